@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PROTO := prognograph/v1/prognograph.proto
+PROTOC = .venv-proto/bin/python -m grpc_tools.protoc -Iproto $(PROTO)
+
+.PHONY: install demo test lint proto check-proto
+
+install: .venv/installed
+
+demo: install
+	$(BIN)/prognograph demo
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/buf lint proto
+	$(BIN)/buf format --diff --exit-code proto
+
+proto: .venv-proto/installed
+	$(PROTOC) --python_out=proto --pyi_out=proto --grpc_python_out=proto
+
+check-proto: .venv-proto/installed
+	rm -rf build/proto && mkdir -p build/proto
+	$(PROTOC) --python_out=build/proto --pyi_out=build/proto --grpc_python_out=build/proto
+	for file in build/proto/prognograph/v1/*; do diff $$file $${file#build/} || exit 1; done
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+	@echo "Installing into .venv. The first time takes a few minutes."
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+# Generated code refuses a grpcio or protobuf older than its generator, so this is the oldest supported.
+.venv-proto/installed:
+	$(PYTHON) -m venv .venv-proto
+	.venv-proto/bin/pip install --quiet grpcio-tools==1.76.0
+	touch $@

@@ -1,0 +1,3 @@
+from prognograph_cli.main import main
+
+main()

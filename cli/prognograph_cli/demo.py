@@ -1,0 +1,103 @@
+"""`prognograph demo`"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from prognograph_cli.graph import print_edges
+from prognograph_cli.options import server_client
+from prognograph_cli.output import print_metrics, print_table, progress_bar, say
+from prognograph_cli.train import print_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MODEL = "nhefs"
+_PATIENTS = 5
+_SHOWN = ["age", "sex", "cigarettes_a_day", "high_blood_pressure"]
+
+
+def demo(
+    keep: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the cohort's CSV and the store in this new folder."),
+    ] = None,
+) -> None:
+    """Train on a real cohort, serve the model, query it, and stop."""
+    from prognograph_core.errors import InputError
+    from prognograph_core.store import Store
+    from prognograph_trainer import pipeline
+    from prognograph_trainer.cohort import build_cohort, nhefs
+    from prognograph_trainer.tuning.settings import TrainSettings
+
+    if keep and keep.exists():
+        raise InputError(f"{keep} exists already: --keep takes a new folder")
+    table = nhefs.load_nhefs()
+    say(f"NHEFS: {len(table):,} US smokers examined in 1971. Who had died by 1992?")
+    say(f"The first {_PATIENTS} are kept out of training, to ask about later.")
+    cohort = build_cohort(table[_PATIENTS:], nhefs.OUTCOME)
+    print_columns(cohort)
+    with progress_bar("Training") as progress:
+        bundle = pipeline.train(cohort, TrainSettings(), progress)
+    print_metrics(bundle.manifest)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store((keep or Path(scratch)) / "store")
+        store.publish(_MODEL, bundle)
+        if keep:
+            table.to_csv(keep / "nhefs.csv", index=False)
+        with _served(store.root) as (address, metrics_url):
+            _ask(address, table[:_PATIENTS], nhefs.OUTCOME)
+            _print_latency(metrics_url)
+    say("Server stopped.")
+
+
+def _ask(address: str, patients: "pd.DataFrame", outcome: str) -> None:
+    with server_client(address) as client:
+        say(f"Risks from the server at {address}:")
+        rows = []
+        for _, patient in patients.iterrows():
+            risk = client.predict(_MODEL, patient.drop(outcome).to_dict())["p_1"][0]  # type: ignore[arg-type]
+            shown = patient[_SHOWN].fillna("?").astype(str).str.removesuffix(".0")
+            rows.append([*shown, f"{risk:.1%}", "yes" if patient[outcome] else "no"])
+        print_table([*_SHOWN, "risk", outcome], rows)
+        say(f"Direct causes of {outcome} in the learnt graph:")
+        causes = [edge for edge in client.graph(_MODEL).edges if edge.target == outcome]
+        print_edges(sorted(causes, key=lambda edge: -edge.weight))
+
+
+def _print_latency(metrics_url: str) -> None:
+    from prometheus_client.parser import text_string_to_metric_families
+
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(metrics_url) as page:
+        families = text_string_to_metric_families(page.read().decode())
+    samples = {s.name: s.value for f in families for s in f.samples if s.labels.get("method") == "Predict"}
+    metric = "prognograph_request_duration_seconds"
+    calls = samples[f"{metric}_count"]
+    say(f"\nFrom {metrics_url}:")
+    say(
+        f"{metric}: mean latency {1e3 * samples[f'{metric}_sum'] / calls:.2f} ms over {calls:.0f} predictions"
+    )
+
+
+@contextmanager
+def _served(store: Path) -> Iterator[tuple[str, str]]:
+    """Run `prognograph serve` on free ports, and yield its address and its metrics' URL."""
+    command = [sys.executable, "-m", "prognograph_cli", "serve", "--store", str(store), "--json"]
+    with subprocess.Popen([*command, "--port", "0", "--metrics-port", "0"], stdout=subprocess.PIPE) as server:
+        try:
+            line = server.stdout.readline() if server.stdout else b""
+            if not line:
+                raise ConnectionError("the server did not start")
+            started = json.loads(line)
+            yield started["address"], started["metrics_url"]
+        finally:
+            server.terminate()

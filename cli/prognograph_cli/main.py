@@ -1,0 +1,43 @@
+"""The list of commands, and the exit code for each kind of failure."""
+
+import sys
+
+import typer
+
+from prognograph_cli import demo, graph, models, predict, serve, train
+from prognograph_core.errors import InputError
+
+_EXTRAS = {
+    "train": ("joblib", "onnx", "ray", "scipy", "sklearn", "threadpoolctl", "torch"),
+    "server": ("grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client"),
+    "all": ("causaldata",),
+}
+
+app = typer.Typer(
+    help="Predict a clinical outcome, and learn the causal graph around it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they can print local variables, and so patients' values
+)
+for command in (demo.demo, train.train, predict.predict, serve.serve, graph.graph):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    try:
+        app(prog_name="prognograph")
+    except InputError as error:
+        _fail(str(error), 2)
+    except ModuleNotFoundError as error:
+        extra = next((extra for extra, modules in _EXTRAS.items() if error.name in modules), None)
+        if extra is None:
+            raise
+        _fail(f'this needs {error.name}. In the checkout, run: pip install ".[{extra}]"', 1)
+    except OSError as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, code: int) -> None:
+    typer.echo(f"error: {message}", err=True)
+    sys.exit(code)

@@ -1,0 +1,77 @@
+"""Patients into protobuf messages."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from prognograph.v1 import prognograph_pb2 as pb
+from prognograph_core.cells import Values, is_missing, level_name
+from prognograph_core.errors import InputError, listed
+from prognograph_core.frames import frame_values, plain_cell
+
+Row: TypeAlias = Mapping[str, Any]
+
+_BATCH_CELLS = 200_000
+_BATCH_ROWS = 20_000
+# A quarter of what the server takes, which leaves room for wide characters.
+_BATCH_BYTES = 8 * 2**20
+
+
+def row_request(model: str, row: Row) -> pb.PredictRequest:
+    request = pb.PredictRequest(model=model)
+    for name, value in row.items():
+        if not (value is None or pd.api.types.is_scalar(value)):
+            raise InputError(
+                f"column {name!r} must hold one value: pass many patients as a list or DataFrame"
+            )
+        request.row[str(name)] = plain_cell(value)
+    return request
+
+
+def as_frame(rows: Sequence[Row]) -> pd.DataFrame:
+    """pandas alone would fill an absent key with NaN, and so pass it off as a missing value."""
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise InputError(f"row {number} is a {type(row).__name__}, not a dict of column names")
+        if differing := row.keys() ^ rows[0].keys():
+            raise InputError(
+                f"only one of rows 1 and {number} has column {listed(sorted(map(str, differing)))}: "
+                "give every row the same keys, with None for a missing value"
+            )
+    return pd.DataFrame([dict(row) for row in rows])
+
+
+def batch_requests(model: str, frame: pd.DataFrame) -> Iterator[tuple[int, pb.PredictBatchRequest]]:
+    """Requests that together cover the frame, each with the number of rows before it."""
+    table = frame_values(frame)
+
+    def covering(start: int, stop: int) -> Iterator[tuple[int, pb.PredictBatchRequest]]:
+        request = pb.PredictBatchRequest(model=model)
+        for name, values in table.items():
+            _fill(request.columns.add(name=name), values[start:stop])
+        if stop - start > 1 and request.ByteSize() > _BATCH_BYTES:
+            yield from covering(start, (start + stop) // 2)
+            yield from covering((start + stop) // 2, stop)
+        else:
+            yield start, request
+
+    step = max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(len(table), 1)))
+    for start in range(0, max(len(frame), 1), step):
+        yield from covering(start, min(start + step, len(frame)))
+
+
+def _fill(column: pb.InputColumn, values: Values) -> None:
+    if isinstance(values, np.ndarray):
+        column.numbers.values.extend(values.tolist())
+        return
+    present = {cell for cell in set(values) if not is_missing(cell)}
+    if any(isinstance(cell, str) for cell in present):
+        spelling = {cell: level_name(cell) for cell in present}
+        column.texts.values.extend([spelling.get(cell, "") for cell in values])
+    elif all(isinstance(cell, bool) for cell in present):
+        column.booleans.values.extend([cell is True for cell in values])
+        column.missing_rows.extend([row for row, cell in enumerate(values) if cell not in present])
+    else:
+        column.numbers.values.extend([float(cell or 0) if cell in present else np.nan for cell in values])

@@ -1,0 +1,1 @@
+"""What training, serving and the client share: columns, graphs, bundles and the store."""

@@ -1,0 +1,49 @@
+"""The files of one trained model, written together and verified on reading."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from prognograph_core.errors import BundleError
+from prognograph_core.graph import CausalGraph
+from prognograph_core.manifest import FORMAT_VERSION, Manifest
+
+MANIFEST_FILE = "manifest.json"
+MODEL_FILE = "model.onnx"
+GRAPH_FILE = "graph.json"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    graph: CausalGraph
+    onnx_model: bytes
+
+    def files(self) -> dict[str, bytes]:
+        files = {MODEL_FILE: self.onnx_model, GRAPH_FILE: self.graph.model_dump_json().encode()}
+        checksums = {name: _checksum(content) for name, content in files.items()}
+        manifest = self.manifest.model_copy(update={"checksums": checksums})
+        return files | {MANIFEST_FILE: manifest.model_dump_json(indent=2).encode()}
+
+
+def read_bundle(folder: Path) -> Bundle:
+    def verified(name: str) -> bytes:
+        content = (folder / name).read_bytes()
+        if _checksum(content) != manifest.checksums.get(name):
+            raise ValueError(f"{name} does not match its checksum")
+        return content
+
+    try:
+        fields = json.loads((folder / MANIFEST_FILE).read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ValueError(f"format version {fields['format_version']} needs a later Prognograph")
+        manifest = Manifest.model_validate(fields)
+        graph = CausalGraph.model_validate_json(verified(GRAPH_FILE))
+        return Bundle(manifest, graph, verified(MODEL_FILE))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise BundleError(f"cannot read the bundle in {folder}: {error}") from error
+
+
+def _checksum(content: bytes) -> str:
+    return "sha256:" + hashlib.sha256(content).hexdigest()

@@ -1,0 +1,41 @@
+"""What one cell means, the same in a file, a DataFrame and a request."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Cell: TypeAlias = float | bool | str | None
+# One column of a table. In an array, NaN is missing.
+Values: TypeAlias = Floats | Sequence[Cell]
+
+# "None" is absent on purpose: it is a real answer to "which drug?".
+MISSING_TEXT = frozenset(["", ".", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"])
+BOOLEAN_KEYS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1, "n": 0, "y": 1}
+NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)")
+
+
+def is_missing(cell: Cell) -> bool:
+    if isinstance(cell, str):
+        return cell.strip() in MISSING_TEXT
+    return cell is None or math.isnan(cell)
+
+
+def level_name(cell: Cell) -> str:
+    """Spell a cell as a category's level, so that 1, 1.0 and "1" are the same."""
+    if isinstance(cell, float | int) and not isinstance(cell, bool):
+        return repr(float(cell) + 0.0).removesuffix(".0")
+    text = " ".join(str(cell).split())
+    return level_name(float(text)) if NUMBER.fullmatch(text) else text
+
+
+def level_key(cell: Cell) -> str:
+    """What two spellings of one level have in common."""
+    name = level_name(cell)
+    folded = name.casefold()
+    is_genotype = len(folded) == 2 and folded[0] == folded[1]  # AA, Aa and aa differ
+    return name if is_genotype else folded

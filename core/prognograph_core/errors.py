@@ -1,0 +1,39 @@
+"""Errors that are the caller's to fix. Their messages name columns and rows, never values."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A file, option or request cannot be used as it is."""
+
+
+class NotFoundError(InputError):
+    """The store has no such model or version."""
+
+
+class LimitError(InputError):
+    """The input is past a stated limit."""
+
+
+class BundleError(InputError):
+    """A bundle is incomplete, damaged or of a later format."""
+
+
+def quoted(name: str) -> str:
+    """Quote a name from the caller, cut short so that it always fits a gRPC status."""
+    return repr(name if len(name) <= 80 else name[:77] + "...")
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + rest
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is unknown, and suggest the nearest known one."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name[:200].lower(), by_lower_case, n=1)
+    hint = f" (did you mean {quoted(by_lower_case[nearest[0]])}?)" if nearest else ""
+    return f"unknown {what} {quoted(name)}{hint}"

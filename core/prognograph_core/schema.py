@@ -1,0 +1,151 @@
+"""A model's columns, and the one place where cells become the numbers it reads."""
+
+import math
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel
+
+from prognograph_core.cells import BOOLEAN_KEYS, NUMBER, Cell, Floats, Values, is_missing, level_key
+from prognograph_core.errors import InputError, listed, quoted, unknown_name
+
+Kind: TypeAlias = Literal["number", "boolean", "category"]
+
+
+class Column(BaseModel, frozen=True):
+    """A typed column. A category's code is its place in `levels`; an unseen level comes next."""
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        if self.kind == "boolean":
+            return BOOLEAN_KEYS
+        return {level_key(level): code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _takes_only_words(self) -> bool:
+        return not any(NUMBER.fullmatch(key) or key in ("true", "false") for key in self._codes)
+
+    def encode_cell(self, cell: Cell) -> float:
+        """Return the number that the model reads for a cell: NaN when it is missing."""
+        if is_missing(cell):
+            return math.nan
+        if isinstance(cell, float) and math.isinf(cell):
+            raise self._refusal("holds an infinity")
+        if self.kind == "number":
+            if isinstance(cell, str | bool | None):
+                found = "text" if isinstance(cell, str) else "a boolean"
+                raise self._refusal(f"takes numbers but holds {found}")
+            return cell
+        code = self._codes.get(level_key(cell))
+        if code is not None:
+            return code
+        if self.kind == "boolean":
+            raise self._refusal("takes true/false, yes/no or 1/0 but holds another value")
+        if isinstance(cell, bool) or (not isinstance(cell, str) and self._takes_only_words):
+            found = "a boolean" if isinstance(cell, bool) else "a number"
+            raise self._refusal(f"takes one of {listed(self.levels)} but holds {found}")
+        return len(self.levels)
+
+    def encode(self, values: Values) -> Floats:
+        """Encode a whole column. An error names the first bad row, counting from 1."""
+        if isinstance(values, np.ndarray):
+            if self.kind == "number" and not np.isinf(values).any():
+                return values
+            distinct, index = np.unique(values, return_inverse=True)
+            cells = distinct.tolist()
+        else:
+            places = {cell: place for place, cell in enumerate(dict.fromkeys(values))}
+            index = np.fromiter(map(places.__getitem__, values), np.intp, len(values))
+            cells = list(places)
+        codes = np.empty(len(cells))
+        # One stray word makes a file's whole column text: blame the word, not the numbers.
+        for place in sorted(range(len(cells)), key=lambda p: bool(NUMBER.fullmatch(str(cells[p])))):
+            try:
+                codes[place] = self.encode_cell(cells[place])
+            except InputError as error:
+                raise InputError(f"{error} in row {np.argmax(index == place) + 1}") from None
+        return codes[index]
+
+    def _refusal(self, problem: str) -> InputError:
+        return InputError(f"column {quoted(self.name)} {problem}")
+
+
+class Schema(BaseModel, frozen=True):
+    """The predictors in the order that `model.onnx` reads them, and the outcome.
+
+    `unused` names the training table's other columns. Those and the outcome may come with a
+    request and are not read; any other name is taken for a misspelling.
+    """
+
+    predictors: tuple[Column, ...]
+    outcome: Column
+    unused: tuple[str, ...] = ()
+
+    @cached_property
+    def predictor_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.predictors)
+
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
+        return tuple(f"p_{level}" for level in self.outcome.levels) or ("prediction",)
+
+    @cached_property
+    def _required(self) -> frozenset[str]:
+        return frozenset(self.predictor_names)
+
+    @cached_property
+    def _allowed(self) -> frozenset[str]:
+        return self._required | {self.outcome.name, *self.unused}
+
+    @cached_property
+    def _unseen_codes(self) -> Floats:
+        return np.array([len(column.levels) or math.nan for column in self.predictors])
+
+    def check_names(self, names: Collection[str]) -> None:
+        if not self._allowed.issuperset(names):
+            stranger = next(name for name in names if name not in self._allowed)
+            raise InputError(unknown_name("column", stranger, self.predictor_names) + self._absent(names))
+        if not self._required.issubset(names):
+            raise InputError(self._absent(names).removeprefix("; "))
+
+    def _absent(self, names: Collection[str]) -> str:
+        absent = [name for name in self.predictor_names if name not in names]
+        advice = "(a value that is not known must be given, as missing)"
+        return f"; no column {listed(absent)} {advice}" if absent else ""
+
+    def encode_row(self, row: Mapping[str, Cell]) -> Floats:
+        """Encode one patient as [1, predictors]."""
+        self.check_names(row)
+        codes = [column.encode_cell(row[column.name]) for column in self.predictors]
+        return np.array([codes], np.float64)
+
+    def encode(self, table: Mapping[str, Values]) -> Floats:
+        """Encode columns of equal length as [rows, predictors]."""
+        self.check_names(table)
+        first = self.predictor_names[0]
+        inputs = np.empty((len(self.predictors), len(table[first])))
+        for codes, column in zip(inputs, self.predictors, strict=True):
+            values = table[column.name]
+            if len(values) != len(codes):
+                raise InputError(
+                    f"column {quoted(column.name)} has {len(values)} rows "
+                    f"but {quoted(first)} has {len(codes)}"
+                )
+            codes[:] = column.encode(values)
+        return inputs.T
+
+    def unseen_levels(self, inputs: Floats) -> dict[str, list[int]]:
+        """For each category, the rows of `inputs` whose level the model has not learnt."""
+        unseen = inputs == self._unseen_codes
+        if not unseen.any():
+            return {}
+        return {
+            self.predictor_names[place]: np.flatnonzero(unseen[:, place]).tolist()
+            for place in np.flatnonzero(unseen.any(axis=0))
+        }

@@ -1,0 +1,141 @@
+"""The folder of versioned bundles, and the pointer to each model's live version."""
+
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from prognograph_core.bundle import Bundle, read_bundle
+from prognograph_core.errors import BundleError, InputError, NotFoundError, quoted, unknown_name
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_VERSION = re.compile(r"[1-9][0-9]*")
+_POINTER_FILE = "live.json"
+
+
+class _Pointer(BaseModel, frozen=True):
+    version: str
+    earlier: tuple[str, ...] = ()
+
+
+def check_model_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{quoted(name)} cannot name a model: use up to 64 letters, digits, '_', '.' or '-', "
+            "starting with a letter or digit"
+        )
+
+
+class Store:
+    """Bundles at `root/NAME/VERSION`. Readers take no lock: every change is one rename."""
+
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root).expanduser().absolute()
+
+    def names(self) -> list[str]:
+        """The models that have a live version."""
+        folders = (pointer.parent.name for pointer in self.root.glob(f"*/{_POINTER_FILE}"))
+        return sorted(filter(_NAME.fullmatch, folders))
+
+    def versions(self, name: str) -> list[str]:
+        folders = (entry.name for entry in self._folder(name).glob("*"))
+        return sorted(filter(_VERSION.fullmatch, folders), key=int)
+
+    def live_version(self, name: str) -> str:
+        return self._pointer(name).version
+
+    def path(self, name: str, version: str) -> Path:
+        folder = self._folder(name) / version
+        if not (_VERSION.fullmatch(version) and folder.is_dir()):
+            raise NotFoundError(f"model {quoted(name)} has no version {quoted(version)}")
+        return folder
+
+    def read(self, name: str, version: str | None = None) -> Bundle:
+        """Read and verify a version: the live one unless another is named."""
+        return read_bundle(self.path(name, version or self.live_version(name)))
+
+    def check_writable(self, name: str) -> None:
+        """Fail now if publishing under this name would fail after hours of training."""
+        folder = self._folder(name)
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(f"cannot write to the store: {nearest} is not a writable folder")
+
+    def publish(self, name: str, bundle: Bundle) -> str:
+        """Add the next version. Only a model's first goes live by itself."""
+        self._folder(name).mkdir(parents=True, exist_ok=True)
+        with self._changing(name) as folder:
+            version = str(max(map(int, self.versions(name)), default=0) + 1)
+            staging = folder / ".staging"
+            shutil.rmtree(staging, ignore_errors=True)  # left by a writer that was killed
+            staging.mkdir()
+            for file_name, content in bundle.files().items():
+                _write(staging / file_name, content)
+            _sync(staging)
+            staging.rename(folder / version)
+            _sync(folder)
+            if not (folder / _POINTER_FILE).exists():
+                self._point(name, _Pointer(version=version))
+        return version
+
+    def promote(self, name: str, version: str) -> None:
+        self.read(name, version)
+        with self._changing(name):
+            live = self._pointer(name)
+            if live.version != version:
+                self._point(name, _Pointer(version=version, earlier=(*live.earlier, live.version)))
+
+    def rollback(self, name: str) -> str:
+        """Make the version that was live before this one live again, and return it."""
+        self._pointer(name)
+        with self._changing(name):
+            earlier = self._pointer(name).earlier
+            if not earlier:
+                raise InputError(f"model {quoted(name)} had no earlier live version")
+            self.read(name, earlier[-1])
+            self._point(name, _Pointer(version=earlier[-1], earlier=earlier[:-1]))
+        return earlier[-1]
+
+    def _folder(self, name: str) -> Path:
+        check_model_name(name)
+        return self.root / name
+
+    def _pointer(self, name: str) -> _Pointer:
+        path = self._folder(name) / _POINTER_FILE
+        try:
+            return _Pointer.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            raise NotFoundError(f"{unknown_name('model', name, self.names())} in {self.root}") from None
+        except ValidationError:
+            raise BundleError(f"{path} is damaged") from None
+
+    def _point(self, name: str, pointer: _Pointer) -> None:
+        folder = self._folder(name)
+        _write(folder / ".pointer", pointer.model_dump_json().encode())
+        (folder / ".pointer").replace(folder / _POINTER_FILE)
+        _sync(folder)
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[Path]:
+        folder = self._folder(name)
+        with (folder / ".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield folder
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    _sync(path)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,293 @@
+import datetime
+
+from google.protobuf import struct_pb2 as _struct_pb2
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ColumnKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    COLUMN_KIND_UNSPECIFIED: _ClassVar[ColumnKind]
+    COLUMN_KIND_NUMBER: _ClassVar[ColumnKind]
+    COLUMN_KIND_BOOLEAN: _ClassVar[ColumnKind]
+    COLUMN_KIND_CATEGORY: _ClassVar[ColumnKind]
+
+class Relation(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    RELATION_UNSPECIFIED: _ClassVar[Relation]
+    RELATION_PARENTS: _ClassVar[Relation]
+    RELATION_CHILDREN: _ClassVar[Relation]
+    RELATION_ANCESTORS: _ClassVar[Relation]
+    RELATION_DESCENDANTS: _ClassVar[Relation]
+    RELATION_MARKOV_BLANKET: _ClassVar[Relation]
+COLUMN_KIND_UNSPECIFIED: ColumnKind
+COLUMN_KIND_NUMBER: ColumnKind
+COLUMN_KIND_BOOLEAN: ColumnKind
+COLUMN_KIND_CATEGORY: ColumnKind
+RELATION_UNSPECIFIED: Relation
+RELATION_PARENTS: Relation
+RELATION_CHILDREN: Relation
+RELATION_ANCESTORS: Relation
+RELATION_DESCENDANTS: Relation
+RELATION_MARKOV_BLANKET: Relation
+
+class PredictRequest(_message.Message):
+    __slots__ = ("model", "row")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    row: _struct_pb2.Struct
+    def __init__(self, model: _Optional[str] = ..., row: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
+
+class PredictResponse(_message.Message):
+    __slots__ = ("model", "version", "outputs", "unseen_level_columns")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    UNSEEN_LEVEL_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    outputs: _containers.RepeatedCompositeFieldContainer[Output]
+    unseen_level_columns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., unseen_level_columns: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Output(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: float
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+
+class PredictBatchRequest(_message.Message):
+    __slots__ = ("model", "columns")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    columns: _containers.RepeatedCompositeFieldContainer[InputColumn]
+    def __init__(self, model: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[InputColumn, _Mapping]]] = ...) -> None: ...
+
+class InputColumn(_message.Message):
+    __slots__ = ("name", "numbers", "texts", "booleans", "missing_rows")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    BOOLEANS_FIELD_NUMBER: _ClassVar[int]
+    MISSING_ROWS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    numbers: Numbers
+    texts: Texts
+    booleans: Booleans
+    missing_rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., numbers: _Optional[_Union[Numbers, _Mapping]] = ..., texts: _Optional[_Union[Texts, _Mapping]] = ..., booleans: _Optional[_Union[Booleans, _Mapping]] = ..., missing_rows: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Numbers(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, values: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Texts(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, values: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Booleans(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[bool]
+    def __init__(self, values: _Optional[_Iterable[bool]] = ...) -> None: ...
+
+class PredictBatchResponse(_message.Message):
+    __slots__ = ("model", "version", "outputs", "unseen_levels")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    UNSEEN_LEVELS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    outputs: _containers.RepeatedCompositeFieldContainer[OutputColumn]
+    unseen_levels: _containers.RepeatedCompositeFieldContainer[UnseenLevels]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ..., unseen_levels: _Optional[_Iterable[_Union[UnseenLevels, _Mapping]]] = ...) -> None: ...
+
+class OutputColumn(_message.Message):
+    __slots__ = ("name", "values")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class UnseenLevels(_message.Message):
+    __slots__ = ("column", "rows")
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    column: str
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, column: _Optional[str] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class ListModelsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListModelsResponse(_message.Message):
+    __slots__ = ("models",)
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    models: _containers.RepeatedCompositeFieldContainer[ModelSummary]
+    def __init__(self, models: _Optional[_Iterable[_Union[ModelSummary, _Mapping]]] = ...) -> None: ...
+
+class ModelSummary(_message.Message):
+    __slots__ = ("name", "version", "outcome")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: str
+    outcome: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., outcome: _Optional[str] = ...) -> None: ...
+
+class DescribeModelRequest(_message.Message):
+    __slots__ = ("model",)
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    def __init__(self, model: _Optional[str] = ...) -> None: ...
+
+class DescribeModelResponse(_message.Message):
+    __slots__ = ("model", "version", "create_time", "predictors", "outcome", "unused_columns", "metrics", "training_rows", "kappa")
+    class MetricsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Interval
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Interval, _Mapping]] = ...) -> None: ...
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    PREDICTORS_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    UNUSED_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
+    TRAINING_ROWS_FIELD_NUMBER: _ClassVar[int]
+    KAPPA_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    create_time: _timestamp_pb2.Timestamp
+    predictors: _containers.RepeatedCompositeFieldContainer[Column]
+    outcome: Column
+    unused_columns: _containers.RepeatedScalarFieldContainer[str]
+    metrics: _containers.MessageMap[str, Interval]
+    training_rows: int
+    kappa: float
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., predictors: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., outcome: _Optional[_Union[Column, _Mapping]] = ..., unused_columns: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Mapping[str, Interval]] = ..., training_rows: _Optional[int] = ..., kappa: _Optional[float] = ...) -> None: ...
+
+class Column(_message.Message):
+    __slots__ = ("name", "kind", "levels")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    LEVELS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    kind: ColumnKind
+    levels: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[ColumnKind, str]] = ..., levels: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Interval(_message.Message):
+    __slots__ = ("estimate", "low", "high")
+    ESTIMATE_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    estimate: float
+    low: float
+    high: float
+    def __init__(self, estimate: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+
+class GetGraphRequest(_message.Message):
+    __slots__ = ("model",)
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    def __init__(self, model: _Optional[str] = ...) -> None: ...
+
+class GetGraphResponse(_message.Message):
+    __slots__ = ("model", "version", "nodes", "adjacency", "edges")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    ADJACENCY_FIELD_NUMBER: _ClassVar[int]
+    EDGES_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    adjacency: _containers.RepeatedCompositeFieldContainer[Numbers]
+    edges: _containers.RepeatedCompositeFieldContainer[Edge]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., adjacency: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., edges: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ...) -> None: ...
+
+class Edge(_message.Message):
+    __slots__ = ("source", "target", "directed", "weight", "stability")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    DIRECTED_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    STABILITY_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    target: str
+    directed: bool
+    weight: float
+    stability: float
+    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ..., directed: bool = ..., weight: _Optional[float] = ..., stability: _Optional[float] = ...) -> None: ...
+
+class GetRelatedNodesRequest(_message.Message):
+    __slots__ = ("model", "relation", "node")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    RELATION_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    relation: Relation
+    node: str
+    def __init__(self, model: _Optional[str] = ..., relation: _Optional[_Union[Relation, str]] = ..., node: _Optional[str] = ...) -> None: ...
+
+class GetRelatedNodesResponse(_message.Message):
+    __slots__ = ("model", "version", "nodes")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class FindPathsRequest(_message.Message):
+    __slots__ = ("model", "source", "target", "limit")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    source: str
+    target: str
+    limit: int
+    def __init__(self, model: _Optional[str] = ..., source: _Optional[str] = ..., target: _Optional[str] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class FindPathsResponse(_message.Message):
+    __slots__ = ("model", "version", "paths", "truncated")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    paths: _containers.RepeatedCompositeFieldContainer[Path]
+    truncated: bool
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., paths: _Optional[_Iterable[_Union[Path, _Mapping]]] = ..., truncated: bool = ...) -> None: ...
+
+class Path(_message.Message):
+    __slots__ = ("nodes",)
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, nodes: _Optional[_Iterable[str]] = ...) -> None: ...

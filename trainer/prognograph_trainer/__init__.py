@@ -1,0 +1,1 @@
+"""Training: from a cohort to a bundle. Start at `cohort.build_cohort` and `pipeline.train`."""

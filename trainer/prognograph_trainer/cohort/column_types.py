@@ -1,0 +1,166 @@
+"""Decide what each column is: a number, a boolean, a category, or nothing to learn from."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from prognograph_core.cells import (
+    BOOLEAN_KEYS,
+    NUMBER,
+    Cell,
+    Floats,
+    Values,
+    is_missing,
+    level_key,
+    level_name,
+)
+from prognograph_core.errors import InputError, LimitError, listed, quoted
+from prognograph_core.schema import Column
+
+# A rarer level teaches little and may identify a patient, so its name stays out of the bundle.
+MIN_LEVEL_ROWS = 5
+MAX_LEVELS = 250
+# A test and a validation fold can each take one row, and training needs another.
+MIN_CLASS_ROWS = 3
+MAX_CLASSES = 50
+_MOST_CLASSES_CODED_AS_NUMBERS = 10
+
+Declared: TypeAlias = Literal["number", "category"] | None
+
+_NUMBER_LIKE = re.compile(r"[<>≤≥~=$€£+\- ]*[0-9][0-9.,' ]*%?")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]?[a-z]{3}[- ]?\d\d(\d\d)?)"
+    r"([ t]\d\d?:.*)?"
+)
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A column's type, or None if it is left out, with a line for the user."""
+
+    column: Column | None
+    note: str = ""
+
+
+def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) -> Typed:
+    """Type a predictor. One that the user `wanted` by name is not taken for an identifier or date."""
+    values = _as_numbers_if_possible(values)
+    if isinstance(values, np.ndarray) and declared != "category":
+        return _type_numbers(name, values[~np.isnan(values)], declared, wanted)
+    counts = _level_counts(values)
+    if declared is None and not wanted and _most(counts, _DATE):
+        return Typed(None, "dates")
+    if len(counts) == 2 and {BOOLEAN_KEYS.get(level_key(level)) for level in counts} == {0, 1}:
+        return Typed(Column(name=name, kind="boolean"))
+    if declared != "category" and (declared == "number" or _mostly_numbers(counts)):
+        raise _mixed_column(name, values)
+    levels = [level for level, rows in counts.most_common(MAX_LEVELS) if rows >= MIN_LEVEL_ROWS]
+    if not levels:
+        return Typed(None, f"no value appears {MIN_LEVEL_ROWS} times: an identifier or free text")
+    if len(values) == counts[levels[0]]:
+        return Typed(None, "constant")
+    rare = f", {len(counts) - len(levels)} rare ones read as missing" if len(counts) > len(levels) else ""
+    column = Column(name=name, kind="category", levels=_in_order(levels))
+    return Typed(column, f"{len(levels)} levels{rare}")
+
+
+def type_outcome(name: str, values: Values, declared: Declared) -> Column:
+    values = _as_numbers_if_possible(values)
+    counts = _level_counts(values)
+    if len(counts) < 2:
+        raise InputError(f"the outcome {quoted(name)} needs two different values but has {len(counts)}")
+    if isinstance(values, np.ndarray):
+        coded = len(counts) <= _MOST_CLASSES_CODED_AS_NUMBERS and not np.any(np.nan_to_num(values) % 1)
+        if declared == "number" or (declared is None and len(counts) > 2 and not coded):
+            return Column(name=name, kind="number")
+    elif declared == "number" or (declared is None and _mostly_numbers(counts)):
+        raise _mixed_column(name, values)
+    if len(counts) > MAX_CLASSES:
+        raise LimitError(f"the outcome {quoted(name)} has {len(counts)} classes; the limit is {MAX_CLASSES}")
+    if rare := [level for level, rows in counts.items() if rows < MIN_CLASS_ROWS]:
+        raise InputError(
+            f"class {listed(rare)} of the outcome {quoted(name)} has fewer than {MIN_CLASS_ROWS} rows: "
+            "merge it with another, drop its rows, or pass --numeric if the outcome is a quantity"
+        )
+    return Column(name=name, kind="category", levels=_in_order(list(counts)))
+
+
+def _type_numbers(name: str, present: Floats, declared: Declared, wanted: bool) -> Typed:
+    distinct = np.unique(present)
+    if len(present) < MIN_LEVEL_ROWS:
+        return Typed(None, f"fewer than {MIN_LEVEL_ROWS} values")
+    if len(distinct) == 1:
+        return Typed(None, "constant")
+    if declared is None and distinct.tolist() == [0, 1]:
+        return Typed(Column(name=name, kind="boolean"))
+    if declared is None and not wanted and len(distinct) == len(present) and _is_serial(present):
+        return Typed(None, "an identifier")
+    return Typed(Column(name=name, kind="number"))
+
+
+def _is_serial(distinct: Floats) -> bool:
+    """Whether these are whole numbers that rise, or lie too close never to repeat by chance."""
+    if not np.isfinite(distinct).all() or np.any(distinct % 1):
+        return False
+    expected_repeats = len(distinct) ** 2 / (2 * np.ptp(distinct))
+    return bool(expected_repeats > 7 or (len(distinct) >= 20 and np.all(np.diff(distinct) > 0)))
+
+
+def _as_numbers_if_possible(values: Values) -> Values:
+    if isinstance(values, np.ndarray):
+        return values
+    if any(isinstance(cell, str | bool) and not is_missing(cell) for cell in set(values)):
+        return values
+    return np.array([None if isinstance(cell, str) else cell for cell in values], np.float64)
+
+
+def _level_counts(values: Values) -> Counter[str]:
+    """Rows for each level, under its most common spelling."""
+    cells: Counter[Cell] = Counter(
+        values[~np.isnan(values)].tolist() if isinstance(values, np.ndarray) else values
+    )
+    spellings: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for cell, rows in cells.most_common():
+        if not is_missing(cell):
+            counts[spellings.setdefault(level_key(cell), level_name(cell))] += rows
+    return counts
+
+
+def _most(counts: Counter[str], pattern: re.Pattern[str]) -> bool:
+    return (
+        2 * sum(rows for level, rows in counts.items() if pattern.fullmatch(level.lower())) > counts.total()
+    )
+
+
+def _mostly_numbers(counts: Counter[str]) -> bool:
+    """A few bands such as 0, 1, 2, >2 are a category; a measurement has many values."""
+    return len(counts) > _MOST_CLASSES_CODED_AS_NUMBERS and _most(counts, _NUMBER_LIKE)
+
+
+def _mixed_column(name: str, values: Values) -> InputError:
+    words = (
+        row
+        for row, cell in enumerate(values, 1)
+        if not (is_missing(cell) or NUMBER.fullmatch(level_name(cell)))
+    )
+    row = next(words, None)
+    problem = f"but row {row} is not a plain number" if row else "stored as text"
+    return InputError(
+        f"column {quoted(name)} holds numbers {problem}: correct it, "
+        "or pass the column to --categorical if these are codes, or to --ignore"
+    )
+
+
+def _in_order(levels: list[str]) -> tuple[str, ...]:
+    return tuple(
+        sorted(
+            levels,
+            key=lambda level: (
+                (0, float(level), "") if NUMBER.fullmatch(level) else (1, 0, level.casefold() + level)
+            ),
+        )
+    )

@@ -1,0 +1,72 @@
+"""Turn the served model into ONNX, and prove that it still gives torch's answers."""
+
+import io
+import warnings
+
+import numpy as np
+import onnx
+import torch
+
+from prognograph_core.cells import Floats
+from prognograph_core.runner import INPUT_NAME, OUTPUT_NAME, Runner
+from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.model.ensemble import Ensemble
+
+TOLERANCE = 1e-5
+_CHECKED_ROWS = 500
+_OPSET = 18
+
+
+class ExportError(RuntimeError):
+    """The ONNX model does not match the torch one, so nothing was published."""
+
+
+def export_onnx(ensemble: Ensemble, cohort: Cohort) -> bytes:
+    # Traced on zeros, so that no patient's row can end up in the file.
+    example = torch.zeros(3, cohort.inputs.shape[1], dtype=torch.double)
+    file = io.BytesIO()
+    # The newer exporter adds seconds to every run, and writes this machine's paths into the model.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            ensemble,
+            (example,),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=_OPSET,
+            input_names=[INPUT_NAME],
+            output_names=[OUTPUT_NAME],
+            dynamic_axes={INPUT_NAME: {0: "rows"}, OUTPUT_NAME: {0: "rows"}},
+            do_constant_folding=False,  # keeps W under its own name; onnxruntime folds as it loads
+        )
+    model = onnx.load_from_string(file.getvalue())
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = ensemble.network.nodes.outputs
+    for node in model.graph.node:
+        node.ClearField("doc_string")
+    onnx.checker.check_model(model)
+    content: bytes = model.SerializeToString()
+    check_export(content, ensemble, cohort)
+    return content
+
+
+def check_export(onnx_model: bytes, ensemble: Ensemble, cohort: Cohort) -> None:
+    """Compare on real rows, and on blank, extreme and unseen ones. A number is held to its own spread."""
+    inputs = _probes(cohort)
+    with torch.no_grad():
+        expected = ensemble(torch.from_numpy(inputs)).numpy()
+    runner = Runner(onnx_model)
+    found = np.concatenate([runner.run(inputs[:1]), runner.run(inputs[1:])])
+    scale = (
+        1 if cohort.classes else np.maximum(cohort.outcome.std(), np.abs(expected - cohort.outcome.mean()))
+    )
+    worst = np.max(np.abs(found - expected) / scale)
+    if not worst <= TOLERANCE:
+        raise ExportError(f"ONNX and torch differ by {worst:.3g}, which is more than {TOLERANCE}")
+
+
+def _probes(cohort: Cohort) -> Floats:
+    real = cohort.inputs[:: 1 + cohort.rows // _CHECKED_ROWS]
+    blanked = np.where(np.random.default_rng(0).random(real.shape) < 0.3, np.nan, real)
+    columns = cohort.schema.predictors
+    extreme = [1e300 if column.kind == "number" else len(column.levels) for column in columns]
+    one_extreme = np.where(np.eye(len(columns), dtype=bool), extreme, real[0])
+    return np.concatenate([real, blanked, one_extreme, np.full_like(real[:1], np.nan)])

@@ -1,0 +1,35 @@
+"""The members of a stack: their data, their starting values, and their outputs split by split."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from prognograph_core.cells import Floats
+from prognograph_trainer.cohort.splits import Rows
+from prognograph_trainer.model.feed import Batch, Feed
+from prognograph_trainer.model.job import Job
+from prognograph_trainer.model.layers import Draws
+from prognograph_trainer.model.views import views_of
+
+
+class Members:
+    """Each of a job's splits, `copies` times over."""
+
+    def __init__(self, job: Job, copies: int = 1) -> None:
+        self.views = views_of(job.cohort, job.splits)
+        self.nodes = self.views[0].scaler.nodes
+        self.feed = Feed(job.splits, self.views, copies, job.seed, job.device)
+        self.draws = Draws(job.seed, [split.number for split in job.splits for _ in range(copies)])
+
+    @torch.no_grad()
+    def outputs(self, read: Callable[[Batch], Tensor], rows: Sequence[Rows]) -> list[Tensor]:
+        """For each split, what `read` gives on its rows: [copies, c, rows] on the CPU."""
+        outputs = torch.cat([read(batch) for batch in self.feed.scoring(rows)], dim=-1).cpu()
+        by_split = outputs.split(self.feed.copies)
+        return [own[..., : len(own_rows)] for own, own_rows in zip(by_split, rows, strict=True)]
+
+    def predictions(self, predict: Callable[[Batch], Tensor], rows: Sequence[Rows]) -> list[Floats]:
+        """For each split, probabilities or values in the outcome's units: [copies, rows, c]."""
+        pairs = zip(self.views, self.outputs(predict, rows), strict=True)
+        return [view.scaler.to_outcome(outputs).transpose(1, 2).numpy() for view, outputs in pairs]

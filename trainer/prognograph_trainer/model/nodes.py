@@ -1,0 +1,42 @@
+"""The order in which the networks hold a cohort's columns."""
+
+from dataclasses import dataclass
+
+from prognograph_core.schema import Column, Schema
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Predictors and outcome: the first `numbers` are numbers or booleans, the rest categories.
+
+    `places` has each node's place in the schema, where the outcome comes last. Within a kind the
+    order is by name, so the order of a table's columns does not reach the model.
+    """
+
+    columns: tuple[Column, ...]
+    places: tuple[int, ...]
+    numbers: int
+    outcome: int
+
+    @classmethod
+    def of(cls, schema: Schema) -> "Nodes":
+        columns = (*schema.predictors, schema.outcome)
+        places = sorted(range(len(columns)), key=lambda p: (bool(columns[p].levels), columns[p].name))
+        numbers = sum(not column.levels for column in columns)
+        return cls(tuple(columns[p] for p in places), tuple(places), numbers, places.index(len(columns) - 1))
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @property
+    def categories(self) -> tuple[Column, ...]:
+        return self.columns[self.numbers :]
+
+    @property
+    def classes(self) -> int:
+        """0 for a numeric outcome."""
+        return len(self.columns[self.outcome].levels)
+
+    @property
+    def outputs(self) -> int:
+        return self.classes or 1

@@ -1,0 +1,54 @@
+"""The `paper` preset: the published model, with CausalGAE's settings and the outcome masked."""
+
+import torch
+from torch import Tensor
+
+from prognograph_trainer.model.feed import Batch
+from prognograph_trainer.model.joint import JointNetwork
+from prognograph_trainer.model.layers import Dense, Draws, Perceptron, member_sum
+from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.model.settings import Schedule
+
+# The paper trains full-batch on at most 1,000 rows. Longer tables get batches of that size.
+SCHEDULE = Schedule(rounds=20, steps=300, batch_rows=1000, learning_rate=1e-3)
+EDGE_THRESHOLD = 0.2
+_WIDTHS = (1, 16, 16, 1)
+_SLOPE = 0.05
+_L1 = 1.0
+
+
+class PaperNetwork(JointNetwork):
+    """Every column is one number, and all columns share one encoder and one decoder."""
+
+    def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor) -> None:
+        d = len(nodes)
+        allowed = (1 - torch.eye(d)).repeat(len(kappa), 1, 1)
+        super().__init__(nodes, kappa, draws.uniform(d, d, bound=0.1), allowed)
+        self.encoder = Perceptron(draws, _WIDTHS, _SLOPE)
+        self.decoder = Perceptron(draws, _WIDTHS, _SLOPE)
+        self.regressor = None if nodes.classes else Perceptron(draws, _WIDTHS, _SLOPE)
+        self.projection = Dense(draws, d, nodes.outputs)
+
+    def encode(self, batch: Batch) -> Tensor:
+        return _by_variable(self.encoder, batch.features.value[:, :, None])
+
+    def decode(self, messages: Tensor) -> Tensor:
+        """Ĥ -> X̂, [m, d, b]"""
+        return _by_variable(self.decoder, messages)[:, :, 0]
+
+    def cell_losses(self, messages: Tensor, batch: Batch) -> Tensor:
+        return (self.decode(messages) - batch.features.value) ** 2 / 2
+
+    def head(self, latent: Tensor, messages: Tensor) -> Tensor:
+        if self.regressor is not None:
+            messages = _by_variable(self.regressor, messages)
+        return self.projection.forward(messages[:, :, 0])
+
+    def penalty(self) -> Tensor:
+        return _L1 * member_sum(self.adjacency().abs())
+
+
+def _by_variable(function: Perceptron, x: Tensor) -> Tensor:
+    """[m, d, 1, b] -> [m, d, 1, b], by one function of a scalar for each member."""
+    y = function.forward(x.flatten(1)[:, None])
+    return y.view(y.shape[0], x.shape[1], 1, -1)

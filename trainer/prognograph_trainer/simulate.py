@@ -1,0 +1,96 @@
+"""Tables drawn from a known causal graph: the paper's two cases, and three other mechanisms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from prognograph_core.cells import Floats
+from prognograph_core.errors import InputError
+
+Mechanism: TypeAlias = Literal["case1", "case2", "linear", "additive", "neural"]
+OUTCOME = "y"
+_DEGREE = 3
+_MAX_COLUMNS = 1000
+_MAX_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """`weights[i, j]` is the edge from column i to column j. `expected` is y before its noise."""
+
+    table: pd.DataFrame
+    weights: Floats
+    expected: Floats
+
+
+def simulate(mechanism: Mechanism, rows: int, columns: int, seed: int) -> Simulation:
+    """Each column is a function of its parents plus N(0, 1) noise. The last, y, causes nothing.
+
+    A seed fixes the graph and its functions, and a longer table starts with a shorter one's rows.
+
+    >>> simulate("case1", rows=100, columns=4, seed=0).table.columns.tolist()
+    ['x0', 'x1', 'x2', 'y']
+    """
+    if not (2 <= columns <= _MAX_COLUMNS and 0 < rows * columns <= _MAX_CELLS and seed >= 0):
+        raise InputError(
+            f"give 2 to {_MAX_COLUMNS} columns, 1 to {_MAX_CELLS:,} cells and a seed of 0 or more"
+        )
+    generator = np.random.default_rng([seed, 0])
+    order = np.append(generator.permutation(columns - 1), columns - 1)
+    in_order = np.triu(generator.random((columns, columns)) < _DEGREE / (columns - 1), k=1)
+    weights = np.zeros((columns, columns))
+    weights[np.ix_(order, order)] = in_order * _signed(generator, columns, columns)
+
+    data = np.random.default_rng([seed, 1]).normal(size=(rows, columns))
+    for node in order:
+        parents = np.flatnonzero(weights[:, node])
+        expected = _FUNCTIONS[mechanism](data[:, parents], weights[parents, node], generator)
+        data[:, node] += expected
+    strangers = np.flatnonzero(weights[:-1, -1] == 0)
+    if mechanism == "case2" and len(strangers):
+        # The paper's "non-parent" enters y's equation, which makes it a parent.
+        extra = np.cos(data[:, strangers[0]] + 1.5)
+        data[:, -1] += extra
+        expected, weights[strangers[0], -1] = expected + extra, 1
+    names = [*(f"x{place}" for place in range(columns - 1)), OUTCOME]
+    return Simulation(pd.DataFrame(data, columns=names), weights, expected)
+
+
+def _signed(generator: np.random.Generator, *shape: int) -> Floats:
+    """±U(0.5, 2)"""
+    return np.asarray(generator.uniform(0.5, 2, shape) * generator.choice([-1.0, 1.0], shape))
+
+
+def _sine(parents: Floats, weights: Floats, _: np.random.Generator) -> Floats:
+    index = (parents + 1) @ weights + 0.5
+    return np.asarray(2 * np.sin(index) + np.cos(index))
+
+
+def _linear(parents: Floats, weights: Floats, _: np.random.Generator) -> Floats:
+    return parents @ weights
+
+
+def _additive(parents: Floats, weights: Floats, generator: np.random.Generator) -> Floats:
+    """For each parent, a draw from a Gaussian process of length scale 1, by 50 random features."""
+    frequency = generator.normal(size=(50, len(weights)))
+    phase = generator.uniform(0, 2 * np.pi, frequency.shape)
+    curves = sum(np.cos(parents * f + p) for f, p in zip(frequency, phase, strict=True)) / 5
+    return np.asarray(curves @ weights)
+
+
+def _neural(parents: Floats, weights: Floats, generator: np.random.Generator) -> Floats:
+    """One hidden layer of 100 sigmoids over all the parents."""
+    first, second = _signed(generator, len(weights), 100), _signed(generator, 100)
+    return np.asarray(np.tanh(parents @ first / 2) / 2 @ second)
+
+
+_FUNCTIONS: dict[Mechanism, Callable[[Floats, Floats, np.random.Generator], Floats]] = {
+    "case1": _sine,
+    "case2": _sine,
+    "linear": _linear,
+    "additive": _additive,
+    "neural": _neural,
+}

@@ -1,0 +1,1 @@
+"""Cross-validation cut into units of work, and the places where units run."""

@@ -1,0 +1,60 @@
+"""Run units on this process's threads."""
+
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from typing import Any
+
+import joblib
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.tuning.settings import Device
+from prognograph_trainer.tuning.units import Unit, torch_device
+
+# Threads take turns at the interpreter, so more than this add memory and little speed.
+_MOST_THREADS = 8
+
+
+class InProcess:
+    def __init__(self, cohort: Cohort, device: Device) -> None:
+        torch_device(device)
+        self._cohort = cohort
+        self._device = device
+
+    def run(self, units: Sequence[Unit[Any]], advance: Callable[[float], None]) -> list[Any]:
+        cancelled = threading.Event()
+
+        def run_unit(unit: Unit[Any]) -> Any:
+            reported = 0.0
+
+            def progress(done: float) -> None:
+                nonlocal reported
+                if cancelled.is_set():
+                    raise CancelledError
+                advance(unit.cost * (done - reported))
+                reported = done
+
+            progress(0)
+            result = unit.run(self._cohort, self._device, progress)
+            progress(1)
+            return result
+
+        threads = torch.get_num_threads()
+        # These settings belong to the whole process, so they are saved and put back here.
+        with (
+            threadpool_limits(1),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)) as pool,
+        ):
+            try:
+                futures = [pool.submit(run_unit, unit) for unit in units]
+                for future in as_completed(futures):
+                    future.result()
+            finally:
+                cancelled.set()
+        torch.set_num_threads(threads)
+        return [future.result() for future in futures]

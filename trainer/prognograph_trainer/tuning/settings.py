@@ -1,0 +1,41 @@
+"""What to tune, and where."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from prognograph_core.errors import InputError, unknown_name
+from prognograph_trainer.baselines import BASELINES
+from prognograph_trainer.model.settings import Schedule
+from prognograph_trainer.model.stack import Preset
+
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+MAX_FOLDS = 50
+MAX_KAPPAS = 20
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """`schedule` replaces the preset's own. `ray` is "local", an address, or None to read the environment."""
+
+    preset: Preset = "default"
+    kappas: tuple[float, ...] = (0.1, 0.25, 0.5, 0.75, 0.9)
+    folds: int = 10
+    baselines: tuple[str, ...] = ("linear", "boosting")
+    seed: int = 0
+    schedule: Schedule | None = None
+    device: Device = "auto"
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (0 < len(self.kappas) <= MAX_KAPPAS and all(0 < kappa <= 1 for kappa in self.kappas)):
+            raise InputError(f"give 1 to {MAX_KAPPAS} values of κ, above 0 and at most 1, not {self.kappas}")
+        # Training, stopping and testing each take a fold.
+        if not 3 <= self.folds <= MAX_FOLDS:
+            raise InputError(f"folds must be from 3 to {MAX_FOLDS}, not {self.folds}")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        for name in self.baselines:
+            if name not in BASELINES:
+                raise InputError(
+                    f"{unknown_name('baseline', name, BASELINES)}; choose from {', '.join(BASELINES)}"
+                )
