@@ -91,9 +91,8 @@ def train(
         print_json({"name": name, "version": version, "path": str(path), "live": live, **scores})
         return
     print_metrics(bundle.manifest)
-    say(
-        f"Parents of {outcome} in the graph: {', '.join(bundle.graph.related('parents', outcome)) or 'none found'}"
-    )
+    parents = ", ".join(bundle.graph.related("parents", outcome))
+    say(f"Parents of {outcome} in the graph: {parents or 'none found'}")
     say(f"Saved {name} version {version} (κ = {bundle.manifest.kappa}) in {path}")
     say(
         "It is live."
@@ -105,7 +104,11 @@ def train(
 def print_columns(cohort: "Cohort") -> None:
     outcome = cohort.schema.outcome
     kinds = {column.name: column.kind for column in cohort.schema.predictors}
-    missing = {name: f"{share:.1%}" for name, share in cohort.missing_shares().items() if share}
+    missing = {
+        name: f"{share:.0%}" if share >= 0.01 else "<1%"
+        for name, share in cohort.missing_shares().items()
+        if share
+    }
     rows = [
         [name, kinds.get(name, "left out"), missing.get(name, ""), text]
         for name, text in cohort.notes.items()

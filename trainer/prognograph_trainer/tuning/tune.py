@@ -62,14 +62,9 @@ def tune(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_pr
     splits, kappas = evaluation_splits(folds), settings.kappas
     schedule = settings.schedule or Recipe.of(settings.preset, cohort.rows).schedule
     recipe = Recipe(settings.preset, schedule)
+    fit_kappas = partial(fit_grid, kappas=kappas, recipe=recipe)
     grid = [
-        Unit(
-            partial(fit_grid, kappas=kappas, recipe=recipe),
-            group,
-            settings.seed,
-            True,
-            len(group) * len(kappas),
-        )
+        Unit(fit_kappas, group, settings.seed, True, len(group) * len(kappas))
         for group in _groups(splits, cohort, len(kappas) * schedule.batch_rows)
     ]
     baselines = [

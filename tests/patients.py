@@ -1,0 +1,82 @@
+"""Generated cohorts with known causes, and ways to run the product on them."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from prognograph_trainer.model.settings import Schedule
+from prognograph_trainer.tuning.settings import TrainSettings
+
+COMMAND = [sys.executable, "-m", "prognograph_cli"]
+OUTCOMES = ["died", "grade", "stay"]
+PREDICTORS = ["age", "pressure", "marker", "smoker", "ward", "noise"]
+SHORT_PAPER = Schedule(rounds=4, steps=40, batch_rows=1000, learning_rate=1e-2)
+
+
+def make_patients(rows=400, seed=0):
+    """age -> pressure; age, smoker and ward -> each outcome. marker and noise cause nothing."""
+    random = np.random.default_rng(seed)
+    age = random.normal(60, 12, rows).round(1)
+    smoker = random.random(rows) < 0.4
+    ward = random.choice(["cardiac", "general", "renal"], rows)
+    severity = (age - 60) / 8 + 1.8 * smoker + 1.8 * (ward == "renal") - 1.5
+    table = pd.DataFrame(
+        {
+            "age": age,
+            "pressure": 80 + age + random.normal(0, 10, rows),
+            "marker": np.where(random.random(rows) < 0.2, np.nan, random.lognormal(size=rows)),
+            "smoker": smoker,
+            "ward": ward,
+            "noise": random.normal(size=rows),
+            "died": (severity + random.logistic(size=rows) > 0).astype(int),
+            "grade": pd.cut(
+                severity + random.normal(size=rows), [-99, -1, 1, 99], labels=["a", "b", "c"]
+            ).astype(str),
+            "stay": 10 + severity + random.normal(size=rows),
+        }
+    )
+    table.loc[random.random(rows) < 0.05, "ward"] = None
+    return table
+
+
+def cohort_of(table, outcome="died"):
+    from prognograph_trainer.cohort import ColumnChoices, build_cohort
+
+    others = tuple(name for name in OUTCOMES if name != outcome and name in table)
+    return build_cohort(table, outcome, ColumnChoices(ignore=others))
+
+
+def quick(preset="default", **changes):
+    """Settings with a small grid. The default preset keeps its own schedule."""
+    small = {"folds": 4, "kappas": (0.25, 0.75), "baselines": (), "device": "cpu"}
+    schedule = SHORT_PAPER if preset == "paper" else None
+    return TrainSettings(**{"preset": preset, "schedule": schedule, **small, **changes})
+
+
+def run(*arguments, code=0, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options
+    )
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def run_json(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+@contextmanager
+def serving(store, log):
+    command = [*COMMAND, "serve", "--store", str(store), "--port", "0", "--metrics-port", "0", "--json"]
+    with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as process:
+        try:
+            line = process.stdout.readline()
+            assert line, log.read_text()
+            yield SimpleNamespace(process=process, log=log, **json.loads(line))
+        finally:
+            process.terminate()

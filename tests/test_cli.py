@@ -1,0 +1,159 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from patients import COMMAND, make_patients, run, run_json
+
+SMALL = ["--outcome", "died", "--ignore", "grade,stay", "--folds", 3, "--kappa", 0.5]
+
+
+@pytest.fixture
+def file(tmp_path):
+    make_patients(150).to_csv(tmp_path / "ward 7.csv", index=False)
+    return tmp_path / "ward 7.csv"
+
+
+def test_train_twice_then_promote_and_roll_back(file, tmp_path):
+    store = ["--store", tmp_path / "store"]
+    done = run("train", file, "--outcome", "died", "--ignore", "grade, stay", "--json", *store)
+    first = json.loads(done.stdout)
+    assert (first["name"], first["version"], first["live"]) == ("ward-7", "1", True)
+    assert set(first["metrics"]) == {"auc", "log_loss", "brier"}
+    assert all(m["low"] < m["estimate"] < m["high"] for m in first["metrics"].values())
+    assert list(first["baselines"]) == ["linear", "boosting"]
+    manifest = json.loads(Path(first["path"], "manifest.json").read_text())
+    assert (manifest["settings"]["folds"], len(manifest["kappa_curve"])) == (10, 5)
+    for line in (r"smoker +boolean", r"ward +category", r"marker +number +\d+%", "100%"):
+        assert re.search(line, done.stderr)
+
+    assert "models promote ward-7 2" in run("train", file, *SMALL, "--baselines", "none", *store).stdout
+    assert run_json("models", "list", *store) == {
+        "models": [{"name": "ward-7", "live": "1", "versions": ["1", "2"]}]
+    }
+    run("models", "promote", "ward-7", 2, *store)
+    assert run_json("models", "show", "ward-7", *store)["settings"]["folds"] == 3
+    assert run_json("models", "rollback", "ward-7", *store)["live"] == "1"
+    assert "cardiac, general, renal" in run("models", "show", "ward-7", *store).stdout
+
+
+def test_the_paper_preset_and_every_baseline(tmp_path):
+    make_patients(45)[["age", "smoker", "stay"]].to_parquet(tmp_path / "t.parquet")
+    options = ["--preset", "paper", "--baselines", "all", "--folds", 3, "--kappa", 0.25]
+    result = run_json("train", tmp_path / "t.parquet", "--outcome", "stay", *options, "--store", tmp_path)
+    assert list(result["metrics"]) == ["mse"]
+    assert list(result["baselines"]) == [
+        "linear",
+        "boosting",
+        "mlp",
+        "mlp-l2",
+        "mlp-l2-validated",
+        "castle",
+        "causal-gae",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["train", "absent.csv", "--outcome", "died"], "no such file: absent.csv"),
+        (["train", "FILE", "--outcome", "death"], "unknown column 'death'"),
+        (["train", "FILE", "--outcome", "died", "--name", "a/b"], "cannot name a model"),
+        (["train", "FILE", "--outcome", "died", "--kappa", "half"], "--kappa takes numbers"),
+        (["predict", "FILE", "--model", "absent", "--out", "o.csv"], "unknown model 'absent'"),
+        (["predict", "FILE", "--model", "default-died", "--out", "FILE"], "would overwrite the input"),
+        (["predict", "FILE", "--model", "default-died", "--out", "absent/o.csv"], "cannot write"),
+        (["graph", "default-died", "parents", "agee"], "did you mean 'age'"),
+        (["graph", "default-died", "paths"], "a source and a target"),
+    ],
+)
+def test_bad_input_exits_2_and_leaves_nothing(store, file, tmp_path, arguments, words):
+    before = file.read_bytes()
+    done = run(*(file if a == "FILE" else a for a in arguments), "--store", store.root, code=2, cwd=tmp_path)
+    assert words in done.stderr and "Traceback" not in done.stderr and not done.stdout
+    assert list(tmp_path.iterdir()) == [file] and file.read_bytes() == before
+
+
+def test_predict_names_a_bad_cell_and_flags_an_unseen_level(store, server, tmp_path):
+    table = make_patients(10).astype({"age": object}).assign(record_number=range(10))
+    table.loc[3, "ward"] = "maternity"
+    for source in (["--store", store.root], ["--server", server.address]):
+        command = [
+            "predict",
+            tmp_path / "in.csv",
+            "--model",
+            "default-died",
+            "--out",
+            tmp_path / "out.parquet",
+            *source,
+        ]
+        table.to_csv(tmp_path / "in.csv", index=False)
+        assert run_json(*command)["unseen_levels"] == {"ward": [4]}
+        assert pd.read_parquet(tmp_path / "out.parquet").shape == (10, 2)
+        table.drop(columns="age").to_csv(tmp_path / "in.csv", index=False)
+        assert "no column 'age'" in run(*command, code=2).stderr
+        table.assign(age=[60] * 6 + [">89"] * 4).to_csv(tmp_path / "in.csv", index=False)
+        assert "'age' takes numbers but holds text in row 7" in run(*command, code=2).stderr
+
+
+def test_graph(store, server, tmp_path):
+    for source in (["--store", store.root], ["--server", server.address]):
+        graph = ["graph", "default-stay", *source]
+        assert run(*graph, "parents").stdout.split() == ["age", "smoker", "ward"]
+        assert run_json(*graph, "markov-blanket", "ward")["nodes"] == ["age", "smoker", "stay"]
+        assert run(*graph, "paths", "smoker").stdout == "smoker -> stay\n"
+        assert re.search(r"smoker +stay +[\d.]+ +100%", run(*graph, "--out", tmp_path / "g.json").stdout)
+        published = store.path("default-stay", "1") / "graph.json"
+        assert json.loads((tmp_path / "g.json").read_text()) == json.loads(published.read_text())
+
+
+def test_only_training_imports_torch(store, file, tmp_path):
+    predict = ["predict", file, "--model", "default-died", "--out", tmp_path / "o.csv", "--store", store.root]
+    for arguments, absent in (
+        (["--help"], {"torch", "numpy", "grpc"}),
+        (predict, {"torch", "ray", "sklearn"}),
+    ):
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+        assert "typer" in imported and not imported & absent
+
+
+def test_ctrl_c_stops_training_and_publishes_nothing(file, tmp_path):
+    command = [
+        *COMMAND,
+        "train",
+        file,
+        "--outcome",
+        "died",
+        "--preset",
+        "paper",
+        "--store",
+        tmp_path / "store",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "outcome" in line)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(4)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
+    assert not (tmp_path / "store").exists()
+
+
+def test_demo(tmp_path):
+    done = run("demo", cwd=tmp_path)
+    assert len(re.findall(r"\d+\.\d% +(yes|no)", done.stdout)) == 5
+    assert re.search(r"age +died", done.stdout) and "over 5 predictions" in done.stdout
+    port = int(re.search(r"server at 127.0.0.1:(\d+)", done.stdout)[1])
+    assert not [c for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port]
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,122 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import grpc
+import numpy as np
+import pandas as pd
+import pytest
+
+import prognograph_client as pc
+from patients import make_patients
+from prognograph.v1 import prognograph_pb2 as pb
+from prognograph.v1 import prognograph_pb2_grpc
+from prognograph_client.requests import batch_requests
+from prognograph_core.graph import RELATIONS
+from prognograph_core.scoring import score
+
+MODEL = "default-died"
+
+
+def test_a_large_frame_is_split_and_comes_back_in_order(client, store):
+    table = make_patients(120_000, seed=3)
+    table.loc[[5, 70_000], "ward"] = "maternity"
+    table.index = table.index[::-1]
+    found = client.predict(MODEL, table)
+    pd.testing.assert_frame_equal(found.to_frame(), score(store, MODEL, table).to_frame(), atol=1e-6)
+    assert found.to_frame().index.equals(table.index)
+    assert found.unseen_levels == {"ward": [5, 70_000]}
+    table.iloc[70_000, 0] = np.inf
+    with pytest.raises(pc.InvalidInputError, match="'age' holds an infinity in row 70001"):
+        client.predict(MODEL, table)
+
+
+def test_long_text_makes_smaller_batches():
+    requests = list(batch_requests("m", pd.DataFrame({"notes": ["x" * 10_000] * 3000})))
+    assert max(request.ByteSize() for _, request in requests) < 9 * 2**20
+    assert sum(len(request.columns[0].texts.values) for _, request in requests) == 3000
+
+
+def test_scalars_of_any_library_mean_the_same(client, patient):
+    expected = client.predict(MODEL, patient).values
+    for changes in [
+        {"age": np.int64(71), "smoker": np.True_, "marker": np.nan},
+        {"age": Decimal(71), "smoker": 1, "marker": pd.NA},
+        {"age": np.float32(71), "smoker": "Yes", "marker": "NA", "ward": " Renal"},
+    ]:
+        np.testing.assert_array_equal(client.predict(MODEL, patient | changes).values, expected)
+        np.testing.assert_allclose(
+            client.predict(MODEL, [patient, patient | changes]).values[1:], expected, atol=1e-6
+        )
+
+
+def test_an_unseen_level_is_flagged_and_read_as_missing(client, patient):
+    unseen, missing = (client.predict(MODEL, patient | {"ward": ward}) for ward in ("maternity", None))
+    assert (unseen.unseen_levels, missing.unseen_levels) == ({"ward": [0]}, {})
+    assert unseen["p_1"] == missing["p_1"] != client.predict(MODEL, patient)["p_1"]
+
+
+def test_a_key_absent_from_one_dict_is_not_taken_as_missing(client, patient):
+    short = {name: cell for name, cell in patient.items() if name != "age"}
+    for rows in ([patient, short], [short, patient]):
+        with pytest.raises(pc.InvalidInputError, match="only one of rows 1 and 2 has column 'age'"):
+            client.predict(MODEL, rows)
+
+
+def test_no_patients(client):
+    for rows in ([], make_patients().head(0)):
+        assert client.predict(MODEL, rows).values.shape == (0, 2)
+
+
+def test_typed_errors(client, patient):
+    with pytest.raises(pc.ModelNotFoundError, match="did you mean 'default-died'"):
+        client.predict("default-dyed", patient)
+    with pytest.raises(pc.InvalidInputError, match="'age' must hold one value"):
+        client.predict(MODEL, patient | {"age": [60, 70]})
+    with pytest.raises(pc.LimitExceededError):
+        client.paths(MODEL, "age", limit=10**6)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with pc.Client(address) as refused, pytest.raises(pc.ServerUnavailableError):
+            refused.models()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        waiting = pc.Client(f"127.0.0.1:{silent.getsockname()[1]}", timeout=0.2)
+        for rows in (patient, [patient]):
+            with pytest.raises(pc.DeadlineExceededError):
+                waiting.predict(MODEL, rows)
+
+
+def test_models_and_graphs_arrive_whole(client, trained, model_name):
+    bundle = trained[model_name].bundle
+    outcome = bundle.manifest.columns.outcome.name
+    assert pc.ModelSummary(model_name, "1", outcome) in client.models()
+    described = client.describe(model_name)
+    assert described.schema.model_dump() == bundle.manifest.columns.model_dump()
+    assert (described.metrics, described.created) == (bundle.manifest.metrics, bundle.manifest.created)
+    assert client.graph(model_name).model_dump() == bundle.graph.model_dump()
+    for relation in RELATIONS:
+        assert client.related(model_name, relation) == bundle.graph.related(relation, outcome)
+        assert client.related(model_name, relation, "age") == bundle.graph.related(relation, "age")
+    assert client.paths(model_name, "age") == bundle.graph.paths("age", outcome)
+
+
+def test_a_promotion_midway_does_not_mix_two_versions():
+    versions = iter("1222")
+
+    class Promoting(prognograph_pb2_grpc.PrognographServiceServicer):
+        def PredictBatch(self, request, context):
+            version, rows = next(versions), len(request.columns[0].numbers.values)
+            return pb.PredictBatchResponse(
+                version=version, outputs=[{"name": "p", "values": [int(version)] * rows}]
+            )
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    prognograph_pb2_grpc.add_PrognographServiceServicer_to_server(Promoting(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        found = pc.Client(f"127.0.0.1:{port}").predict("m", pd.DataFrame({"a": np.zeros(30_000)}))
+    finally:
+        server.stop(0)
+    assert found.version == "2" and (found["p"] == 2).all()

@@ -1,0 +1,78 @@
+import contextlib
+import ipaddress
+import json
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from patients import COMMAND, make_patients, run, run_json
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ray")
+    make_patients(300).to_csv(folder / "t.csv", index=False)
+    arguments = ["train", folder / "t.csv", "--outcome", "died", "--ignore", "grade,stay", "--store", folder]
+    return SimpleNamespace(arguments=arguments, in_process=run_json(*arguments, "--device", "cpu"))
+
+
+def watched(command, log):
+    """Run a command, noting every process under it and every socket that they open."""
+    processes, listeners, peers = set(), set(), set()
+    deadline = time.monotonic() + 240
+    with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as root:
+        while root.poll() is None:
+            if time.monotonic() > deadline:
+                root.terminate()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                processes |= {psutil.Process(root.pid), *psutil.Process(root.pid).children(recursive=True)}
+            pids = {process.pid for process in processes}
+            for connection in psutil.net_connections("inet"):
+                if connection.pid in pids:
+                    (peers if connection.raddr else listeners).add(connection.raddr or connection.laddr)
+            time.sleep(0.1)
+        assert root.returncode == 0, log.read_text()
+        output = root.stdout.read().decode().splitlines()
+    assert len(listeners) >= 4 and peers
+    assert not [
+        a for a in listeners | peers if not ipaddress.ip_address(a.ip.removeprefix("::ffff:")).is_loopback
+    ]
+    _, alive = psutil.wait_procs(processes, timeout=15)
+    assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    return [json.loads(line) for line in output]
+
+
+def assert_same_model(found, expected):
+    assert found["version"] != expected["version"]
+    for key in ("metrics", "baselines", "kappa"):
+        assert found[key] == expected[key]
+    for file in ("model.onnx", "graph.json"):
+        assert Path(found["path"], file).read_bytes() == Path(expected["path"], file).read_bytes()
+
+
+def test_two_nodes_give_the_in_process_model_and_stay_on_loopback(job, tmp_path):
+    command = [sys.executable, Path(__file__).with_name("two_nodes.py"), *COMMAND, *job.arguments, "--json"]
+    result, tasks = watched(command, tmp_path / "log")
+    assert_same_model(result, job.in_process)
+    assert {task["on_gpu_node"] for task in tasks} == {True, False}
+    assert {task["gpus"] for task in tasks} == {0, 1}
+
+
+def test_a_private_cluster_does_too(job, tmp_path):
+    (result,) = watched(
+        [*COMMAND, *job.arguments, "--ray", "local", "--device", "cpu", "--json"], tmp_path / "log"
+    )
+    assert_same_model(result, job.in_process)
+
+
+def test_a_wrong_address_is_an_error(job):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        done = run(*job.arguments, "--ray", f"127.0.0.1:{closed.getsockname()[1]}", code=2)
+    assert "no Ray cluster answers at 127.0.0.1" in done.stderr

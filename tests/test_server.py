@@ -1,0 +1,267 @@
+import signal
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import grpc
+import numpy as np
+import psutil
+import pytest
+from google.protobuf.descriptor_pool import DescriptorPool
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from prometheus_client.parser import text_string_to_metric_families
+
+from patients import run, serving
+from prognograph.v1 import prognograph_pb2 as pb
+from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
+from prognograph_client import Client, ServerUnavailableError
+from prognograph_core import runner
+from prognograph_core.errors import InputError
+from prognograph_core.store import Store
+from prognograph_server.server import Server, ServerSettings
+
+MODEL = "default-died"
+SERVICE = "prognograph.v1.PrognographService"
+HAS_CUDA = "CUDAExecutionProvider" in runner.onnxruntime.get_available_providers()
+
+
+@pytest.fixture
+def channel(server):
+    with grpc.insecure_channel(server.address) as channel:
+        yield channel
+
+
+@pytest.fixture
+def stub(channel):
+    return PrognographServiceStub(channel)
+
+
+def refusal(call, request):
+    with pytest.raises(grpc.RpcError) as raised:
+        call(request)
+    return raised.value.code().name, raised.value.details()
+
+
+def batch(row, rows=2):
+    kinds = {str: "texts", bool: "booleans"}
+    columns = [
+        {"name": name, "numbers": {"values": [0] * rows}, "missing_rows": range(rows)}
+        if cell is None
+        else {"name": name, kinds.get(type(cell), "numbers"): {"values": [cell] * rows}}
+        for name, cell in row.items()
+    ]
+    return pb.PredictBatchRequest(model=MODEL, columns=columns)
+
+
+def scrape(server):
+    with urllib.request.urlopen(server.metrics_url) as page:
+        return [
+            sample
+            for family in text_string_to_metric_families(page.read().decode())
+            for sample in family.samples
+        ]
+
+
+def total(samples, name, **labels):
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"agee": 70, "age": ...}, "unknown column 'agee' (did you mean 'age'?)"),
+        ({"agee": 70}, "unknown column 'agee'"),
+        ({"marker": ...}, "no column 'marker'"),
+        ({"age": "SECRET"}, "'age' takes numbers but holds text"),
+        ({"age": "70"}, "'age' takes numbers but holds text"),
+        ({"age": True}, "'age' takes numbers but holds a boolean"),
+        ({"age": -np.inf}, "'age' holds an infinity"),
+        ({"ward": np.inf}, "'ward' holds an infinity"),
+        ({"ward": 2}, "'ward' takes one of 'cardiac', 'general', 'renal' but holds a number"),
+        ({"smoker": 2}, "'smoker' takes true/false"),
+        ({"é" * 50_000: 1}, "unknown column 'ééé"),
+    ],
+)
+def test_a_bad_row_is_refused_by_column(stub, server, patient, changes, words):
+    row = {name: cell for name, cell in (patient | changes).items() if cell is not ...}
+    for code, details in (
+        refusal(stub.Predict, pb.PredictRequest(model=MODEL, row=row)),
+        refusal(stub.PredictBatch, batch(row)),
+    ):
+        assert code == "INVALID_ARGUMENT" and words in details
+        assert "SECRET" not in details + server.log.read_text()
+
+
+def test_malformed_requests(stub, channel, patient):
+    nested = pb.PredictRequest(model=MODEL, row=patient | {"age": [1]})
+    assert refusal(stub.Predict, nested) == (
+        "INVALID_ARGUMENT",
+        "column 'age' must be a number, string, boolean or null",
+    )
+    for spoil, words in [
+        (lambda columns: columns[1].numbers.values.append(1), "'pressure' has 3 rows but 'age' has 2"),
+        (lambda columns: columns.append(columns[0]), "'age' is given twice"),
+        (lambda columns: columns[0].missing_rows.append(2), "'age' lists a missing row past its end"),
+        (lambda columns: columns[0].ClearField("numbers"), "'age' has no numbers"),
+    ]:
+        request = batch(patient)
+        spoil(request.columns)
+        code, details = refusal(stub.PredictBatch, request)
+        assert code == "INVALID_ARGUMENT" and words in details
+    assert refusal(stub.PredictBatch, batch(patient, rows=100_001))[0] == "RESOURCE_EXHAUSTED"
+    assert refusal(stub.GetRelatedNodes, pb.GetRelatedNodesRequest(model=MODEL))[0] == "INVALID_ARGUMENT"
+    assert refusal(stub.GetGraph, pb.GetGraphRequest(model="../" + MODEL))[0] == "NOT_FOUND"
+    assert refusal(channel.unary_unary(f"/{SERVICE}/Predict"), b"\xff\xff")[0] == "INVALID_ARGUMENT"
+
+
+def test_damaged_bytes_never_give_an_internal_error(channel, patient):
+    random, codes = np.random.default_rng(0), set()
+    requests = {
+        "Predict": pb.PredictRequest(model=MODEL, row=patient),
+        "PredictBatch": batch(patient),
+        "FindPaths": pb.FindPathsRequest(model=MODEL, source="age", limit=5),
+    }
+    for method, request in requests.items():
+        for _ in range(300):
+            payload = bytearray(request.SerializeToString(deterministic=True))
+            payload[random.integers(len(payload))] = random.integers(256)
+            codes.add(channel.unary_unary(f"/{SERVICE}/{method}").future(bytes(payload)).code().name)
+    assert (
+        {"OK", "INVALID_ARGUMENT"} <= codes <= {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "RESOURCE_EXHAUSTED"}
+    )
+
+
+def test_a_crash_tells_neither_caller_nor_log_what_it_held(store, patient, monkeypatch, caplog):
+    def crash(self, inputs):
+        raise RuntimeError(f"age {inputs[0, 0]}")
+
+    with (
+        Server(store, ServerSettings("127.0.0.1", 0, 0)) as server,
+        grpc.insecure_channel(server.address) as channel,
+    ):
+        monkeypatch.setattr(runner.Runner, "run", crash)
+        found = refusal(PrognographServiceStub(channel).Predict, pb.PredictRequest(model=MODEL, row=patient))
+    assert found == ("INTERNAL", "the server failed; its log says where")
+    assert "RuntimeError" in caplog.text and "age 71" not in caplog.text
+
+
+def test_health_and_reflection(channel):
+    for name in ("", SERVICE):
+        reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=name))
+        assert reply.status == reply.SERVING
+    database = ProtoReflectionDescriptorDatabase(channel)
+    assert {SERVICE, "grpc.health.v1.Health"} <= set(database.get_services())
+    assert "PredictBatch" in DescriptorPool(database).FindServiceByName(SERVICE).methods_by_name
+
+
+def test_metrics_count_calls_rows_and_time(stub, server, patient):
+    before = scrape(server)
+    stub.Predict(pb.PredictRequest(model=MODEL, row=patient))
+    stub.PredictBatch(batch(patient, rows=7))
+    refusal(stub.Predict, pb.PredictRequest(model=MODEL))
+    refusal(stub.Predict, pb.PredictRequest(model="made-up"))
+    after = scrape(server)
+
+    def rise(name, **labels):
+        return total(after, name, **labels) - total(before, name, **labels)
+
+    for model, status in [(MODEL, "OK"), (MODEL, "INVALID_ARGUMENT"), ("", "NOT_FOUND")]:
+        assert rise("prognograph_requests_total", method="Predict", model=model, status=status) == 1
+    assert rise("prognograph_predicted_rows_total", model=MODEL) == 8
+    assert rise("prognograph_request_duration_seconds_count", model=MODEL) == 3
+    assert rise("prognograph_request_duration_seconds_sum", model=MODEL) > 0
+    assert min(float(s.labels["le"]) for s in after if "le" in s.labels) == 50e-6
+    assert "made-up" not in str(after)
+
+
+def test_it_listens_on_loopback_and_loads_no_training_library(server):
+    process = psutil.Process(server.process.pid)
+    listening = {
+        c.laddr.ip.removeprefix("::ffff:") for c in process.net_connections() if c.status == "LISTEN"
+    }
+    assert listening == {"127.0.0.1"}
+    if psutil.LINUX:
+        assert not [
+            m.path
+            for m in process.memory_maps()
+            if any(f"/{name}/" in m.path for name in ("torch", "ray", "pandas"))
+        ]
+
+
+def test_it_refuses_to_start_unsafely(store, server, tmp_path):
+    def error(*options):
+        return run("serve", "--store", store.root, "--port", 0, "--metrics-port", 0, *options, code=2).stderr
+
+    assert "--insecure" in error("--host", "0.0.0.0")
+    assert "is the port in use" in error("--port", server.address.split(":")[1])
+    assert "holds no model" in error("--store", tmp_path)
+    if not HAS_CUDA:
+        assert "onnxruntime-gpu" in error("--device", "cuda")
+
+
+@pytest.mark.skipif(HAS_CUDA, reason="needs the CPU build of onnxruntime")
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_silent_fall_back_to_the_cpu_is_an_error(trained, monkeypatch):
+    monkeypatch.setattr(runner, "check_device", lambda device: None)
+    with pytest.raises(InputError, match="CUDA did not load"):
+        runner.Runner(trained[MODEL].bundle.onnx_model, "cuda")
+
+
+@pytest.mark.skipif(not HAS_CUDA, reason="needs onnxruntime-gpu and a CUDA device")
+def test_cuda_serves_the_cpus_answers(trained, model_name):
+    model = trained[model_name]
+    on_cpu, on_cuda = (
+        runner.Runner(model.bundle.onnx_model, device).run(model.cohort.inputs) for device in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(on_cuda, on_cpu, atol=1e-5)
+
+
+@pytest.fixture
+def own(trained, tmp_path):
+    """A server and store that a test may change."""
+    store = Store(tmp_path / "store")
+    for name in ("default-died", "paper-died", "default-died"):
+        store.publish("m", trained[name].bundle)
+    with serving(store.root, tmp_path / "log") as server, Client(server.address) as client:
+        yield SimpleNamespace(store=store, server=server, client=client)
+
+
+def test_it_follows_promotions_and_outlives_a_bad_version(own, patient):
+    model_file = own.store.path("m", "2") / "model.onnx"
+    whole = model_file.read_bytes()
+    own.server.process.send_signal(signal.SIGSTOP)
+    own.store.promote("m", "2")
+    model_file.write_bytes(whole[:100])
+    own.server.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: total(scrape(own.server), "prognograph_model_load_failing", model="m"))
+    assert own.client.predict("m", patient).version == "1"
+    own.store.promote("m", "3")
+    wait_until(lambda: own.client.predict("m", patient).version == "3")
+    assert total(scrape(own.server), "prognograph_model_info", model="m", version="3") == 1
+
+
+def test_sigterm_ends_it_cleanly_under_load(own, patient):
+    answered = []
+
+    def ask():
+        with pytest.raises(ServerUnavailableError):
+            for _ in range(20_000):
+                answered.append(own.client.predict("m", patient)["p_1"][0])
+
+    with ThreadPoolExecutor(4) as pool:
+        callers = [pool.submit(ask) for _ in range(4)]
+        wait_until(lambda: len(answered) > 100)
+        own.server.process.terminate()
+        for caller in callers:
+            caller.result()
+    assert own.server.process.wait(30) == 0
+    assert len(set(answered)) == 1

@@ -1,0 +1,74 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from patients import cohort_of, make_patients
+from prognograph_core.errors import InputError
+from prognograph_core.tables import read_table, read_tables
+
+CLEAN = "age,dose,drug\n61,1.5,None\n70,,aspirin\n"
+
+
+def read(tmp_path, content, name="table.csv"):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t"),
+        "age;dose;drug\n61;1,5;None\n70;;aspirin\n",
+        " age , dose ,drug\n 61 ,  1.50,None\n\n70,NA,aspirin\n\n",
+        '"age","dose","drug"\n"61","15e-1","None"\n"70","?","aspirin"',
+    ],
+)
+def test_ways_of_saving_a_table_read_alike(tmp_path, content):
+    expected = pd.DataFrame({"age": [61.0, 70.0], "dose": [1.5, np.nan], "drug": ["None", "aspirin"]})
+    pd.testing.assert_frame_equal(read(tmp_path, content), expected)
+
+
+def test_gzip(tmp_path):
+    assert read(tmp_path, gzip.compress(CLEAN.encode()), "t.csv.gz").equals(read(tmp_path, CLEAN))
+
+
+def test_a_comma_that_may_group_thousands_is_not_taken_for_a_decimal(tmp_path):
+    assert read(tmp_path, "a;b\n1,500;1\n2,250;2\n")["a"].tolist() == ["1,500", "2,250"]
+
+
+def test_csv_parquet_and_dataframe_give_one_cohort(tmp_path):
+    table = make_patients()
+    table.to_csv(tmp_path / "t.csv", index=False)
+    table.astype({"ward": "category", "smoker": "boolean", "died": "Int8"}).to_parquet(tmp_path / "t.parquet")
+    tables = [table, read_table(tmp_path / "t.csv"), read_table(tmp_path / "t.parquet")]
+    assert len({cohort_of(each).data_hash() for each in tables}) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "has no rows"),
+        ("a,b,a\n1,2,3\n", "more than one column is named 'a'"),
+        ("a,b\n1,2\nSECRET\n", "line 3 has 1 cells"),
+        ("a,b\n1,2,SECRET\n", "line 2 has 3 cells"),
+        (b"a,b\n1,SECRET\xe9\n", "UTF-8"),
+    ],
+)
+def test_a_bad_file_is_explained_without_quoting_it(tmp_path, content, words):
+    with pytest.raises(InputError, match=words) as raised:
+        read(tmp_path, content)
+    assert "SECRET" not in str(raised.value)
+
+
+def test_files_are_joined_by_column_name(tmp_path):
+    for name, content in {"1": "a,b\n1,x\n", "2": "b,a\ny,2\n", "3": "a,c\n3,z\n"}.items():
+        (tmp_path / name).write_text(content)
+    assert read_tables([tmp_path / "1", tmp_path / "2"]).to_dict("list") == {"a": [1, 2], "b": ["x", "y"]}
+    with pytest.raises(InputError, match="has 'b', 'c'"):
+        read_tables([tmp_path / "1", tmp_path / "3"])

@@ -1,0 +1,156 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from patients import PREDICTORS, cohort_of, make_patients, quick
+from prognograph_core.errors import InputError
+from prognograph_core.frames import frame_values
+from prognograph_trainer.baselines import BASELINES
+from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
+from prognograph_trainer.metrics import mean_loss
+from prognograph_trainer.model import paper
+from prognograph_trainer.model.job import Job
+from prognograph_trainer.tuning.settings import TrainSettings
+from prognograph_trainer.tuning.tune import tune
+
+each_preset = pytest.mark.parametrize("preset", ["default", "paper"])
+
+
+def risks(table, patients, **changes):
+    cohort = cohort_of(table)
+    tuned = tune(cohort, quick(**changes))
+    inputs = cohort.schema.encode(frame_values(patients, only=cohort.schema.predictor_names))
+    return tuned.ensemble(torch.from_numpy(inputs)).numpy()[:, -1], tuned
+
+
+def edges(tuned):
+    return {(edge.source, edge.target) for edge in tuned.graph.edges}
+
+
+@each_preset
+def test_random_labels_give_an_auc_interval_that_holds_a_half(preset):
+    for seed in range(3):
+        table = make_patients(450, seed)
+        table["died"] = np.random.default_rng(seed).permutation(table["died"])
+        auc = tune(cohort_of(table), quick(preset, folds=5)).metrics["auc"]
+        assert auc.low < 0.5 < auc.high < auc.low + 0.2
+
+
+def test_every_model_learns_what_is_there(trained, model_name):
+    model = trained[model_name]
+    if model.cohort.classes:
+        assert model.tuned.metrics["auc"].estimate > 0.7
+    else:
+        assert model.tuned.metrics["mse"].estimate < 0.6 * model.cohort.outcome.var()
+
+
+def test_the_default_graph_finds_the_true_causes(trained):
+    graph = trained["default-stay"].tuned.graph
+    assert graph.related("parents", "stay") == ["age", "smoker", "ward"]
+    assert graph.related("children", "stay") == []
+    assert {frozenset([e.source, e.target]) for e in graph.edges if e.target != "stay"} == {
+        frozenset(["age", "pressure"])
+    }
+    assert all(edge.stability == 1 for edge in graph.edges if edge.target == "stay")
+
+
+@each_preset
+def test_no_choice_that_scores_a_row_depends_on_its_outcome(preset):
+    """With a numeric outcome the folds ignore it, so one fold's outcomes can be replaced."""
+    cohort, settings = cohort_of(make_patients(200), "stay"), quick(preset, kappas=(0.02, 0.3, 0.6, 1.0))
+    fold = assign_folds(cohort, settings.folds, settings.seed)[0]
+    outcome = cohort.outcome.copy()
+    outcome[fold] = 20 - outcome[fold]
+    before, after = (tune(each, settings).held_out for each in (cohort, replace(cohort, outcome=outcome)))
+    np.testing.assert_array_equal(before[fold], after[fold])
+    assert not np.allclose(np.delete(before, fold), np.delete(after, fold))
+
+
+def test_seed_units_and_column_order_and_names():
+    table, patients = make_patients(), make_patients(200, seed=1)
+    expected, tuned = risks(table, patients)
+    np.testing.assert_array_equal(risks(table, patients)[0], expected)
+    np.testing.assert_array_equal(risks(table.iloc[:, ::-1], patients)[0], expected)
+    assert not np.array_equal(risks(table, patients, seed=1)[0], expected)
+
+    rescaled, other = risks(*(each.assign(age=each["age"] * 1000 + 1e9) for each in (table, patients)))
+    np.testing.assert_allclose(rescaled, expected, atol=2e-3)
+    assert edges(other) == edges(tuned)
+
+    renamed, other = risks(*(each.rename(columns={"age": "years"}) for each in (table, patients)))
+    assert np.abs(renamed - expected).mean() < 0.02
+    assert {tuple(name.replace("years", "age") for name in edge) for edge in edges(other)} == edges(tuned)
+
+
+def test_one_absurd_cell_hardly_moves_other_patients():
+    table, patients = make_patients(), make_patients(200, seed=1)
+    expected, _ = risks(table, patients)
+    table.loc[5, "age"] = 1e12
+    assert np.abs(risks(table, patients)[0] - expected).mean() < 0.02
+
+
+def test_a_rare_outcome_keeps_its_rate():
+    table = make_patients(800)
+    table["died"] &= np.random.default_rng(0).random(800) < 0.06
+    found, _ = risks(table, table)
+    assert found.mean() == pytest.approx(table["died"].mean(), rel=0.25)
+
+
+@each_preset
+@pytest.mark.parametrize("columns", [["age"], ["ward"], ["smoker"], PREDICTORS])
+@pytest.mark.parametrize("outcome", ["died", "stay"])
+def test_a_tiny_table_with_one_kind_of_column_exports(preset, columns, outcome):
+    from prognograph_trainer.pipeline import train
+
+    cohort = cohort_of(make_patients(24)[[*columns, outcome]], outcome)
+    settings = quick(preset, folds=3, kappas=(0.5,), baselines=("linear", "boosting"))
+    manifest = train(cohort, settings).manifest
+    for metrics in (manifest.metrics, *manifest.baselines.values()):
+        assert all(0 <= m.low <= m.estimate <= m.high < np.inf for m in metrics.values())
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
+@pytest.mark.parametrize("name", BASELINES)
+def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outcome, monkeypatch):
+    monkeypatch.setattr(paper, "SCHEDULE", replace(paper.SCHEDULE, rounds=2, steps=200, learning_rate=1e-2))
+    monkeypatch.setattr("prognograph_trainer.baselines.castle._EPOCHS", 25)
+    cohort = cohort_of(make_patients(500), outcome)
+    split = evaluation_splits(assign_folds(cohort, 5, seed=0))[0]
+    truth, blinded = cohort.outcome[split.test], cohort.outcome.copy()
+    blinded[split.test] = 0
+    (found,), (blind,) = (
+        BASELINES[name].fit(Job(c, [split])) for c in (cohort, replace(cohort, outcome=blinded))
+    )
+    np.testing.assert_array_equal(found, blind)
+    base_rate = np.bincount(truth.astype(int)) / len(truth) if cohort.classes else [truth.mean()]
+    assert mean_loss(truth, found) < mean_loss(truth, np.tile(base_rate, (len(truth), 1)))
+
+
+def test_progress_rises_to_one_and_torch_is_left_as_it_was():
+    seen, threads, state = [], torch.get_num_threads(), torch.get_rng_state()
+    tune(cohort_of(make_patients(100)), quick(baselines=("linear",)), seen.append)
+    assert seen == sorted(seen) and seen[-1] == pytest.approx(1) and len(seen) > 100
+    assert torch.get_num_threads() == threads and torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"kappas": (0.0,)}, "above 0"),
+        ({"folds": 2}, "from 3 to 50"),
+        ({"seed": -1}, "seed"),
+        ({"baselines": ("casle",)}, "did you mean 'castle'"),
+    ],
+)
+def test_bad_settings(changes, words):
+    with pytest.raises(InputError, match=words):
+        TrainSettings(**changes)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no CUDA device")
+def test_cuda_is_an_error_without_a_card():
+    with pytest.raises(InputError, match="no CUDA device"):
+        tune(cohort_of(make_patients(50)), quick(device="cuda"))
