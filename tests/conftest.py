@@ -2,6 +2,7 @@ import os
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from patients import cohort_of, make_patients, quick, serving
 from prognograph_client import Client
@@ -20,6 +21,7 @@ def pytest_configure():
     # Neither a developer's cluster nor their store may be touched.
     os.environ.pop("RAY_ADDRESS", None)
     os.environ["PROGNOGRAPH_STORE"] = os.devnull
+    torch.set_num_threads(1)  # test workers already fill the cores
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -49,6 +50,16 @@ def cohort_of(table, outcome="died"):
 
     others = tuple(name for name in OUTCOMES if name != outcome and name in table)
     return build_cohort(table, outcome, ColumnChoices(ignore=others))
+
+
+def altered(cohort, inputs=None, outcome=None):
+    """The same columns, with other cells."""
+    predictors = cohort.predictors if inputs is None else replace(cohort.predictors, cells=inputs)
+    return replace(cohort, predictors=predictors, outcome=cohort.outcome if outcome is None else outcome)
+
+
+def arrows(graph):
+    return {(edge.source, edge.target) for edge in graph.edges}
 
 
 def quick(preset="default", **changes):

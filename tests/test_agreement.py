@@ -36,7 +36,7 @@ def test_torch_the_command_and_the_server_agree(trained, store, server, client, 
         client.predict(model_name, records).to_frame(),
         pd.concat([client.predict(model_name, record).to_frame() for record in records]),
     ]
-    assert np.isfinite(expected).all() and expected.std(axis=0).min() > 0.03
+    assert np.isfinite(expected).all() and expected[:, 0].std() > 0.03
     for answer in answers:
         assert tuple(answer.columns) == schema.output_names
         np.testing.assert_allclose(answer, expected, atol=1e-5, rtol=0)

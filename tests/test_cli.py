@@ -95,7 +95,7 @@ def test_predict_names_a_bad_cell_and_flags_an_unseen_level(store, server, tmp_p
         ]
         table.to_csv(tmp_path / "in.csv", index=False)
         assert run_json(*command)["unseen_levels"] == {"ward": [4]}
-        assert pd.read_parquet(tmp_path / "out.parquet").shape == (10, 2)
+        assert pd.read_parquet(tmp_path / "out.parquet").shape == (10, 3)
         table.drop(columns="age").to_csv(tmp_path / "in.csv", index=False)
         assert "no column 'age'" in run(*command, code=2).stderr
         table.assign(age=[60] * 6 + [">89"] * 4).to_csv(tmp_path / "in.csv", index=False)
@@ -111,6 +111,30 @@ def test_graph(store, server, tmp_path):
         assert re.search(r"smoker +stay +[\d.]+ +100%", run(*graph, "--out", tmp_path / "g.json").stdout)
         published = store.path("default-stay", "1") / "graph.json"
         assert json.loads((tmp_path / "g.json").read_text()) == json.loads(published.read_text())
+
+
+def test_simulate_discover_and_train_on_a_fixed_graph(tmp_path):
+    def edges(path):
+        return {
+            (edge["source"], edge["target"]) for edge in json.loads(Path(tmp_path, path).read_text())["edges"]
+        }
+
+    run("simulate", "additive", "--columns", 6, "--out", "t.csv", "--graph", "true.json", cwd=tmp_path)
+    printed = run_json("discover", "t.csv", "--out", "found.json", cwd=tmp_path)
+    assert printed == json.loads((tmp_path / "found.json").read_text())
+    assert edges("found.json") == edges("true.json") != set()
+
+    source, target = min(edges("true.json"))
+    (tmp_path / "k.yaml").write_text(f"forbidden:\n  - {source} -> {target}\n")
+    run("discover", "t.csv", "--out", "k.json", "--method", "order", "--knowledge", "k.yaml", cwd=tmp_path)
+    assert (source, target) not in edges("k.json")
+
+    train = ["train", "t.csv", "--outcome", "y", "--folds", 3, "--kappa", 0.5, "--store", "store"]
+    assert edges(Path(run_json(*train, "--graph", "k.json", cwd=tmp_path)["path"], "graph.json")) == edges(
+        "k.json"
+    )
+    clash = run(*train, "--graph", "true.json", "--knowledge", "k.yaml", cwd=tmp_path, code=2)
+    assert "both required and forbidden" in clash.stderr
 
 
 def test_only_training_imports_torch(store, file, tmp_path):

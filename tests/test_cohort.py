@@ -46,7 +46,7 @@ def test_columns_with_nothing_to_teach_are_left_out_with_a_reason(table):
         "seen": "dates",
     }
     for name, reason in reasons.items():
-        assert reason in cohort.notes[name]
+        assert reason in cohort.predictors.notes[name]
     assert "record" in kinds(build_cohort(table, "died", ColumnChoices(features=("age", "record"))))
 
 
@@ -85,7 +85,7 @@ def test_only_rows_without_an_outcome_are_dropped(table):
 )
 def test_kinds_of_outcome(table, values, outputs):
     table["died"] = np.resize(values, 200)
-    assert build_cohort(table, "died").schema.output_names == outputs
+    assert build_cohort(table, "died").schema.output_names[: len(outputs) + 1] == (*outputs, "spread")
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,9 @@ def test_kinds_of_outcome(table, values, outputs):
     [
         ("age", [7], "<0.1", "'age' holds numbers but row 8 is not a plain number"),
         ("age", [7], np.inf, "'age' holds an infinity in row 8"),
-        ("died", slice(None), 1, "needs two different values"),
+        ("died", slice(None), 1, "needs two classes or values"),
         ("died", [1, 2], 7, "class '7' of the outcome 'died' has fewer than 3 rows"),
-        ("died", slice(15, None), None, "needs 20 rows"),
+        ("died", slice(9, None), None, "needs 10 rows"),
     ],
 )
 def test_bad_cells_are_refused_by_name(table, column, rows, value, words):
@@ -121,8 +121,8 @@ def test_bad_choices_are_refused_by_name(table, outcome, choices, words):
 
 
 def test_too_wide_a_table_is_refused():
-    with pytest.raises(LimitError, match="limit of 500 predictors"):
-        build_cohort(pd.DataFrame(np.zeros((30, 600))), "0")
+    with pytest.raises(LimitError, match="limit of 500 columns"):
+        build_cohort(pd.DataFrame(np.eye(600).cumsum(0).T % 2 + np.arange(600)[:, None] / 7), "0")
 
 
 def test_the_callers_table_is_not_changed(table):

@@ -10,7 +10,7 @@ from prognograph_trainer.discovery.publish import acyclic_part, published_graph
 
 def graph_of(weights):
     names = tuple(f"n{place}" for place in range(len(weights)))
-    return published_graph(names, weights[None], weights[None], threshold=0)
+    return published_graph(names, weights, weights[None])
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -59,7 +59,16 @@ def test_no_threshold_leaves_a_cycle(seed, threshold):
     assert kept[kept > 0].min() > threshold * np.abs(weights).max()
 
 
+def test_presence_and_direction_are_counted_apart():
+    forwards, none = np.array([[0, 1.0], [0, 0]]), np.zeros((2, 2))
+    (edge,) = published_graph(("a", "b"), forwards, np.stack([forwards, *[forwards.T] * 3, none])).edges
+    assert (edge.stability, edge.direction_stability) == (0.8, 0.25)
+
+
 def test_a_graph_with_a_cycle_does_not_load():
-    edges = [Edge(source=a, target=b, directed=True, weight=1, stability=1) for a, b in ("ab", "ba")]
+    edges = [
+        Edge(source=a, target=b, directed=True, weight=1, stability=1, direction_stability=1)
+        for a, b in ("ab", "ba")
+    ]
     with pytest.raises(ValueError, match="cycle: a -> b -> a"):
         CausalGraph(nodes=("a", "b"), adjacency=((0, 1), (1, 0)), edges=edges)

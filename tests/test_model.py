@@ -5,7 +5,7 @@ import pytest
 import scipy.linalg
 import torch
 
-from patients import cohort_of, make_patients
+from patients import altered, cohort_of, make_patients
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
 from prognograph_trainer.model.job import Job, ignore_progress
 from prognograph_trainer.model.lagrangian import Lagrangian, cyclicity
@@ -15,7 +15,7 @@ from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.stack import Recipe, fit_joint
 from prognograph_trainer.model.stopping import Verdict
 from prognograph_trainer.model.training import train_stack
-from prognograph_trainer.tuning.units import fit_grid
+from prognograph_trainer.tuning.fits import fit_grid
 
 RECIPES = {
     "default": Recipe.of("default", 200),
@@ -57,9 +57,7 @@ def test_nothing_is_learnt_from_a_folds_test_rows(recipe, outcome):
     inputs[test[10:], :3] *= 100
     inputs[test[10:], 4] = 0
     (before,) = fit_grid(job, [0.5], recipe)
-    (after,) = fit_grid(
-        replace(job, cohort=replace(job.cohort, inputs=inputs, outcome=labels)), [0.5], recipe
-    )
+    (after,) = fit_grid(replace(job, cohort=altered(job.cohort, inputs, labels)), [0.5], recipe)
     np.testing.assert_array_equal(before.adjacency, after.adjacency)
     np.testing.assert_array_equal(before.validation_loss, after.validation_loss)
     np.testing.assert_array_equal(before.test_predictions[:, :10], after.test_predictions[:, :10])
@@ -91,7 +89,7 @@ def test_the_head_is_blind_to_the_outcome_even_when_it_has_children(recipe, outc
 def test_the_paper_objective_is_equation_5():
     job = job_for("died", rows=60)
     members = Members(replace(job, splits=job.splits[:1]))
-    network = PaperNetwork(members.nodes, members.draws, torch.tensor([0.25]))
+    network = PaperNetwork(members.nodes, members.draws, torch.tensor([0.25]), 1 - torch.eye(7))
     batch = next(members.feed.scoring([job.splits[0].train]))
     x, seen, y = (
         part[0].numpy().T for part in (batch.features.value, batch.features.observed, batch.features.target)
@@ -146,7 +144,7 @@ def test_the_published_schedule_learns_and_drives_out_cycles():
 def test_a_member_that_finishes_early_keeps_the_weights_it_had():
     job = job_for()
     members = Members(job)
-    network = PaperNetwork(members.nodes, members.draws, torch.full([3], 0.5))
+    network = PaperNetwork(members.nodes, members.draws, torch.full([3], 0.5), 1 - torch.eye(7))
     seen = []
 
     class Scripted:

@@ -72,7 +72,7 @@ def test_a_bundle_has_the_documented_files_and_no_patients_value(store, trained,
     cohort, graph = trained[model_name].cohort, json.loads(files["graph.json"])
     assert graph["nodes"] == [*cohort.schema.predictor_names, cohort.schema.outcome.name]
     for edge in graph["edges"]:
-        assert set(edge) == {"source", "target", "directed", "weight", "stability"}
+        assert set(edge) == {"source", "target", "directed", "weight", "stability", "direction_stability"}
         assert (
             graph["adjacency"][graph["nodes"].index(edge["source"])][graph["nodes"].index(edge["target"])]
             == edge["weight"]

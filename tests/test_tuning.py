@@ -1,10 +1,13 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
-from patients import PREDICTORS, cohort_of, make_patients, quick
+from patients import PREDICTORS, altered, arrows, cohort_of, make_patients, quick
 from prognograph_core.errors import InputError
 from prognograph_core.frames import frame_values
 from prognograph_trainer.baselines import BASELINES
@@ -12,6 +15,7 @@ from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
 from prognograph_trainer.metrics import mean_loss
 from prognograph_trainer.model import paper
 from prognograph_trainer.model.job import Job
+from prognograph_trainer.tuning.fits import table_adjacency
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
 
@@ -22,11 +26,7 @@ def risks(table, patients, **changes):
     cohort = cohort_of(table)
     tuned = tune(cohort, quick(**changes))
     inputs = cohort.schema.encode(frame_values(patients, only=cohort.schema.predictor_names))
-    return tuned.ensemble(torch.from_numpy(inputs)).numpy()[:, -1], tuned
-
-
-def edges(tuned):
-    return {(edge.source, edge.target) for edge in tuned.graph.edges}
+    return tuned.ensemble(torch.from_numpy(inputs)).numpy()[:, 1], tuned
 
 
 @each_preset
@@ -53,7 +53,57 @@ def test_the_default_graph_finds_the_true_causes(trained):
     assert {frozenset([e.source, e.target]) for e in graph.edges if e.target != "stay"} == {
         frozenset(["age", "pressure"])
     }
-    assert all(edge.stability == 1 for edge in graph.edges if edge.target == "stay")
+    assert all(
+        edge.stability == edge.direction_stability == 1 for edge in graph.edges if edge.target == "stay"
+    )
+
+
+def test_the_published_graph_is_the_one_that_every_member_uses(trained):
+    tuned = trained["default-died"].tuned
+    assert ((table_adjacency(tuned.ensemble.network) != 0) == (np.array(tuned.graph.adjacency) != 0)).all()
+
+
+def test_prediction_intervals_cover_new_patients(trained):
+    patients = make_patients(3000, seed=5)
+    model = trained["default-stay"]
+    inputs = model.cohort.schema.encode(frame_values(patients))
+    prediction, _, low, high = model.tuned.ensemble(torch.from_numpy(inputs)).numpy().T
+    assert 0.93 < np.mean((low <= patients["stay"]) & (patients["stay"] <= high)) < 0.985
+    np.testing.assert_allclose((low + high) / 2, prediction)
+
+
+def test_the_prediction_and_spread_are_the_members_mean_and_deviation(trained):
+    model = trained["default-died"]
+    ensemble, inputs = model.tuned.ensemble, torch.from_numpy(model.cohort.inputs)
+    members = []
+    for member in range(4):
+        alone = copy.deepcopy(ensemble)
+        for parameter in alone.network.parameters():
+            parameter.data = parameter[member].expand_as(parameter)
+        alone.network.encoder.level_start[:] = alone.network.encoder.level_start[member].clone()
+        members.append(alone(inputs)[:, 1].numpy())
+    np.testing.assert_allclose(
+        ensemble(inputs)[:, 1:].T, [np.mean(members, 0), np.std(members, 0)], atol=1e-6
+    )
+
+
+def test_a_column_that_a_new_site_leaves_blank_does_not_break_calibration(trained):
+    patients = make_patients(3000, seed=5).assign(age=None)
+    model = trained["default-died"]
+    risk = model.tuned.ensemble(torch.from_numpy(model.cohort.schema.encode(frame_values(patients))))[
+        :, 1
+    ].numpy()
+    assert risk.mean() == pytest.approx(patients["died"].mean(), abs=0.06)
+    assert roc_auc_score(patients["died"], risk) > 0.76
+
+
+def test_the_head_learns_an_effect_that_no_single_column_shows():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(600, 6))).add_prefix("x")
+    table["stay"] = 2 * np.sin(2 * table["x0"] - 3 * table["x3"]) + random.normal(size=600)
+    tuned = tune(cohort_of(table, "stay"), quick(kappas=(0.5,)))
+    assert arrows(tuned.graph) == {("x0", "stay"), ("x3", "stay")}
+    assert tuned.metrics["mse"].estimate < 1.25
 
 
 @each_preset
@@ -63,7 +113,7 @@ def test_no_choice_that_scores_a_row_depends_on_its_outcome(preset):
     fold = assign_folds(cohort, settings.folds, settings.seed)[0]
     outcome = cohort.outcome.copy()
     outcome[fold] = 20 - outcome[fold]
-    before, after = (tune(each, settings).held_out for each in (cohort, replace(cohort, outcome=outcome)))
+    before, after = (tune(each, settings).held_out for each in (cohort, altered(cohort, outcome=outcome)))
     np.testing.assert_array_equal(before[fold], after[fold])
     assert not np.allclose(np.delete(before, fold), np.delete(after, fold))
 
@@ -77,11 +127,13 @@ def test_seed_units_and_column_order_and_names():
 
     rescaled, other = risks(*(each.assign(age=each["age"] * 1000 + 1e9) for each in (table, patients)))
     np.testing.assert_allclose(rescaled, expected, atol=2e-3)
-    assert edges(other) == edges(tuned)
+    assert arrows(other.graph) == arrows(tuned.graph)
 
     renamed, other = risks(*(each.rename(columns={"age": "years"}) for each in (table, patients)))
     assert np.abs(renamed - expected).mean() < 0.02
-    assert {tuple(name.replace("years", "age") for name in edge) for edge in edges(other)} == edges(tuned)
+    assert {tuple(name.replace("years", "age") for name in edge) for edge in arrows(other.graph)} == arrows(
+        tuned.graph
+    )
 
 
 def test_one_absurd_cell_hardly_moves_other_patients():
@@ -89,6 +141,16 @@ def test_one_absurd_cell_hardly_moves_other_patients():
     expected, _ = risks(table, patients)
     table.loc[5, "age"] = 1e12
     assert np.abs(risks(table, patients)[0] - expected).mean() < 0.02
+
+
+def test_a_table_with_no_complete_row_and_a_class_of_three():
+    table = make_patients(300).astype({"smoker": object})
+    for row in range(300):
+        table.iloc[row, row % 6] = None
+    table.loc[:2, "grade"] = "rare"
+    tuned = tune(cohort_of(table, "grade"), quick(folds=10, kappas=(0.5,), baselines=("linear", "boosting")))
+    assert tuned.held_out.shape == (300, 4)
+    assert tuned.metrics["log_loss"].estimate < 1 and tuned.held_out[:, 3].mean() < 0.03
 
 
 def test_a_rare_outcome_keeps_its_rate():
@@ -122,7 +184,7 @@ def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outco
     truth, blinded = cohort.outcome[split.test], cohort.outcome.copy()
     blinded[split.test] = 0
     (found,), (blind,) = (
-        BASELINES[name].fit(Job(c, [split])) for c in (cohort, replace(cohort, outcome=blinded))
+        BASELINES[name].fit(Job(c, [split])) for c in (cohort, altered(cohort, outcome=blinded))
     )
     np.testing.assert_array_equal(found, blind)
     base_rate = np.bincount(truth.astype(int)) / len(truth) if cohort.classes else [truth.mean()]

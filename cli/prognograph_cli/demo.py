@@ -12,10 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prognograph_cli.graph import print_edges
 from prognograph_cli.options import server_client
-from prognograph_cli.output import print_metrics, print_table, progress_bar, say
-from prognograph_cli.train import print_columns
+from prognograph_cli.output import print_columns, print_edges, print_metrics, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +42,7 @@ def demo(
     say(f"NHEFS: {len(table):,} US smokers examined in 1971. Who had died by 1992?")
     say(f"The first {_PATIENTS} are kept out of training, to ask about later.")
     cohort = build_cohort(table[_PATIENTS:], nhefs.OUTCOME)
-    print_columns(cohort)
+    print_columns(cohort.predictors, cohort)
     with progress_bar("Training") as progress:
         bundle = pipeline.train(cohort, TrainSettings(), progress)
     print_metrics(bundle.manifest)

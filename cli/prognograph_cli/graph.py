@@ -1,6 +1,5 @@
 """`prognograph graph`"""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
@@ -15,11 +14,11 @@ from prognograph_cli.options import (
     check_output,
     server_client,
 )
-from prognograph_cli.output import note, print_json, print_table, say
+from prognograph_cli.output import note, print_edges, print_json, say
 from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
-    from prognograph_core.graph import CausalGraph, Edge, Relation
+    from prognograph_core.graph import CausalGraph, Relation
 
 Query = Literal["show", "parents", "children", "ancestors", "descendants", "markov-blanket", "paths"]
 
@@ -51,10 +50,8 @@ def graph(
     if len(nodes) != wanted:
         raise InputError(f"{query} takes {('no node', 'one node', 'a source and a target')[wanted]}")
     if out:
-        check_output(out)
-        if out.suffix != ".json":
-            raise InputError(f"--out writes JSON, so its name must end in .json, unlike {out}")
-        out.write_text(learnt.model_dump_json(indent=2), encoding="utf-8")
+        check_output(out, suffix=".json")
+        learnt.write(out)
 
     result: object
     if query == "show":
@@ -76,12 +73,6 @@ def graph(
         say("\n".join(lines))
     else:
         note("None found.")
-
-
-def print_edges(edges: Iterable["Edge"]) -> None:
-    rows = [[edge.source, edge.target, f"{edge.weight:.2f}", f"{edge.stability:.0%}"] for edge in edges]
-    print_table(["from", "to", "weight", "stability"], rows)
-    note("Edges learnt from observational data are leads to check, not proof of cause.")
 
 
 def _fetch(name: str, server: str | None, store: Path) -> tuple["CausalGraph", str]:

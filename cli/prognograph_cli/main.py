@@ -4,11 +4,11 @@ import sys
 
 import typer
 
-from prognograph_cli import demo, graph, models, predict, serve, train
+from prognograph_cli import demo, discover, graph, models, predict, serve, simulate, train
 from prognograph_core.errors import InputError
 
 _EXTRAS = {
-    "train": ("joblib", "onnx", "ray", "scipy", "sklearn", "threadpoolctl", "torch"),
+    "train": ("joblib", "onnx", "ray", "scipy", "sklearn", "threadpoolctl", "torch", "yaml"),
     "server": ("grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client"),
     "all": ("causaldata",),
 }
@@ -19,7 +19,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they can print local variables, and so patients' values
 )
-for command in (demo.demo, train.train, predict.predict, serve.serve, graph.graph):
+for command in (
+    demo.demo,
+    train.train,
+    predict.predict,
+    serve.serve,
+    graph.graph,
+    discover.discover,
+    simulate.simulate,
+):
     app.command()(command)
 app.add_typer(models.app, name="models")
 

@@ -1,9 +1,10 @@
 """Options that several commands share."""
 
+import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +12,12 @@ from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
     from prognograph_client import Client
+    from prognograph_trainer.cohort import ColumnChoices
+
+
+def list_option(text: str) -> Any:
+    return typer.Option(metavar="A,B", help=text, show_default=False)
+
 
 DEFAULT_STORE = Path("~/.prognograph/store")
 
@@ -20,6 +27,18 @@ StoreOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 ServerOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Ask this server instead of reading the store.")
+]
+SeedOption = Annotated[int, typer.Option(help="The same seed repeats a run.")]
+FeaturesOption = Annotated[list[str] | None, list_option("Use only these columns.")]
+IgnoreOption = Annotated[
+    list[str] | None, list_option("Leave these out, such as any known only after the outcome.")
+]
+CategoricalOption = Annotated[
+    list[str] | None, list_option("Read these as categories, even if coded as numbers.")
+]
+NumericOption = Annotated[list[str] | None, list_option("Read these as quantities.")]
+KnowledgeOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.yaml", help="Time tiers, and required and forbidden edges.")
 ]
 ModelArgument = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
 
@@ -44,6 +63,27 @@ def server_client(address: str, timeout: float = 60) -> Iterator["Client"]:
         raise ConnectionError(str(error)) from None
 
 
-def check_output(out: Path) -> None:
+def check_output(out: Path, source: Path | None = None, suffix: str | None = None) -> None:
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"cannot write {out}: give a file in a folder that exists")
+    if source and source.exists() and out.exists() and out.samefile(source):
+        raise InputError(f"--out would overwrite the input file {source}")
+    if suffix and out.suffix != suffix:
+        raise InputError(f"cannot write {out}: the name must end in {suffix}")
+
+
+def items(uses: list[str] | None) -> tuple[str, ...]:
+    """Read each use of a list option as a CSV line, so that a name with a comma can be quoted."""
+    lines = csv.reader(uses or [], skipinitialspace=True)
+    return tuple(item.strip() for line in lines for item in line if item.strip())
+
+
+def column_choices(
+    features: list[str] | None,
+    ignore: list[str] | None,
+    numeric: list[str] | None,
+    categorical: list[str] | None,
+) -> "ColumnChoices":
+    from prognograph_trainer.cohort import ColumnChoices
+
+    return ColumnChoices(items(features), items(ignore), items(numeric), items(categorical))

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
+    from prognograph_core.graph import Edge
     from prognograph_core.manifest import Interval, Manifest
+    from prognograph_trainer.cohort import Cohort, TypedTable
 
 
 def say(text: str = "") -> None:
@@ -38,6 +40,35 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], stderr: bo
     if not console.is_terminal:
         console.width = 200
     console.print(table)
+
+
+def print_columns(table: "TypedTable", cohort: "Cohort | None" = None) -> None:
+    kinds = {column.name: column.kind for column in table.columns}
+    missing = {
+        name: f"{share:.0%}" if share >= 0.01 else "<1%"
+        for name, share in table.missing_shares().items()
+        if share
+    }
+    rows = [
+        [name, kinds.get(name, "left out"), missing.get(name, ""), text] for name, text in table.notes.items()
+    ]
+    if cohort:
+        classes = ", ".join(f"{level} ({count:,} rows)" for level, count in cohort.class_counts().items())
+        rows.append(
+            [cohort.outcome_column.name, "outcome", "", f"classes {classes}" if classes else "a number"]
+        )
+    print_table(["column", "type", "missing", "note"], rows, stderr=True)
+    if cohort and cohort.rows_without_outcome:
+        note(f"{cohort.rows_without_outcome:,} rows have no outcome and are left out.")
+
+
+def print_edges(edges: Iterable["Edge"]) -> None:
+    rows = (
+        [e.source, e.target, f"{e.weight:.2f}", f"{e.stability:.0%}", f"{e.direction_stability:.0%}"]
+        for e in edges
+    )
+    print_table(["from", "to", "weight", "found in resamples", "pointing this way"], rows)
+    note("Edges learnt from observational data are leads to check, not proof of cause.")
 
 
 def print_metrics(manifest: "Manifest") -> None:

@@ -14,7 +14,6 @@ from prognograph_cli.options import (
     server_client,
 )
 from prognograph_cli.output import note, print_json, say
-from prognograph_core.errors import InputError
 
 _ROWS_NAMED = 5
 _DEADLINE_SECONDS = 3600
@@ -36,10 +35,8 @@ def predict(
     """Predict for every patient in a file."""
     from prognograph_core.tables import read_table, write_table
 
-    check_output(out)
+    check_output(out, file)
     frame = read_table(file)
-    if out.exists() and out.samefile(file):
-        raise InputError(f"--out would overwrite the input file {file}")
     if server:
         with server_client(server) as client:
             # Identifiers and other unread columns stay on this machine.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import networkx as nx
@@ -20,7 +21,8 @@ class Edge(BaseModel, frozen=True):
     target: str
     directed: bool
     weight: float
-    stability: float
+    stability: float  # the share of resamples that join the two nodes
+    direction_stability: float  # the share of those in which the edge points this way
 
 
 class Paths(NamedTuple):
@@ -41,9 +43,7 @@ class CausalGraph(BaseModel, frozen=True):
             raise ValueError("adjacency needs one row and one column for each node")
         if len(self._digraph) != len(self.nodes):
             raise ValueError("nodes must be distinct, and edges must join them")
-        if not nx.is_directed_acyclic_graph(self._digraph):
-            cycle = [source for source, _ in nx.find_cycle(self._digraph)]
-            raise ValueError(f"the graph has a cycle: {' -> '.join([*cycle, cycle[0]])}")
+        check_acyclic(self._digraph, "the edges")
         return self
 
     @cached_property
@@ -52,6 +52,9 @@ class CausalGraph(BaseModel, frozen=True):
         digraph.add_nodes_from(self.nodes)
         digraph.add_edges_from((edge.source, edge.target) for edge in self.edges if edge.directed)
         return digraph
+
+    def write(self, path: Path) -> None:
+        path.write_text(self.model_dump_json(indent=2), encoding="utf-8")
 
     def related(self, relation: Relation, node: str) -> list[str]:
         """The nodes in that relation to `node`, in the order of `nodes`."""
@@ -75,6 +78,12 @@ class CausalGraph(BaseModel, frozen=True):
     def _check_node(self, node: str) -> None:
         if node not in self._digraph:
             raise InputError(unknown_name("node", node, self.nodes))
+
+
+def check_acyclic(digraph: "nx.DiGraph[str]", what: str) -> None:
+    if not nx.is_directed_acyclic_graph(digraph):
+        cycle = [source for source, _ in nx.find_cycle(digraph)]
+        raise InputError(f"{what} form a cycle: {' -> '.join([*cycle, cycle[0]])}")
 
 
 def _markov_blanket(digraph: "nx.DiGraph[str]", node: str) -> set[str]:

@@ -9,7 +9,7 @@ from prognograph_core.cells import Floats
 
 @dataclass(frozen=True)
 class Predictions:
-    """`values` is [rows, columns], where columns are `p_<class>` or one `prediction`.
+    """`values` is [rows, columns]: `p_<class>` and `spread`, or `prediction`, `spread`, `low` and `high`.
 
     `unseen_levels` maps a category to the rows, counted from 0, whose level the model has not learnt.
     """

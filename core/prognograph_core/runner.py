@@ -46,7 +46,7 @@ class Runner:
         self._outputs = self._session.get_outputs()[0].shape[1]
 
     def run(self, inputs: Floats) -> Floats:
-        """Map encoded [rows, predictors] to [rows, classes], or [rows, 1] for a numeric outcome."""
+        """Map encoded [rows, predictors] to [rows, the schema's outputs]."""
         outputs = np.empty((len(inputs), self._outputs))
         for start in range(0, len(inputs), self._chunk_rows):
             rows = slice(start, start + self._chunk_rows)

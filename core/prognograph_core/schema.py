@@ -91,9 +91,20 @@ class Schema(BaseModel, frozen=True):
     def predictor_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.predictors)
 
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (*self.predictors, self.outcome)
+
+    @property
+    def node_names(self) -> tuple[str, ...]:
+        return (*self.predictor_names, self.outcome.name)
+
     @cached_property
     def output_names(self) -> tuple[str, ...]:
-        return tuple(f"p_{level}" for level in self.outcome.levels) or ("prediction",)
+        """`spread` is how much the members disagree. `low` and `high` bound a 95% prediction interval."""
+        if self.outcome.levels:
+            return (*(f"p_{level}" for level in self.outcome.levels), "spread")
+        return ("prediction", "spread", "low", "high")
 
     @cached_property
     def _required(self) -> frozenset[str]:

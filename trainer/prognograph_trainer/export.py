@@ -39,7 +39,7 @@ def export_onnx(ensemble: Ensemble, cohort: Cohort) -> bytes:
             do_constant_folding=False,  # keeps W under its own name; onnxruntime folds as it loads
         )
     model = onnx.load_from_string(file.getvalue())
-    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = ensemble.network.nodes.outputs
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = len(cohort.schema.output_names)
     for node in model.graph.node:
         node.ClearField("doc_string")
     onnx.checker.check_model(model)
@@ -56,7 +56,9 @@ def check_export(onnx_model: bytes, ensemble: Ensemble, cohort: Cohort) -> None:
     runner = Runner(onnx_model)
     found = np.concatenate([runner.run(inputs[:1]), runner.run(inputs[1:])])
     scale = (
-        1 if cohort.classes else np.maximum(cohort.outcome.std(), np.abs(expected - cohort.outcome.mean()))
+        1
+        if cohort.classes
+        else np.maximum(cohort.outcome.std(), np.abs(expected[:, :1] - cohort.outcome.mean()))
     )
     worst = np.max(np.abs(found - expected) / scale)
     if not worst <= TOLERANCE:

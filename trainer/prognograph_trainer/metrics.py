@@ -1,5 +1,7 @@
 """Cross-validated metrics with 95% intervals."""
 
+import math
+
 import numpy as np
 from scipy import stats
 
@@ -19,6 +21,12 @@ def row_losses(outcome: Floats, predictions: Floats) -> Floats:
 
 def mean_loss(outcome: Floats, predictions: Floats) -> float:
     return float(row_losses(outcome, predictions).mean())
+
+
+def conformal_margin(outcome: Floats, held_out: Floats) -> float:
+    """The error that a new patient's stays within 95% of the time. Under 19 rows, the largest seen."""
+    errors = np.sort(np.abs(held_out[:, 0] - outcome))
+    return float(errors[min(math.ceil(0.95 * (len(errors) + 1)), len(errors)) - 1])
 
 
 def cross_validated_metrics(outcome: Floats, predictions: Floats, folds: int) -> Metrics:

@@ -27,6 +27,7 @@ def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
             "kappas": list(settings.kappas),
             "folds": tuned.folds,
             "seed": settings.seed,
+            "knowledge": settings.knowledge.model_dump(mode="json"),
             "schedule": asdict(tuned.schedule),
             "versions": {name: version(name) for name in ("prognograph", "torch", "scikit-learn")},
         },

@@ -9,12 +9,14 @@ import pandas as pd
 
 from prognograph_core.cells import Floats
 from prognograph_core.errors import InputError
+from prognograph_core.graph import CausalGraph
+from prognograph_trainer.discovery.publish import published_graph
 
 Mechanism: TypeAlias = Literal["case1", "case2", "linear", "additive", "neural"]
 OUTCOME = "y"
 _DEGREE = 3
-_MAX_COLUMNS = 1000
-_MAX_CELLS = 100_000_000
+_MAX_COLUMNS = 500
+_MAX_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Simulation:
     table: pd.DataFrame
     weights: Floats
     expected: Floats
+
+    def graph(self) -> CausalGraph:
+        return published_graph(tuple(self.table.columns), self.weights, self.weights[None])
 
 
 def simulate(mechanism: Mechanism, rows: int, columns: int, seed: int) -> Simulation:

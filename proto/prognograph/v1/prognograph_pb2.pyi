@@ -229,18 +229,20 @@ class GetGraphResponse(_message.Message):
     def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., adjacency: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., edges: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ...) -> None: ...
 
 class Edge(_message.Message):
-    __slots__ = ("source", "target", "directed", "weight", "stability")
+    __slots__ = ("source", "target", "directed", "weight", "stability", "direction_stability")
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     DIRECTED_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     STABILITY_FIELD_NUMBER: _ClassVar[int]
+    DIRECTION_STABILITY_FIELD_NUMBER: _ClassVar[int]
     source: str
     target: str
     directed: bool
     weight: float
     stability: float
-    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ..., directed: bool = ..., weight: _Optional[float] = ..., stability: _Optional[float] = ...) -> None: ...
+    direction_stability: float
+    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ..., directed: bool = ..., weight: _Optional[float] = ..., stability: _Optional[float] = ..., direction_stability: _Optional[float] = ...) -> None: ...
 
 class GetRelatedNodesRequest(_message.Message):
     __slots__ = ("model", "relation", "node")

@@ -9,11 +9,14 @@ from prognograph_trainer.baselines.design import Design
 from prognograph_trainer.model import paper
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.job import Job
-from prognograph_trainer.model.stack import Recipe, fit_joint
+from prognograph_trainer.model.stack import FittedStack, Recipe, fit_joint
 
 
 def fit(job: Job) -> list[Floats]:
-    fitted = fit_joint(job, [0.0], Recipe("paper", paper.SCHEDULE))
+    return decoded_predictions(job, fit_joint(job, [0.0], Recipe("paper", paper.SCHEDULE)))
+
+
+def decoded_predictions(job: Job, fitted: FittedStack) -> list[Floats]:
     network, members = fitted.network, fitted.members
     assert isinstance(network, paper.PaperNetwork)
 

@@ -71,7 +71,7 @@ def type_outcome(name: str, values: Values, declared: Declared) -> Column:
     values = _as_numbers_if_possible(values)
     counts = _level_counts(values)
     if len(counts) < 2:
-        raise InputError(f"the outcome {quoted(name)} needs two different values but has {len(counts)}")
+        raise InputError(f"the outcome {quoted(name)} needs two classes or values, but has {len(counts)}")
     if isinstance(values, np.ndarray):
         coded = len(counts) <= _MOST_CLASSES_CODED_AS_NUMBERS and not np.any(np.nan_to_num(values) % 1)
         if declared == "number" or (declared is None and len(counts) > 2 and not coded):

@@ -37,7 +37,7 @@ def assign_folds(cohort: Cohort, folds: int, seed: int) -> list[Rows]:
     dealer = splitter(min(folds, most), shuffle=True, random_state=seed)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return [rows for _, rows in dealer.split(cohort.inputs, cohort.outcome)]
+        return [rows for _, rows in dealer.split(cohort.outcome, cohort.outcome)]
 
 
 def evaluation_splits(folds: list[Rows]) -> list[Split]:

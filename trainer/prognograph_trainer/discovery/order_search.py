@@ -1,55 +1,80 @@
-"""Search over orders of the variables. Parents come before their child, so there is no cycle."""
+"""Search over orders of the nodes. Parents come before their child, so there is never a cycle."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_trainer.cohort.splits import Rows
-from prognograph_trainer.discovery.term_score import NodeScore, node_scores
-from prognograph_trainer.model.nodes import Nodes
-from prognograph_trainer.model.scaler import Features
+from prognograph_trainer.discovery.score import Family, NodeScore
 
-_MOST_SWEEPS = 8
-_LEAST_GAIN = 1e-3
+_MOST_SWEEPS = 10
+# Orders that differ by less are equivalent, and rounding must not choose between them.
+_LEAST_GAIN = 0.01
 
 
-def search_graph(nodes: Nodes, features: Features, rows: Rows, heartbeat: Callable[[], None]) -> Floats:
-    """[d, d] the strength of each edge, row causing column. The outcome comes last and causes nothing."""
-    scores = node_scores(nodes, features, rows)
-    order = [node for node in range(len(nodes)) if node != nodes.outcome]
-    # The best explained go last. This start, unlike the columns' order, depends on the data alone.
-    everyone = _mask(order)
-    order.sort(key=lambda node: scores[node].best(everyone).score)
-    for _ in range(_MOST_SWEEPS):
-        before = list(order)
-        for node in before:
-            heartbeat()
-            order = _with_best_place(order, node, scores)
-        if order == before:
-            break
-    order.append(nodes.outcome)
-    strengths = np.zeros((len(nodes), len(nodes)))
-    for place, node in enumerate(order):
-        choice = scores[node].best(_mask(order[:place]))
-        for parent, strength in scores[node].strengths(choice).items():
-            strengths[parent, node] = strength
-    return strengths
+@dataclass(frozen=True)
+class OrderSearch:
+    """`required` has each node's required parents. `heartbeat` may raise, to cancel the search."""
 
+    scores: Sequence[NodeScore]
+    required: Sequence[int]
+    heartbeat: Callable[[], None]
 
-def _with_best_place(order: list[int], node: int, scores: list[NodeScore]) -> list[int]:
-    """Move one node to wherever the total score is highest."""
-    others = [other for other in order if other != node]
-    totals, earlier, passed = [scores[node].best(0).score], 0, 0.0
-    for other in others:
-        passed += scores[other].best(earlier).score - scores[other].best(earlier | 1 << node).score
-        earlier |= 1 << other
-        totals.append(passed + scores[node].best(earlier).score)
-    place = int(np.argmax(totals))
-    if totals[place] < totals[order.index(node)] + _LEAST_GAIN:
+    def best_order(self, start: list[int], restarts: int, generator: np.random.Generator) -> list[int]:
+        """Climb from `start`, then from the best order so far with a stretch of it shuffled."""
+        best = self._climbed(start)
+        for _ in range(restarts):
+            shaken = list(best)
+            length = int(generator.integers(len(best) // 2, len(best) + 1))
+            first = int(generator.integers(len(best) - length + 1))
+            shaken[first : first + length] = generator.permutation(best[first : first + length]).tolist()
+            tried = self._climbed(shaken)
+            if self._total(tried) > self._total(best) + _LEAST_GAIN:
+                best = tried
+        return best
+
+    def families(self, order: list[int]) -> dict[int, Family]:
+        families, earlier = {}, 0
+        for node in order:
+            families[node] = self.scores[node].best(earlier)
+            earlier |= 1 << node
+        return families
+
+    def _total(self, order: list[int]) -> float:
+        return sum(family.score for family in self.families(order).values())
+
+    def _climbed(self, order: list[int]) -> list[int]:
+        order = self._with_required_first(order)
+        for _ in range(_MOST_SWEEPS):
+            before = order
+            for node in before:
+                self.heartbeat()
+                order = self._with_best_place(order, node)
+            if order == before:
+                break
         return order
-    return [*others[:place], node, *others[place:]]
 
+    def _with_required_first(self, order: list[int]) -> list[int]:
+        placed, waiting, earlier = [], list(order), 0
+        while waiting:
+            placed.append(next(node for node in waiting if not self.required[node] & ~earlier))
+            waiting.remove(placed[-1])
+            earlier |= 1 << placed[-1]
+        return placed
 
-def _mask(nodes: list[int]) -> int:
-    return sum(1 << node for node in nodes)
+    def _with_best_place(self, order: list[int], node: int) -> list[int]:
+        """Move one node to wherever the total score is highest."""
+        others, bit = [other for other in order if other != node], 1 << node
+        totals, earlier, passed = [], 0, 0.0
+        for other in [*others, None]:
+            possible = not self.required[node] & ~earlier
+            totals.append(passed + self.scores[node].best(earlier).score if possible else -np.inf)
+            if other is None or self.required[other] & bit:
+                break
+            passed += self.scores[other].best(earlier).score - self.scores[other].best(earlier | bit).score
+            earlier |= 1 << other
+        good = np.array(totals) > max(totals) - _LEAST_GAIN
+        if good[order.index(node)]:
+            return order
+        place = int(good.argmax())
+        return [*others[:place], node, *others[place:]]

@@ -1,162 +1,192 @@
-"""A penalised score for a node's parents, on mixed types, from cached Gram matrices.
+"""A penalised least-squares score on mixed types, computed from one Gram matrix.
 
-A node is regressed on single terms of its parents: a smooth function of a number, or one level of
-a category. Each term pays BIC's price, and a parent's first term pays for the choice of parent too.
+A node is regressed on single terms: a smooth function of a number, a level of a category, or a
+function of several parents. Each parameter pays BIC's price, and each parent pays for being chosen.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 import numpy as np
-import torch
 
 from prognograph_core.cells import Floats
-from prognograph_trainer.cohort.splits import Rows
-from prognograph_trainer.model.nodes import Nodes
-from prognograph_trainer.model.scaler import Features
+from prognograph_trainer.discovery.score import Family, nodes_in
 
-_MOST_ROWS = 20_000
-_MOST_LEVELS = 24
-_MOST_TARGET_LEVELS = 8
 _MOST_TERMS = 40
 # Keeps an exact relation, such as a level that another column decides, from scoring infinity.
 _RIDGE = 1e-4
-
-
-@dataclass
-class _Fit:
-    """A node regressed on `terms`, as a point in the tree of greedy choices."""
-
-    terms: tuple[int, ...]
-    parents: int  # bit mask
-    factor: Floats  # [len(terms), all terms] rows of a Cholesky factor
-    # Worthwhile next terms, best first: (the parent's bit, the term).
-    options: list[tuple[int, int]] = field(default_factory=list)
-    grown: dict[int, "_Fit"] = field(default_factory=dict)
-    pruned: "Choice | None" = None
+_LEAST_NEW_VARIANCE = 0.005
 
 
 @dataclass(frozen=True)
-class Choice:
-    score: float
+class Prices:
+    """In units of log likelihood."""
+
+    parameter: float
+    parent: float
+
+    @classmethod
+    def of(cls, rows: int, nodes: int) -> "Prices":
+        """A parent must beat chance among all the nodes, and explain 0.4% of what the others leave."""
+        return cls(math.log(max(rows, 2)) / 2, 1.5 * math.log(nodes) + 0.002 * rows)
+
+
+class TermSet:
+    """Which parents each term is a function of, and how many parameters it has."""
+
+    def __init__(self, owners: Sequence[int], parameters: Sequence[int] | None = None) -> None:
+        self.owners = list(owners)
+        self.parameters = np.ones(len(owners)) if parameters is None else np.array(parameters, float)
+        self.needs = np.zeros((reduce(or_, owners, 0).bit_length(), len(owners)))  # [nodes, terms]
+        for term, mask in enumerate(owners):
+            self.needs[nodes_in(mask), term] = 1
+        self.parents_needed = self.needs.sum(0)
+
+    def parents(self, terms: Sequence[int]) -> int:
+        return reduce(or_, [self.owners[term] for term in terms], 0)
+
+
+@dataclass(slots=True)
+class _Step:
+    """A point in the tree of greedy choices."""
+
     terms: tuple[int, ...]
-    parents: int  # bit mask
+    earlier: "_Step | None"
+    row: Floats  # this step's row of the Cholesky factor, over all terms and targets
+    options: list[tuple[int, int]]  # worthwhile next terms, best first, each after its owners
+    later: dict[int, "_Step"] = field(default_factory=dict)
+    family: Family | None = None
 
 
-class NodeScore:
+class TermScore:
     """Finds one node's best parents among any candidates, and remembers its work."""
 
-    def __init__(self, node: int, gram: Floats, owner: Rows, targets: Rows, rows: int) -> None:
-        self._gram, self._owner, self._targets, self._rows = gram, owner, targets, rows
-        self._usable = (owner != node) & (np.diagonal(gram) > 0.5) & (len(targets) > 0)
-        self._term_price = len(targets) * math.log(max(rows, 2)) / 2
-        self._parent_price = math.log(owner.max() + 1)
-        self._root = self._fit((), np.empty((0, len(gram))))
+    def __init__(
+        self,
+        gram: Floats,
+        terms: TermSet,
+        targets: Sequence[int],
+        rows: int,
+        prices: Prices,
+        allowed: int,
+        required: int,
+    ) -> None:
+        """`gram` is from `correlations`. Its rows are the terms, and any others that `targets` lists."""
+        self.terms = terms
+        self._gram, self._targets, self._rows, self._required = gram, list(targets), rows, required
+        self._variance = np.diagonal(gram)[: len(terms.owners)]
+        self._usable = np.array([not mask & ~allowed for mask in terms.owners], bool) & bool(self._targets)
+        self._term_prices = len(targets) * prices.parameter * terms.parameters
+        self._parent_price = prices.parent
+        self._families: dict[frozenset[int], Family] = {}
+        self._nothing = float(self._log_residuals([], np.ones((1, 0)))[0])
+        self._root = self._step((), None, np.empty((0, len(gram))))
+        for parent in nodes_in(required):
+            self._root = self._grow(self._root, terms.owners.index(1 << parent))
 
-    def best(self, candidates: int) -> Choice:
-        """Add the best term while one pays, then drop those that no longer do."""
-        fit = self._root
+    def best(self, candidates: int) -> Family:
+        """Add the best term while one pays, then drop the parents that no longer do."""
+        step, excluded = self._root, ~(candidates | self._required)
         while True:
-            for bit, term in fit.options:
-                if candidates & bit:
-                    fit = fit.grown.get(term) or self._grow(fit, term)
+            for owners, term in step.options:
+                if not owners & excluded:
+                    step = step.later.get(term) or self._grow(step, term)
                     break
             else:
-                fit.pruned = fit.pruned or self._prune(fit.terms)
-                return fit.pruned
+                step.family = step.family or self._pruned(frozenset(step.terms))
+                return step.family
 
-    def strengths(self, choice: Choice) -> dict[int, float]:
+    def price(self, terms: Sequence[int]) -> float:
+        return (
+            float(self._term_prices[list(terms)].sum())
+            + self._parent_price * self.terms.parents(terms).bit_count()
+        )
+
+    def strengths(self, terms: Sequence[int]) -> dict[int, float]:
         """Each parent's partial correlation with the node, given the others."""
-        full = self._log_residual(choice.terms)
-        return {
-            parent: math.sqrt(-math.expm1(full - self._log_residual(self._without(choice.terms, parent))))
-            for parent in {int(self._owner[term]) for term in choice.terms}
-        }
+        parents, kept = self._each_dropped(list(terms))
+        residuals = self._log_residuals(list(terms), kept)
+        return dict(
+            zip(parents, np.sqrt(np.abs(np.expm1(residuals[0] - residuals[1:]))).tolist(), strict=True)
+        )
 
-    def _grow(self, fit: _Fit, term: int) -> _Fit:
-        row = self._gram[term] - fit.factor[:, term] @ fit.factor
-        factor = np.vstack([fit.factor, row / math.sqrt(row[term])])
-        fit.grown[term] = self._fit((*fit.terms, term), factor)
-        return fit.grown[term]
+    def unexplained(self, terms: Sequence[int]) -> float:
+        """The share of the node's variance that these terms leave."""
+        return math.exp(self._log_residuals(list(terms), np.ones((1, len(terms))))[0] - self._nothing)
 
-    def _fit(self, terms: tuple[int, ...], factor: Floats) -> _Fit:
-        owners = self._owner[list(terms)]
-        fit = _Fit(terms, sum(1 << parent for parent in set(owners.tolist())), factor)
-        if len(terms) >= min(_MOST_TERMS, self._rows // 10) or not self._usable.any():
-            return fit
-        left = np.diagonal(self._gram) - np.einsum("kt,kt->t", factor, factor)
-        cross = self._gram[self._targets] - factor[:, self._targets].T @ factor
-        residual = cross[:, self._targets]
-        solved = cross / residual if len(cross) == 1 else np.linalg.solve(residual, cross)
-        fresh = self._usable & (left > 0.01)
-        share = np.einsum("jt,jt->t", cross, solved) / np.where(fresh, left, np.inf)
-        price = np.full(self._owner[-1] + 1, self._term_price + self._parent_price)
-        price[owners] = self._term_price
-        gain = -self._rows / 2 * np.log1p(-share) - price[self._owner]
-        paying = np.flatnonzero(gain > 0)
-        best_by_parent: dict[int, int] = {}
-        ranked = paying[np.argsort(-gain[paying], kind="stable")]
-        for parent, term in zip(self._owner[ranked].tolist(), ranked.tolist(), strict=True):
-            best_by_parent.setdefault(1 << parent, term)
-        fit.options = list(best_by_parent.items())
-        return fit
+    def _grow(self, step: _Step, term: int) -> _Step:
+        factor, earlier = np.empty((len(step.terms) + 1, len(self._gram))), step
+        while earlier.earlier:
+            factor[len(earlier.terms) - 1], earlier = earlier.row, earlier.earlier
+        row = self._gram[term] - factor[:-1, term] @ factor[:-1]
+        factor[-1] = row / math.sqrt(row[term])
+        step.later[term] = self._step((*step.terms, term), step, factor)
+        return step.later[term]
 
-    def _prune(self, terms: tuple[int, ...]) -> Choice:
-        best = self._choice(terms)
-        while best.terms:
-            parents = set(self._owner[list(best.terms)].tolist())
-            fewer = max(
-                (self._choice(self._without(best.terms, parent)) for parent in parents),
-                key=lambda choice: choice.score,
+    def _step(self, terms: tuple[int, ...], earlier: _Step | None, factor: Floats) -> _Step:
+        step = _Step(terms, earlier, factor[-1:].ravel().copy(), [])
+        if len(terms) >= min(_MOST_TERMS, self._rows // 10) or not self._targets:
+            return step
+        count, targets = len(self._variance), self._targets
+        left = self._variance - np.einsum("kt,kt->t", factor, factor)[:count]
+        cross = self._gram[targets] - factor[:, targets].T @ factor
+        residual, cross = cross[:, targets], cross[:, :count]
+        explained = (
+            cross[0] ** 2 / residual[0, 0]
+            if len(targets) == 1
+            else (np.linalg.inv(residual) @ cross * cross).sum(0)
+        )
+        share = explained / np.where(self._usable & (left > _LEAST_NEW_VARIANCE), left, np.inf)
+        new_parents = self.terms.parents_needed - self.terms.needs[nodes_in(self.terms.parents(terms))].sum(0)
+        gain = -self._rows / 2 * np.log1p(-share) - self._term_prices - self._parent_price * new_parents
+        paying = (gain > 0).nonzero()[0]
+        best_by_owners: dict[int, int] = {}
+        for term in paying[np.argsort(-gain[paying], kind="stable")].tolist():
+            best_by_owners.setdefault(self.terms.owners[term], term)
+        step.options = list(best_by_owners.items())
+        return step
+
+    def _pruned(self, chosen: frozenset[int]) -> Family:
+        if chosen not in self._families:
+            terms = sorted(chosen)
+            parents, kept = self._each_dropped(terms)
+            counts = (kept @ self.terms.needs[parents][:, terms].T > 0).sum(1)
+            fits = self._rows / 2 * (self._nothing - self._log_residuals(terms, kept))
+            scores = fits - kept @ self._term_prices[terms] - self._parent_price * counts
+            scores[1:][[bool(self._required >> parent & 1) for parent in parents]] = -np.inf
+            best = int(scores.argmax())
+            self._families[chosen] = (
+                self._pruned(frozenset(np.compress(kept[best], terms).tolist()))
+                if best
+                else Family(float(scores[0]), self.terms.parents(terms), tuple(terms))
             )
-            if fewer.score <= best.score:
-                break
-            best = fewer
-        return best
+        return self._families[chosen]
 
-    def _choice(self, terms: tuple[int, ...]) -> Choice:
-        parents = set(self._owner[list(terms)].tolist())
-        fit = self._rows / 2 * (self._log_residual(()) - self._log_residual(terms))
-        price = self._term_price * len(terms) + self._parent_price * len(parents)
-        return Choice(fit - price, terms, sum(1 << parent for parent in parents))
+    def _each_dropped(self, terms: list[int]) -> tuple[list[int], Floats]:
+        """The terms' parents, and [1 + parents, terms]: all the terms, then those left without each parent."""
+        parents = nodes_in(self.terms.parents(terms))
+        kept = np.ones((1 + len(parents), len(terms)))
+        kept[1:] -= self.terms.needs[parents][:, terms]
+        return parents, kept
 
-    def _without(self, terms: tuple[int, ...], parent: int) -> tuple[int, ...]:
-        return tuple(term for term in terms if self._owner[term] != parent)
-
-    def _log_residual(self, terms: tuple[int, ...]) -> float:
-        block = [*terms, *self._targets]
-        factor = np.linalg.cholesky(self._gram[np.ix_(block, block)])
-        return 2 * float(np.log(np.diagonal(factor)[len(terms) :]).sum())
-
-
-def node_scores(nodes: Nodes, features: Features, rows: Rows) -> list[NodeScore]:
-    """Score each node on those of `rows` where it is observed."""
-    chosen = torch.from_numpy(rows[:: 1 + len(rows) // _MOST_ROWS])
-    observed = features.observed[0, :, chosen].numpy() > 0
-    blocks = list(features.terms[0, :, :, chosen].numpy())
-    target_counts = [1] * nodes.numbers
-    for slot, present in zip(features.slot[0, :, chosen].numpy(), observed[nodes.numbers :], strict=True):
-        levels = np.arange(1, max(min(slot.max(), _MOST_LEVELS), 1) + 1)
-        flags = (slot == levels[:, None]).astype(np.float32)
-        blocks.append((flags - flags.sum(1, keepdims=True) / max(present.sum(), 1)) * present)
-        target_counts.append(min(len(np.unique(slot[present])) - 1, _MOST_TARGET_LEVELS))
-    owner = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
-    terms = np.concatenate(blocks, dtype=np.float64)
-
-    grams: dict[bytes, Floats] = {}
-    scores = []
-    for node, present in enumerate(observed):
-        if present.tobytes() not in grams:
-            grams[present.tobytes()] = _correlations(terms[:, present])
-        targets = np.flatnonzero(owner == node)[: max(target_counts[node], 0)]
-        scores.append(NodeScore(node, grams[present.tobytes()], owner, targets, int(present.sum())))
-    return scores
+    def _log_residuals(self, terms: list[int], kept: Floats) -> Floats:
+        """For each row of `kept`, the log determinant of what its terms leave of the targets."""
+        block = terms + self._targets
+        used = np.ones((len(kept), len(block)))
+        used[:, : len(terms)] = kept
+        grams = self._gram[block][:, block] * used[:, None] * used[:, :, None]
+        np.einsum("kii->ki", grams)[:] += 1 - used
+        diagonals = np.linalg.cholesky(grams).diagonal(axis1=1, axis2=2)
+        return np.asarray(2 * np.log(diagonals[:, len(terms) :]).sum(1))
 
 
-def _correlations(terms: Floats) -> Floats:
-    sums = terms.sum(1)
-    gram = terms @ terms.T - np.outer(sums, sums) / max(terms.shape[1], 1)
+def correlations(series: Floats) -> Floats:
+    """[k, n] -> [k, k], positive definite. A series that does not vary correlates with nothing."""
+    sums = series.sum(1)
+    gram = series @ series.T - np.outer(sums, sums) / max(series.shape[1], 1)
     varies = np.diagonal(gram) > 1e-6
     scale = varies / np.sqrt(np.where(varies, np.diagonal(gram), 1))
-    correlations: Floats = gram * np.outer(scale, scale) + _RIDGE * np.eye(len(gram))
-    return correlations
+    return np.asarray(gram * np.outer(scale, scale) + _RIDGE * np.eye(len(gram)))

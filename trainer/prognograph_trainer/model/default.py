@@ -20,6 +20,7 @@ _NUMBER_CHANNELS = (
     (0.0, 0.0, 0.0, 0.5, 0.0, 0.0),
 )
 _LATENT = len(_NUMBER_CHANNELS)
+RIDGES = 3
 _HEAD_WIDTH = 32
 _DECODER_WIDTH = 8
 _MOST_DECODED_LEVELS = 12
@@ -31,6 +32,7 @@ class _Decay(NamedTuple):
     linear: float = 30.0
     hidden: float = 5.0
     parents: float = 1.0
+    ridges: float = 10.0
     numbers: float = 10.0
     levels: float = 3.0
 
@@ -39,21 +41,30 @@ _DECAY = _Decay()
 
 
 def schedule_for(rows: int) -> Schedule:
-    steps = round(10 * max(1, rows / 500) ** 0.3)
-    return Schedule(20, steps, batch_rows=128, learning_rate=0.02, anneal=True, hiding=0.5)
+    steps = round(10 * max(1, rows / 500) ** 0.45)
+    return Schedule(20, steps, batch_rows=128, learning_rate=0.02, anneal=True, hiding=0.7)
+
+
+class Start(NamedTuple):
+    """What a member is told by the graph search and its training rows."""
+
+    graph: Tensor  # [m, d, d] acyclic
+    ridges: Tensor  # [m, RIDGES, d] frequencies over the outcome's parents; 0 for any other node
+    rows: Tensor  # [m]
+    base_rate: Tensor  # [m, c] the best constant output
+    noise: Tensor  # [m] the share of a numeric outcome's variance that its parents leave
 
 
 class DefaultNetwork(JointNetwork):
-    rows: Tensor
+    decay_scale: Tensor
 
-    def __init__(
-        self, nodes: Nodes, draws: Draws, kappa: Tensor, graph: Tensor, rows: Tensor, base_rate: Tensor
-    ) -> None:
-        """graph: [m, d, d] acyclic; rows: [m] training rows; base_rate: [m, c] the best constant output."""
-        super().__init__(nodes, kappa, graph, (graph > 0).float())
-        self.register_buffer("rows", rows.float())
+    def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor, start: Start) -> None:
+        super().__init__(nodes, kappa, start.graph, (start.graph > 0).float())
+        # A squared error is 2 × noise log likelihoods, and a standard deviation is about two logits.
+        self.register_buffer("decay_scale", (1 if nodes.classes else 2 * start.noise * 2**2) / start.rows)
+        self.ridges = _Ridges(nodes, draws, start.ridges)
         self.encoder = _Encoder(nodes, draws)
-        self.outcome_head = _Head(nodes, draws, base_rate)
+        self.outcome_head = _Head(nodes, draws, start.base_rate)
         self.decoder = _Decoder(nodes, draws)
 
     def encode(self, batch: Batch) -> Tensor:
@@ -62,13 +73,14 @@ class DefaultNetwork(JointNetwork):
     def cell_losses(self, messages: Tensor, batch: Batch) -> Tensor:
         return self.decoder.forward(messages, batch)
 
-    def head(self, latent: Tensor, messages: Tensor) -> Tensor:
-        return self.outcome_head.forward(latent.flatten(1, 2), messages[:, self.nodes.outcome])
+    def head(self, latent: Tensor, messages: Tensor, batch: Batch) -> Tensor:
+        outputs = self.outcome_head.forward(latent.flatten(1, 2), messages[:, self.nodes.outcome])
+        return outputs + self.ridges.forward(batch)
 
     def penalty(self) -> Tensor:
         # Decay scales with κ, so that κ weighs the two tasks and does nothing else.
-        decay = self.kappa * (self.encoder.decay() + self.outcome_head.decay())
-        return (decay + member_sum(self.adjacency().abs())) / self.rows
+        decay = self.kappa * (self.encoder.decay() + self.outcome_head.decay() + self.ridges.decay())
+        return (decay + member_sum(self.adjacency().abs())) * self.decay_scale
 
 
 class _Encoder(nn.Module):
@@ -132,6 +144,29 @@ class _Head(nn.Module):
             + _DECAY.hidden * _squares(self.hidden.weight, self.last.weight)
             + _DECAY.parents * _squares(self.parents_linear.weight, self.parents_hidden.weight)
         )
+
+
+class _Ridges(nn.Module):
+    """The head's sinusoids of several parents. One is silent in a row that lacks any of its parents."""
+
+    reads: Tensor
+
+    def __init__(self, nodes: Nodes, draws: Draws, frequencies: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("reads", (frequencies != 0).float())
+        self.frequencies = nn.Parameter(frequencies)
+        self.amplitudes = nn.Parameter(draws.zeros(nodes.outputs, 2 * RIDGES))
+
+    def forward(self, batch: Batch) -> Tensor:
+        """[m, c, b]"""
+        angles = (self.frequencies * self.reads) @ batch.features.value
+        used = self.reads.amax(2, keepdim=True)
+        whole = (used - self.reads @ (1 - batch.visible)).relu()
+        # Scaled up, so that a strong ridge reaches its size before other weights chase it.
+        return 3 * self.amplitudes @ torch.cat([angles.sin() * whole, angles.cos() * whole], dim=1)
+
+    def decay(self) -> Tensor:
+        return _DECAY.ridges * _squares(self.amplitudes)
 
 
 class _Decoder(nn.Module):

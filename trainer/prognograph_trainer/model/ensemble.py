@@ -9,13 +9,21 @@ from prognograph_trainer.model.scaler import Scaler
 
 
 class Ensemble(nn.Module):
-    def __init__(self, scaler: Scaler, network: JointNetwork) -> None:
+    """`margin` is half the width of a numeric outcome's prediction interval."""
+
+    def __init__(self, scaler: Scaler, network: JointNetwork, margin: float) -> None:
         super().__init__()
         self.scaler = scaler
         self.network = network
+        self.margin = margin
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Encoded [b, predictors] -> [b, c], both float64. There is no way to pass an outcome."""
+        """Encoded [b, predictors] -> [b, the schema's outputs], both float64. No outcome can be passed."""
         features = self.scaler.forward(torch.cat([inputs, inputs[:, :1] * torch.nan], dim=1))
-        outputs = self.network.predict(Batch(features, features.observed, features.observed[:, 0]))
-        return self.scaler.to_outcome(outputs).mean(0).T
+        batch = Batch(features, features.observed, weight=features.observed[:, 0])
+        members = self.scaler.to_outcome(self.network.predict(batch))
+        mean = members.mean(0)
+        deviation = members - mean
+        spread = (deviation * deviation).mean(0).sqrt().amax(0, keepdim=True)
+        interval = [] if self.network.nodes.classes else [mean - self.margin, mean + self.margin]
+        return torch.cat([mean, spread, *interval]).T

@@ -89,10 +89,10 @@ class Feed:
         return torch.from_numpy(stacked).to(self.device)
 
     def _draw_shown(self, draws: Sequence[Rows], hiding: float) -> Tensor:
-        """[splits, steps, d, b]. Most rows lose few cells and some lose many, as at another hospital."""
+        """[splits, steps, d, b]. Half of the rows stay whole, and the rest lose few cells or many."""
         shown = []
         for generator, (steps, rows) in zip(self._generators, (d.shape for d in draws), strict=True):
-            rate = hiding * generator.random((steps, 1, rows), np.float32) ** 2
+            rate = generator.uniform(-hiding, hiding, (steps, 1, rows))
             shown.append(generator.random((steps, self._widths[0], rows), np.float32) >= rate)
         return self._stacked(shown).float()
 

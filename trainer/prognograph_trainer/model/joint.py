@@ -26,8 +26,8 @@ class JointNetwork(StackedNetwork):
         """g2: Ĥ -> the loss of reconstructing each cell, [m, d, b]"""
         raise NotImplementedError
 
-    def head(self, latent: Tensor, messages: Tensor) -> Tensor:
-        """g3: H and Ĥ -> [m, c, b]"""
+    def head(self, latent: Tensor, messages: Tensor, batch: Batch) -> Tensor:
+        """g3: H and Ĥ -> [m, c, b]. It may read the batch's predictors, and never its outcome."""
         raise NotImplementedError
 
     def penalty(self) -> Tensor:
@@ -47,16 +47,16 @@ class JointNetwork(StackedNetwork):
 
     def predict(self, batch: Batch) -> Tensor:
         masked = self.without_outcome(self.encode(batch))
-        return self.head(masked, self.propagate(masked))
+        return self.head(masked, self.propagate(masked), batch)
 
     def objective(self, batch: Batch) -> Tensor:
+        return self.error(batch) + self.penalty()
+
+    def error(self, batch: Batch) -> Tensor:
+        """[m] the κ-weighted losses: summed over observed cells, averaged over rows."""
         latent = self.encode(batch)
         masked = self.without_outcome(latent)
-        outcome = self.outcome_loss(self.head(masked, self.propagate(masked)), batch)
-        reconstruction = self.reconstruction_loss(latent, batch)
-        return (1 - self.kappa) * reconstruction + self.kappa * outcome + self.penalty()
-
-    def reconstruction_loss(self, latent: Tensor, batch: Batch) -> Tensor:
-        """[m] summed over observed cells, averaged over rows."""
-        losses = self.cell_losses(self.propagate(latent), batch) * batch.features.observed
-        return (losses.sum(1) * batch.weight).sum(-1)
+        outcome = self.outcome_loss(self.head(masked, self.propagate(masked), batch), batch)
+        cells = self.cell_losses(self.propagate(latent), batch) * batch.features.observed
+        reconstruction = (cells.sum(1) * batch.weight).sum(-1)
+        return (1 - self.kappa) * reconstruction + self.kappa * outcome

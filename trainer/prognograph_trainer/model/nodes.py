@@ -1,8 +1,12 @@
 """The order in which the networks hold a cohort's columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from prognograph_core.schema import Column, Schema
+import numpy as np
+
+from prognograph_core.cells import Floats
+from prognograph_core.schema import Column
 
 
 @dataclass(frozen=True)
@@ -19,14 +23,22 @@ class Nodes:
     outcome: int
 
     @classmethod
-    def of(cls, schema: Schema) -> "Nodes":
-        columns = (*schema.predictors, schema.outcome)
+    def of(cls, columns: Sequence[Column]) -> "Nodes":
         places = sorted(range(len(columns)), key=lambda p: (bool(columns[p].levels), columns[p].name))
         numbers = sum(not column.levels for column in columns)
         return cls(tuple(columns[p] for p in places), tuple(places), numbers, places.index(len(columns) - 1))
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def in_table_order(self, adjacency: Floats) -> Floats:
+        """[..., d, d] with its nodes put back in their `places`."""
+        order = np.argsort(self.places)
+        return adjacency[..., order, :][..., order]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
 
     @property
     def categories(self) -> tuple[Column, ...]:

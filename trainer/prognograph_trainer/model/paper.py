@@ -1,6 +1,5 @@
 """The `paper` preset: the published model, with CausalGAE's settings and the outcome masked."""
 
-import torch
 from torch import Tensor
 
 from prognograph_trainer.model.feed import Batch
@@ -20,10 +19,12 @@ _L1 = 1.0
 class PaperNetwork(JointNetwork):
     """Every column is one number, and all columns share one encoder and one decoder."""
 
-    def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor) -> None:
+    def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor, allowed: Tensor) -> None:
+        """allowed: [d, d]"""
         d = len(nodes)
-        allowed = (1 - torch.eye(d)).repeat(len(kappa), 1, 1)
-        super().__init__(nodes, kappa, draws.uniform(d, d, bound=0.1), allowed)
+        super().__init__(
+            nodes, kappa, draws.uniform(d, d, bound=0.1), allowed.float().repeat(len(kappa), 1, 1)
+        )
         self.encoder = Perceptron(draws, _WIDTHS, _SLOPE)
         self.decoder = Perceptron(draws, _WIDTHS, _SLOPE)
         self.regressor = None if nodes.classes else Perceptron(draws, _WIDTHS, _SLOPE)
@@ -39,7 +40,7 @@ class PaperNetwork(JointNetwork):
     def cell_losses(self, messages: Tensor, batch: Batch) -> Tensor:
         return (self.decode(messages) - batch.features.value) ** 2 / 2
 
-    def head(self, latent: Tensor, messages: Tensor) -> Tensor:
+    def head(self, latent: Tensor, messages: Tensor, batch: Batch) -> Tensor:
         if self.regressor is not None:
             messages = _by_variable(self.regressor, messages)
         return self.projection.forward(messages[:, :, 0])

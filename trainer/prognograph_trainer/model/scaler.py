@@ -83,22 +83,23 @@ class Scaler(nn.Module):
         nodes = self.nodes
         cells = rows.T.index_select(0, self.places)
         missing = cells.isnan()
-        observed = (~missing).float()
+        dtype = self.knots.dtype
+        observed = (~missing).to(dtype)
         cells = cells.masked_fill(missing, 0)
         values, terms, slot = [], observed[:0, None].expand(-1, TERMS, -1), observed[:0].long()
         if nodes.numbers:
             # In float64, since a large offset or one absurd cell would swamp a float32.
             z = (cells[: nodes.numbers] - self.centre) / self.scale
-            z = z.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).float()
+            z = z.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).to(dtype)
             terms = self._terms(z[:, None]) * observed[: nodes.numbers, None]
             values.append(z)
         if nodes.categories:
             level = cells[nodes.numbers :].long() + self.level_start
             slot = self.level_slot[level] * observed[nodes.numbers :].long()
             values.append(self.level_value[level])
-            observed = torch.cat([observed[: nodes.numbers], (slot > 0).float()])
+            observed = torch.cat([observed[: nodes.numbers], (slot > 0).to(dtype)])
         value = torch.cat(values) * observed
-        target = cells[nodes.outcome].float() if nodes.classes else value[nodes.outcome]
+        target = cells[nodes.outcome].to(dtype) if nodes.classes else value[nodes.outcome]
         return Features(value[None], observed[None], terms[None], slot[None], target[None])
 
     def to_outcome(self, outputs: Tensor) -> Tensor:
@@ -110,7 +111,7 @@ class Scaler(nn.Module):
     def _terms(self, z: Tensor) -> Tensor:
         """[numbers, 1, b] -> [numbers, TERMS, b]"""
         score = self.first_score + self.rises @ ((z - self.knots) / self.widths).clamp(0, 1)
-        frequency, phase = torch.tensor([_FREQUENCIES, _PHASES], dtype=torch.float)[:, :, None]
+        frequency, phase = torch.tensor([_FREQUENCIES, _PHASES], dtype=z.dtype)[:, :, None]
         terms = torch.cat([soft_clip(z), score, torch.sin(frequency * score + phase)], dim=1)
         return (terms - self.term_mean) * self.term_used
 

@@ -1,16 +1,15 @@
 """Fit folds × κ values of the joint model as one stack."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.splits import Split
-from prognograph_trainer.discovery.order_search import search_graph
+from prognograph_trainer.discovery.graph_search import GraphSearch
+from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.discovery.structure import Structure
 from prognograph_trainer.model import default, paper
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.joint import JointNetwork
@@ -30,8 +29,12 @@ class FittedStack:
 
 @dataclass(frozen=True)
 class Recipe:
+    """Given a `structure`, the default preset uses it in place of each split's own search."""
+
     preset: Preset
     schedule: Schedule
+    knowledge: Knowledge = field(default_factory=Knowledge)
+    structure: Structure | None = None
 
     @classmethod
     def of(cls, preset: Preset, rows: int) -> "Recipe":
@@ -45,35 +48,33 @@ def fit_joint(job: Job, kappas: Sequence[float], recipe: Recipe) -> FittedStack:
     network: JointNetwork
     stopping: Stopping
     if recipe.preset == "paper":
-        network = paper.PaperNetwork(members.nodes, members.draws, kappa)
+        allowed = recipe.knowledge.constraints(members.nodes.names, sink=None).allowed
+        network = paper.PaperNetwork(members.nodes, members.draws, kappa, torch.from_numpy(allowed))
         stopping = UntilAcyclic(network, members.feed)
     else:
-        by_split = (
-            _searched_graphs(job, members),
-            torch.tensor([len(split.train) for split in job.splits]),
-            torch.stack([_base_rate(job.cohort, split) for split in job.splits]),
+        by_split = zip(*_starts(job, members, recipe), strict=True)
+        start = default.Start(
+            *(torch.stack(parts).repeat_interleave(len(kappas), dim=0) for parts in by_split)
         )
-        by_member = (part.repeat_interleave(len(kappas), dim=0) for part in by_split)
-        network = default.DefaultNetwork(members.nodes, members.draws, kappa, *by_member)
+        network = default.DefaultNetwork(members.nodes, members.draws, kappa, start)
         # W keeps to the search's acyclic support, so h(W) = 0 and the Lagrangian has nothing to add.
         stopping = BestValidation(network, members.feed, patience=recipe.schedule.rounds)
     train_stack(network.to(job.device), members.feed, recipe.schedule, stopping, job.progress)
     return FittedStack(network, members)
 
 
-def _searched_graphs(job: Job, members: Members) -> Tensor:
-    """[splits, d, d]"""
-    seen = {view: split.seen for view, split in zip(members.views, job.splits, strict=True)}
-    graphs = {
-        view: search_graph(members.nodes, view.features, rows, heartbeat=lambda: job.progress(0))
-        for view, rows in seen.items()
-    }
-    return torch.tensor(np.stack([graphs[view] for view in members.views]), dtype=torch.float)
-
-
-def _base_rate(cohort: Cohort, split: Split) -> Tensor:
-    """[c] the outputs of a model that knows nothing about the patient."""
-    if not cohort.classes:
-        return torch.zeros(1)
-    counts = np.bincount(cohort.outcome[split.train].astype(int), minlength=cohort.classes)
-    return torch.tensor(np.log((counts + 0.5) / len(split.train)), dtype=torch.float)
+def _starts(job: Job, members: Members, recipe: Recipe) -> list[default.Start]:
+    starts = []
+    for view, split in zip(members.views, job.splits, strict=True):
+        search = GraphSearch(view, recipe.knowledge, job.seed, job.heartbeat)
+        structure = recipe.structure or search.for_fold(split.seen)
+        ridges = np.zeros((default.RIDGES, len(members.nodes)))
+        for frequencies, ridge in zip(ridges, structure.ridges[members.nodes.outcome], strict=False):
+            frequencies[list(ridge.parents)] = ridge.frequencies
+        base_rate, noise = np.zeros(1), structure.unexplained[members.nodes.outcome]
+        if job.cohort.classes:
+            counts = np.bincount(job.cohort.outcome[split.train].astype(int), minlength=job.cohort.classes)
+            base_rate = np.log((counts + 0.5) / len(split.train))
+        parts = (structure.strengths, ridges, len(split.train), base_rate, noise)
+        starts.append(default.Start(*(torch.tensor(part, dtype=torch.float) for part in parts)))
+    return starts

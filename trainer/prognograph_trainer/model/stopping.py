@@ -14,6 +14,8 @@ from prognograph_trainer.model.network import StackedNetwork
 _MOST_ROWS_JUDGED = 5000
 _ERROR_RISE = 1.15
 _NEARLY_ACYCLIC = 1e-7
+# L1 first shrinks W to within Adam's step size. h is then nothing, but nothing has been learnt either.
+_LEAST_WEIGHT = 2e-3
 
 
 class Verdict(NamedTuple):
@@ -58,11 +60,12 @@ class UntilAcyclic:
     def judge(self) -> Verdict:
         network = self._network
         assert self.lagrangian is not None
-        error = _mean(self._feed, "train", lambda b: network.reconstruction_loss(network.encode(b), b))
+        error = _mean(self._feed, "train", network.error)
         h = cyclicity(network.adjacency())
         spoilt = ((error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC)) | ~error.isfinite()
         self._error, self.lagrangian = error, self.lagrangian.updated(h)
-        return Verdict(~spoilt, spoilt | self.lagrangian.finished)
+        has_edges = network.adjacency().abs().amax((1, 2)) > _LEAST_WEIGHT
+        return Verdict(~spoilt, spoilt | (self.lagrangian.finished & has_edges))
 
 
 def _mean(feed: Feed, part: str, loss: Callable[[Batch], Tensor]) -> Tensor:

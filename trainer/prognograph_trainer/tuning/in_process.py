@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from itertools import chain
 from typing import Any
 
 import joblib
@@ -25,7 +26,7 @@ class InProcess:
         self._cohort = cohort
         self._device = device
 
-    def run(self, units: Sequence[Unit[Any]], advance: Callable[[float], None]) -> list[Any]:
+    def run(self, groups: Sequence[Sequence[Unit[Any]]], advance: Callable[[float], None]) -> list[list[Any]]:
         cancelled = threading.Event()
 
         def run_unit(unit: Unit[Any]) -> Any:
@@ -51,10 +52,10 @@ class InProcess:
             ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)) as pool,
         ):
             try:
-                futures = [pool.submit(run_unit, unit) for unit in units]
-                for future in as_completed(futures):
+                futures = [[pool.submit(run_unit, unit) for unit in units] for units in groups]
+                for future in as_completed(chain(*futures)):
                     future.result()
             finally:
                 cancelled.set()
         torch.set_num_threads(threads)
-        return [future.result() for future in futures]
+        return [[future.result() for future in group] for group in futures]

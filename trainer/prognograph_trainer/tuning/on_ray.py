@@ -20,15 +20,18 @@ class OnRay:
         self._device: Device = device if has_gpu else "cpu"
         self._cohort = ray.put(cohort)
 
-    def run(self, units: Sequence[Unit[Any]], advance: Callable[[float], None]) -> list[Any]:
+    def run(self, groups: Sequence[Sequence[Unit[Any]]], advance: Callable[[float], None]) -> list[list[Any]]:
         # Ray would otherwise start a new worker, and import torch again, for every GPU task.
         task: Any = ray.remote(max_calls=0)(Unit.run)
-        costs = {
-            task.options(num_cpus=1, num_gpus=int(unit.stacked and self._device != "cpu")).remote(
-                unit, self._cohort, self._device, ignore_progress
-            ): unit.cost
-            for unit in units
-        }
+        costs = {}
+
+        def submit(unit: Unit[Any]) -> Any:
+            placed = task.options(num_cpus=1, num_gpus=int(unit.stacked and self._device != "cpu"))
+            reference = placed.remote(unit, self._cohort, self._device, ignore_progress)
+            costs[reference] = unit.cost
+            return reference
+
+        references = [[submit(unit) for unit in units] for units in groups]
         results, waiting = {}, list(costs)
         while waiting:
             (done,), waiting = ray.wait(waiting)
@@ -37,4 +40,4 @@ class OnRay:
             except InputError as error:  # wrapped by Ray, with the worker's traceback in its text
                 raise InputError(str(getattr(error, "cause", error))) from None
             advance(costs[done])
-        return [results[reference] for reference in costs]
+        return [[results[reference] for reference in group] for group in references]

@@ -1,10 +1,12 @@
 """What to tune, and where."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, get_args
 
 from prognograph_core.errors import InputError, unknown_name
 from prognograph_trainer.baselines import BASELINES
+from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.model.job import check_seed
 from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.stack import Preset
 
@@ -22,6 +24,7 @@ class TrainSettings:
     folds: int = 10
     baselines: tuple[str, ...] = ("linear", "boosting")
     seed: int = 0
+    knowledge: Knowledge = field(default_factory=Knowledge)
     schedule: Schedule | None = None
     device: Device = "auto"
     ray: str | None = None
@@ -32,8 +35,11 @@ class TrainSettings:
         # Training, stopping and testing each take a fold.
         if not 3 <= self.folds <= MAX_FOLDS:
             raise InputError(f"folds must be from 3 to {MAX_FOLDS}, not {self.folds}")
-        if not 0 <= self.seed < 2**32:
-            raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        check_seed(self.seed)
+        if self.preset not in get_args(Preset) or self.device not in get_args(Device):
+            raise InputError(
+                f"the preset must be one of {get_args(Preset)} and the device of {get_args(Device)}"
+            )
         for name in self.baselines:
             if name not in BASELINES:
                 raise InputError(

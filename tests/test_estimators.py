@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from patients import PREDICTORS, make_patients
+from prognograph_core.scoring import score
+from prognograph_core.store import Store
+from prognograph_trainer import JointClassifier, JointRegressor
+
+SMALL = {"folds": 3, "kappas": (0.5,)}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+@parametrize_with_checks([JointClassifier(**SMALL), JointRegressor(**SMALL)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(("estimator", "outcome"), [(JointClassifier, "grade"), (JointRegressor, "stay")])
+def test_a_dataframe_in_and_a_bundle_out(estimator, outcome, tmp_path):
+    table, patients = make_patients(), make_patients(200, seed=1)
+    model = estimator(**SMALL).fit(table[PREDICTORS], table[outcome])
+    assert model.score(patients[PREDICTORS], patients[outcome]) > 0.6
+    assert model.graph_.related("parents", outcome) == ["age", "smoker", "ward"]
+    assert model.save(tmp_path, "m") == tmp_path / "m" / "1"
+    saved = score(Store(tmp_path), "m", patients).to_frame()
+    np.testing.assert_allclose(saved, model.predict_frame(patients[PREDICTORS]), atol=1e-5)
+
+
+def test_probabilities_follow_the_order_of_classes():
+    table = make_patients()
+    labels = table["grade"].map({"a": "10", "b": "9", "c": "Z"})  # text sorts 10 first; the schema, 9
+    model = JointClassifier(**SMALL).fit(table[PREDICTORS], labels)
+    frame = model.predict_frame(table[PREDICTORS])
+    assert model.classes_.tolist() == ["10", "9", "Z"]
+    np.testing.assert_array_equal(model.predict_proba(table[PREDICTORS]), frame[["p_10", "p_9", "p_Z"]])
+
+
+def test_mistakes_that_would_give_a_wrong_model_are_refused():
+    table = make_patients(50)
+    with pytest.raises(ValueError, match="X has the outcome column 'died'"):
+        JointClassifier().fit(table, table["died"])
+    with pytest.raises(ValueError, match="different indexes"):
+        JointClassifier().fit(table[PREDICTORS], table["died"][::-1])

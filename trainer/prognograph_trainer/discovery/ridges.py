@@ -1,0 +1,137 @@
+"""Find effects of several numbers together that leave little trace in any one of them.
+
+This is projection pursuit with sinusoids, sin(w·z + phase). A beam search over a coarse grid
+proposes w, one column at a time, and Gauss-Newton steps on the squared error refine it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prognograph_core.cells import Floats
+from prognograph_trainer.discovery.sample import Variable
+from prognograph_trainer.discovery.score import mask_of, nodes_in
+from prognograph_trainer.discovery.term_score import Prices
+
+# Radians for each standard deviation. A frequency between two of these still correlates 0.93 with one.
+_FREQUENCIES = np.arange(0.5, 4.5, 0.75)
+_MOST_PARENTS = 5
+_MOST_SCANNED_ROWS = 2000
+_MOST_SCANNED_COLUMNS = 30
+_LEAST_ROWS = 100
+_REFINEMENTS = 8
+
+
+@dataclass(frozen=True)
+class Ridge:
+    parents: tuple[int, ...]
+    frequencies: Floats
+    series: Floats  # [n] its fitted values; 0 where a parent is missing
+
+    @property
+    def parameters(self) -> int:
+        return len(self.parents) + 2
+
+
+class RidgeFinder:
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self._variables = variables
+        self._numbers = mask_of(node for node, variable in enumerate(variables) if variable.codes is None)
+        self._scanned = slice(0, None, 1 + (len(variables[0].observed) - 1) // _MOST_SCANNED_ROWS)
+        self._waves = {node: self._waves_of(variables[node]) for node in nodes_in(self._numbers)}
+
+    def find(self, node: int, candidates: int, known: Floats, prices: Prices, beam: int) -> list[Ridge]:
+        """Ridges of the candidates that explain the node beyond the `known` terms, [k, n].
+
+        A discrete node gets none, as they would only mimic the bend of its logistic curve.
+        """
+        own, columns = self._variables[node], nodes_in(candidates & self._numbers)
+        if own.codes is not None or not columns or own.observed.sum() < _LEAST_ROWS:
+            return []
+        basis = np.linalg.qr(np.vstack([own.observed, known * own.observed]).T)[0].T
+        residual = own.targets[0] - (basis @ own.targets[0]) @ basis
+        ridges: dict[tuple[int, ...], Ridge] = {}
+        for gain, guess in self._proposals(residual, columns, beam):
+            price = (len(guess) + 2) * prices.parameter
+            # Refinement can about double what the grid finds.
+            if 2 * gain > price + len(guess) * prices.parent and tuple(sorted(guess)) not in ridges:
+                ridge = self._refined(dict(sorted(guess.items())), residual, basis, own.observed)
+                ridges[ridge.parents] = ridge
+        return list(ridges.values())
+
+    def _waves_of(self, variable: Variable) -> np.ndarray:
+        """[frequencies, scanned rows], complex"""
+        angles = np.outer(_FREQUENCIES, variable.value[self._scanned]).astype(np.float32)
+        return np.asarray((np.cos(angles) + 1j * np.sin(angles)) * variable.observed[self._scanned])
+
+    def _proposals(
+        self, residual: Floats, columns: list[int], beam: int
+    ) -> list[tuple[float, dict[int, float]]]:
+        """For each number of parents, the best few {column: frequency}, with the likelihood they gain."""
+        scanned = residual[self._scanned]
+        signal = (scanned / np.sqrt(np.sum(scanned**2) + 1e-12)).astype(np.float32)
+        alone = [np.abs(self._waves[column] @ signal).max() for column in columns]
+        columns = [columns[place] for place in np.argsort(alone)[::-1][:_MOST_SCANNED_COLUMNS]]
+        waves = np.concatenate([self._waves[column] for column in columns])
+        parts = np.concatenate([waves.real, waves.imag]).T
+        waves = np.concatenate([waves, waves.conj()])
+        column_of = np.tile(np.repeat(columns, len(_FREQUENCIES)), 2)
+        frequency_of = np.concatenate([sign * np.tile(_FREQUENCIES, len(columns)) for sign in (1, -1)])
+
+        proposals = []
+        chosen, carried = np.empty((1, 0), np.intp), signal[None].astype(np.complex64)
+        for size in range(1, min(_MOST_PARENTS, len(columns)) + 1):
+            # Four real products give a frequency and its negative at once.
+            (rr, ri), (ir, ii) = (
+                np.hsplit(np.ascontiguousarray(part) @ parts, 2) for part in (carried.real, carried.imag)
+            )
+            power = np.hstack(
+                [(rr - ii) ** 2 + (ri + ir) ** 2, ((rr + ii) ** 2 + (ir - ri) ** 2) * (size > 1)]
+            )
+            for earlier in chosen.T:
+                power[column_of[earlier, None] == column_of] = 0
+            width = len(waves) // 2 if size == 1 else size * beam
+            top = np.argpartition(-power.ravel(), min(width, power.size - 1))[:width]
+            top = top[np.argsort(-power.ravel()[top])]
+            # Each ridge is reached once from each of its parts, with the same power.
+            gains = power.ravel()[top]
+            top = top[(gains > 0) & (np.diff(gains, prepend=np.inf) < -1e-5 * gains)][
+                : len(waves) if size == 1 else beam
+            ]
+            source, wave = np.divmod(top, len(waves))
+            chosen, carried = np.column_stack([chosen[source], wave]), carried[source] * waves[wave]
+            proposals += [
+                (
+                    gain * len(residual) / len(scanned),
+                    dict(zip(column_of[best].tolist(), frequency_of[best].tolist(), strict=True)),
+                )
+                for gain, best in zip(power.ravel()[top[:2]].tolist(), chosen, strict=False)
+            ]
+            if not len(top):
+                break
+        return proposals
+
+    def _refined(
+        self, guess: dict[int, float], residual: Floats, basis: Floats, observed: np.ndarray
+    ) -> Ridge:
+        z = np.stack([self._variables[parent].value for parent in guess])
+        whole = np.all([self._variables[parent].observed for parent in guess], axis=0) & observed
+        frequencies = np.array(list(guess.values()))
+
+        def least_squares(series: Floats) -> tuple[Floats, float]:
+            fresh = series - (series @ basis.T) @ basis
+            weights = np.linalg.solve(fresh @ fresh.T + 1e-3 * np.eye(len(fresh)), fresh @ residual)
+            return np.asarray(weights, np.float64), float(weights @ (fresh @ residual))
+
+        best, most = Ridge(tuple(guess), frequencies, np.zeros_like(residual)), -np.inf
+        for _ in range(_REFINEMENTS):
+            angles = (frequencies @ z).astype(np.float32)
+            waves = np.array([np.sin(angles), np.cos(angles)], np.float64) * whole
+            (a, b), explained = least_squares(waves)
+            if explained < most * 1.002:
+                break
+            best, most = Ridge(best.parents, frequencies, a * waves[0] + b * waves[1]), explained
+            slopes = z * (a * waves[1] - b * waves[0])
+            frequencies = frequencies + least_squares(np.vstack([waves, slopes]))[0][2:].clip(-0.4, 0.4)
+        return best
