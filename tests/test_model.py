@@ -7,6 +7,7 @@ import torch
 
 from patients import altered, cohort_of, make_patients
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
+from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.model.job import Job, ignore_progress
 from prognograph_trainer.model.lagrangian import Lagrangian, cyclicity
 from prognograph_trainer.model.members import Members
@@ -67,10 +68,11 @@ def test_nothing_is_learnt_from_a_folds_test_rows(recipe, outcome):
 @each_outcome
 def test_the_head_is_blind_to_the_outcome_even_when_it_has_children(recipe, outcome):
     job = job_for(outcome)
-    fitted = fit_joint(job, [1.0], recipe)
+    causes_all = Knowledge(required=[(outcome, name) for name in job.cohort.schema.predictor_names[1:]])
+    fitted = fit_joint(job, [1.0], replace(recipe, knowledge=causes_all))
     network, node = fitted.network, fitted.members.nodes.outcome
-    network.allowed[:, node] = 1
     network.weights.data[:, node] = 1
+    assert (network.adjacency()[:, node].sum(1) >= 5).all()
     batch = next(fitted.members.feed.scoring([split.train for split in job.splits]))
     changed = batch.features._replace(
         **{name: getattr(batch.features, name).clone() for name in ("value", "terms", "slot")}
@@ -81,7 +83,7 @@ def test_the_head_is_blind_to_the_outcome_even_when_it_has_children(recipe, outc
     else:
         changed.slot[:, node - fitted.members.nodes.numbers] = 1
     other = batch._replace(features=changed)
-    assert not torch.equal(network.encode(batch), network.encode(other))
+    assert not torch.equal(network.encode(batch).latent, network.encode(other).latent)
     assert torch.equal(network.predict(batch), network.predict(other))
     assert torch.equal(network.objective(batch), network.objective(other))  # κ = 1: the head alone
 

@@ -94,7 +94,7 @@ def test_a_column_that_a_new_site_leaves_blank_does_not_break_calibration(traine
         :, 1
     ].numpy()
     assert risk.mean() == pytest.approx(patients["died"].mean(), abs=0.06)
-    assert roc_auc_score(patients["died"], risk) > 0.76
+    assert roc_auc_score(patients["died"], risk) > 0.79  # a model refitted without age has 0.81
 
 
 def test_the_head_learns_an_effect_that_no_single_column_shows():
@@ -177,7 +177,7 @@ def test_a_tiny_table_with_one_kind_of_column_exports(preset, columns, outcome):
 @pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
 @pytest.mark.parametrize("name", BASELINES)
 def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outcome, monkeypatch):
-    monkeypatch.setattr(paper, "SCHEDULE", replace(paper.SCHEDULE, rounds=2, steps=200, learning_rate=1e-2))
+    monkeypatch.setattr(paper, "SCHEDULE", replace(paper.SCHEDULE, rounds=3))
     monkeypatch.setattr("prognograph_trainer.baselines.castle._EPOCHS", 25)
     cohort = cohort_of(make_patients(500), outcome)
     split = evaluation_splits(assign_folds(cohort, 5, seed=0))[0]

@@ -21,7 +21,7 @@ def decoded_predictions(job: Job, fitted: FittedStack) -> list[Floats]:
     assert isinstance(network, paper.PaperNetwork)
 
     def decoded_outcome(batch: Batch) -> Tensor:
-        messages = network.propagate(network.without_outcome(network.encode(batch)))
+        messages = network.propagate(network.without_outcome(network.encode(batch).latent))
         return network.decode(messages)[:, [members.nodes.outcome]]
 
     if not members.nodes.classes:

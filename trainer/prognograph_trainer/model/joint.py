@@ -1,10 +1,17 @@
 """The joint model: H = g1(X), Ĥ = WᵀH, X̂ = g2(Ĥ), Ŷ = g3(·). A preset supplies g1, g2 and g3."""
 
+from typing import NamedTuple
+
 from torch import Tensor, nn
 
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.network import StackedNetwork
 from prognograph_trainer.model.nodes import Nodes
+
+
+class Encoded(NamedTuple):
+    latent: Tensor  # H, [m, d, l, b]
+    losses: Tensor | float = 0  # [m, d, b] the encoder's own share of the reconstruction loss
 
 
 class JointNetwork(StackedNetwork):
@@ -18,8 +25,8 @@ class JointNetwork(StackedNetwork):
         self.register_buffer("kappa", kappa)
         self.register_buffer("allowed", allowed)
 
-    def encode(self, batch: Batch) -> Tensor:
-        """g1: H, [m, d, l, b]"""
+    def encode(self, batch: Batch) -> Encoded:
+        """g1"""
         raise NotImplementedError
 
     def cell_losses(self, messages: Tensor, batch: Batch) -> Tensor:
@@ -46,7 +53,7 @@ class JointNetwork(StackedNetwork):
         return latent * self.is_predictor[:, None, None]
 
     def predict(self, batch: Batch) -> Tensor:
-        masked = self.without_outcome(self.encode(batch))
+        masked = self.without_outcome(self.encode(batch).latent)
         return self.head(masked, self.propagate(masked), batch)
 
     def objective(self, batch: Batch) -> Tensor:
@@ -54,9 +61,9 @@ class JointNetwork(StackedNetwork):
 
     def error(self, batch: Batch) -> Tensor:
         """[m] the κ-weighted losses: summed over observed cells, averaged over rows."""
-        latent = self.encode(batch)
+        latent, filling = self.encode(batch)
         masked = self.without_outcome(latent)
         outcome = self.outcome_loss(self.head(masked, self.propagate(masked), batch), batch)
-        cells = self.cell_losses(self.propagate(latent), batch) * batch.features.observed
+        cells = (self.cell_losses(self.propagate(latent), batch) + filling) * batch.features.observed
         reconstruction = (cells.sum(1) * batch.weight).sum(-1)
         return (1 - self.kappa) * reconstruction + self.kappa * outcome

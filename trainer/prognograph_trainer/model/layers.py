@@ -55,3 +55,8 @@ class Perceptron(nn.Module):
 def member_sum(x: Tensor) -> Tensor:
     """[m, ...] -> [m]"""
     return x.flatten(1).sum(1)
+
+
+def squares(*weights: Tensor) -> Tensor:
+    """[m, ...] -> [m] the sum of squares."""
+    return member_sum(torch.cat([weight.flatten(1) for weight in weights], dim=1) ** 2)

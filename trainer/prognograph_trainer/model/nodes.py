@@ -41,6 +41,10 @@ class Nodes:
         return tuple(column.name for column in self.columns)
 
     @property
+    def booleans(self) -> list[int]:
+        return [node for node, column in enumerate(self.columns) if column.kind == "boolean"]
+
+    @property
     def categories(self) -> tuple[Column, ...]:
         return self.columns[self.numbers :]
 

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from prognograph_trainer.model.feed import Batch
-from prognograph_trainer.model.joint import JointNetwork
+from prognograph_trainer.model.joint import Encoded, JointNetwork
 from prognograph_trainer.model.layers import Dense, Draws, Perceptron, member_sum
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.settings import Schedule
@@ -30,8 +30,8 @@ class PaperNetwork(JointNetwork):
         self.regressor = None if nodes.classes else Perceptron(draws, _WIDTHS, _SLOPE)
         self.projection = Dense(draws, d, nodes.outputs)
 
-    def encode(self, batch: Batch) -> Tensor:
-        return _by_variable(self.encoder, batch.features.value[:, :, None])
+    def encode(self, batch: Batch) -> Encoded:
+        return Encoded(_by_variable(self.encoder, batch.features.value[:, :, None]))
 
     def decode(self, messages: Tensor) -> Tensor:
         """Ĥ -> X̂, [m, d, b]"""

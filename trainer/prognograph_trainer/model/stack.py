@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-import numpy as np
 import torch
 
+from prognograph_trainer.cohort.splits import Split
 from prognograph_trainer.discovery.graph_search import GraphSearch
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.structure import Structure
@@ -17,6 +17,7 @@ from prognograph_trainer.model.members import Members
 from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.stopping import BestValidation, Stopping, UntilAcyclic
 from prognograph_trainer.model.training import train_stack
+from prognograph_trainer.model.views import View
 
 Preset: TypeAlias = Literal["default", "paper"]
 
@@ -52,10 +53,11 @@ def fit_joint(job: Job, kappas: Sequence[float], recipe: Recipe) -> FittedStack:
         network = paper.PaperNetwork(members.nodes, members.draws, kappa, torch.from_numpy(allowed))
         stopping = UntilAcyclic(network, members.feed)
     else:
-        by_split = zip(*_starts(job, members, recipe), strict=True)
-        start = default.Start(
-            *(torch.stack(parts).repeat_interleave(len(kappas), dim=0) for parts in by_split)
-        )
+        starts = [
+            _start(job, view, split, recipe) for view, split in zip(members.views, job.splits, strict=True)
+        ]
+        by_split = zip(*starts, strict=True)
+        start = default.Start(*(torch.cat(parts).repeat_interleave(len(kappas), dim=0) for parts in by_split))
         network = default.DefaultNetwork(members.nodes, members.draws, kappa, start)
         # W keeps to the search's acyclic support, so h(W) = 0 and the Lagrangian has nothing to add.
         stopping = BestValidation(network, members.feed, patience=recipe.schedule.rounds)
@@ -63,18 +65,8 @@ def fit_joint(job: Job, kappas: Sequence[float], recipe: Recipe) -> FittedStack:
     return FittedStack(network, members)
 
 
-def _starts(job: Job, members: Members, recipe: Recipe) -> list[default.Start]:
-    starts = []
-    for view, split in zip(members.views, job.splits, strict=True):
-        search = GraphSearch(view, recipe.knowledge, job.seed, job.heartbeat)
-        structure = recipe.structure or search.for_fold(split.seen)
-        ridges = np.zeros((default.RIDGES, len(members.nodes)))
-        for frequencies, ridge in zip(ridges, structure.ridges[members.nodes.outcome], strict=False):
-            frequencies[list(ridge.parents)] = ridge.frequencies
-        base_rate, noise = np.zeros(1), structure.unexplained[members.nodes.outcome]
-        if job.cohort.classes:
-            counts = np.bincount(job.cohort.outcome[split.train].astype(int), minlength=job.cohort.classes)
-            base_rate = np.log((counts + 0.5) / len(split.train))
-        parts = (structure.strengths, ridges, len(split.train), base_rate, noise)
-        starts.append(default.Start(*(torch.tensor(part, dtype=torch.float) for part in parts)))
-    return starts
+def _start(job: Job, view: View, split: Split, recipe: Recipe) -> default.Start:
+    search = GraphSearch(view, recipe.knowledge, job.seed, job.heartbeat)
+    return default.Start.of(
+        job.cohort, view.scaler.nodes, split.train, recipe.structure or search.for_fold(split.seen)
+    )

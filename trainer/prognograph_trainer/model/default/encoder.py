@@ -1,0 +1,74 @@
+"""g1: each cell as a few latent channels. A blank cell is filled in from its neighbours in the graph."""
+
+import torch
+from torch import Tensor, nn
+
+from prognograph_trainer.model.feed import Batch
+from prognograph_trainer.model.joint import Encoded
+from prognograph_trainer.model.layers import Draws, squares
+from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.model.scaler import Features
+
+# Where a number's channels start, in `Scaler`'s terms: its trend, its skew and two bends.
+_NUMBER_CHANNELS = (
+    (0.5, 0.5, 0.0, 0.0, 0.0, 0.0),
+    (1.0, -1.0, 0.0, 0.0, 0.0, 0.0),
+    (0.0, 0.0, 0.75, 0.0, 0.0, 0.0),
+    (0.0, 0.0, 0.0, 0.5, 0.0, 0.0),
+)
+LATENT = len(_NUMBER_CHANNELS)
+_NUMBER_DECAY = 10.0
+_LEVEL_DECAY = 3.0
+_MIXING_DECAY = 5.0
+
+
+class Encoder(nn.Module):
+    number_start: Tensor
+    level_start: Tensor
+    first_level: Tensor
+    neighbours: Tensor
+
+    def __init__(self, nodes: Nodes, draws: Draws, edges: Tensor) -> None:
+        """edges: [m, d, d] 1 where one predictor causes another."""
+        super().__init__()
+        start = torch.tensor(_NUMBER_CHANNELS).repeat(nodes.numbers, 1, 1)
+        start[nodes.booleans] = 0
+        start[nodes.booleans, 0, 0] = 1
+        sizes = torch.tensor([0] + [len(column.levels) + 1 for column in nodes.categories])
+        self.register_buffer("number_start", start)
+        self.register_buffer("level_start", draws.uniform(LATENT, int(sizes.sum()), bound=0.5))
+        self.register_buffer("first_level", sizes.cumsum(0)[:-1, None])
+        self.register_buffer("neighbours", edges + edges.transpose(1, 2))
+        # All are learnt as changes from the start, which is where decay pulls them.
+        self.numbers = nn.Parameter(draws.zeros(*start.shape))
+        self.levels = nn.Parameter(torch.zeros_like(self.level_start))
+        self.borrowing = nn.Parameter(torch.zeros_like(edges))
+        self.mixing = nn.Parameter(draws.zeros(len(nodes), LATENT, LATENT))
+        self.blank = nn.Parameter(draws.zeros(len(nodes), LATENT, 1))  # what being blank says in itself
+
+    def forward(self, batch: Batch) -> Encoded:
+        own, visible = self._own_channels(batch.features), batch.visible[:, :, None]
+        borrowed = ((self.borrowing * self.neighbours) @ (own * visible).flatten(2)).view_as(own)
+        guess = (self.mixing + torch.eye(LATENT, dtype=own.dtype, device=own.device)) @ borrowed
+        misses = ((guess - own.detach()) ** 2).sum(2) / 2
+        return Encoded(torch.lerp(guess + self.blank, own, visible), misses)
+
+    def decay(self) -> Tensor:
+        return (
+            _NUMBER_DECAY * squares(self.numbers, self.blank)
+            + _LEVEL_DECAY * squares(self.levels)
+            + _MIXING_DECAY * squares(self.mixing)
+        )
+
+    def _own_channels(self, features: Features) -> Tensor:
+        """[m, d, l, b] smooth functions of a number, or a level's vector."""
+        parts = []
+        if len(self.number_start):
+            parts.append((self.number_start + self.numbers) @ features.terms)
+        if len(self.first_level):
+            table = self.level_start + self.levels
+            level = (features.slot + self.first_level).flatten(1)[:, None].expand(len(table), LATENT, -1)
+            parts.append(
+                table.gather(2, level).view(len(table), LATENT, len(self.first_level), -1).transpose(1, 2)
+            )
+        return torch.cat(parts, dim=1)
