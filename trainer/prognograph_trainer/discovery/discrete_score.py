@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import gammaln
 
 from prognograph_core.cells import Floats
@@ -16,8 +17,8 @@ from prognograph_trainer.discovery.score import Family, mask_of, nodes_in
 from prognograph_trainer.discovery.term_score import Prices, TermScore
 
 _PRIOR_ROWS = 1.0
-_NEWTON_STEPS = 15
-_PRIOR_PRECISION = 0.01
+_MOST_ITERATIONS = 25
+_LEAST_PROGRESS = 0.05
 
 
 class DiscreteScore:
@@ -91,34 +92,26 @@ class DiscreteScore:
 
 def logistic_gain(series: Floats, targets: Floats) -> float:
     """[k, n], [c − 1, n] -> how far multinomial logistic regression raises the log likelihood."""
-    design = np.vstack([np.ones(series.shape[1]), series - series.mean(1, keepdims=True)])
-    counts = np.append(targets.sum(1), targets.shape[1] - targets.sum())
-    weights = np.zeros((len(targets), len(design)))
-    weights[:, 0] = np.log(counts[:-1] / counts[-1])
+    rows, shares = series.shape[1], targets.mean(1, keepdims=True)
+    design = np.vstack([np.ones(rows), series])
+    # Whitened on both sides, the problem starts with unit curvature and takes few steps.
+    design = _whitening(design @ design.T) @ design
+    to_logits = _whitening(np.diagflat(shares) - shares @ shares.T).T
+    base = np.log(shares / (1 - shares.sum()))
 
-    def fit(weights: Floats) -> tuple[float, Floats]:
-        logits = weights @ design
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        logits = base + to_logits @ weights.reshape(len(targets), -1) @ design
         top = logits.max(0).clip(0)
         odds = np.exp(logits - top)
         total = odds.sum(0) + np.exp(-top)
-        return float(np.vdot(logits, targets) - (np.log(total) + top).sum()), odds / total
+        loss = (np.log(total) + top).sum() - np.vdot(logits, targets)
+        return float(loss), (to_logits.T @ ((odds / total - targets) @ design.T)).ravel()
 
-    start, risks = fit(weights)
-    best = start
-    for _ in range(_NEWTON_STEPS):
-        weighted = risks[:, None] * design  # [c − 1, k + 1, n]
-        flat = weighted.reshape(weights.size, -1)
-        hessian = _PRIOR_PRECISION * np.eye(weights.size) - flat @ flat.T
-        for place, block in enumerate(weighted @ design.T):
-            own = slice(place * len(design), (place + 1) * len(design))
-            hessian[own, own] += block
-        gradient = ((targets - risks) @ design.T).ravel()
-        step = np.linalg.solve(hessian, gradient)
-        if step @ gradient < 0.2:
-            return best + float(step @ gradient) / 2 - start
-        for size in (1, 0.3, 0.1, 0.01):
-            moved = weights + size * step.reshape(weights.shape)
-            if (tried := fit(moved))[0] > best:
-                (best, risks), weights = tried, moved
-                break
-    return best - start
+    start = np.zeros(len(targets) * len(design))
+    null, _ = loss_and_gradient(start)
+    options = {"maxiter": _MOST_ITERATIONS, "ftol": _LEAST_PROGRESS / null}
+    return null - float(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).fun)
+
+
+def _whitening(gram: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(gram + 1e-8 * np.eye(len(gram)))), np.float64)

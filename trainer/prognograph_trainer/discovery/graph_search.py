@@ -35,7 +35,9 @@ class GraphSearch:
 
     def on_all_rows(self) -> Structure:
         generator = np.random.default_rng([self.seed, 0, 2])
-        return self._learner(self._rows()).learn(self._beams(), _RESTARTS, generator)
+        # A restart's cost grows with the square of the nodes.
+        restarts = min(_RESTARTS, _RESTARTS * 50**2 // len(self.view.scaler.nodes) ** 2)
+        return self._learner(self._rows()).learn(self._beams(), restarts, generator)
 
     def for_fold(self, rows: Rows) -> Structure:
         """A fold is scored on its predictions, so only the outcome's parents are refined."""

@@ -45,7 +45,7 @@ class StructureLearner:
         """Nodes with a beam for ridges get finer models. A `shuffled` start breaks ties at random."""
         start = generator.permutation(len(self._variables)).tolist() if shuffled else self._natural_order()
         search = OrderSearch(self._additive, self._required, self._heartbeat)
-        order = search.best_order(start, restarts, generator)
+        order = search.best_order(start, restarts // 3 if beams else restarts, generator)
         families = search.families(order)
         rough = self._strengths(families)
         if not beams:
