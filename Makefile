@@ -8,7 +8,8 @@ PROTOC = .venv-proto/bin/python -m grpc_tools.protoc -Iproto $(PROTO)
 install: .venv/installed
 
 demo: install
-	$(BIN)/prognograph demo
+	@mkdir -p build
+	$(BIN)/prognograph demo --save build/nhefs.csv
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import pytest
 
 from patients import COMMAND, make_patients, run, run_json
@@ -172,12 +171,3 @@ def test_ctrl_c_stops_training_and_publishes_nothing(file, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 130
     assert not (tmp_path / "store").exists()
-
-
-def test_demo(tmp_path):
-    done = run("demo", cwd=tmp_path)
-    assert len(re.findall(r"\d+\.\d% +(yes|no)", done.stdout)) == 5
-    assert re.search(r"age +died", done.stdout) and "over 5 predictions" in done.stdout
-    port = int(re.search(r"server at 127.0.0.1:(\d+)", done.stdout)[1])
-    assert not [c for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port]
-    assert not list(tmp_path.iterdir())

@@ -56,7 +56,7 @@ def test_rare_levels_stay_out_of_the_schema(table):
 
 
 def test_case_and_padding_do_not_make_levels_except_in_genotypes(table):
-    table["sex"] = np.resize(["Male", "Male", "male ", "MALE", "Female"], 200)
+    table["sex"] = np.resize(["Male", "Male", "male ", "\uff2dALE", "Female"], 200)
     table["gene"] = np.resize(["AA", "Aa", "aa"], 200)
     sex, gene = build_cohort(table, "died").schema.predictors[-2:]
     assert sex.levels == ("Female", "Male")
@@ -92,6 +92,7 @@ def test_kinds_of_outcome(table, values, outputs):
     ("column", "rows", "value", "words"),
     [
         ("age", [7], "<0.1", "'age' holds numbers but row 8 is not a plain number"),
+        ("age", slice(50, None), "(1.5)", "'age' holds numbers but row 51"),
         ("age", [7], np.inf, "'age' holds an infinity in row 8"),
         ("died", slice(None), 1, "needs two classes or values"),
         ("died", [1, 2], 7, "class '7' of the outcome 'died' has fewer than 3 rows"),

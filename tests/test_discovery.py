@@ -66,6 +66,12 @@ def test_pure_noise_of_any_type_gives_no_edge(seed):
     assert not graph_of(table).edges
 
 
+def test_a_wide_table_is_screened_without_losing_its_edges():
+    simulation = simulate("additive", 600, 60, seed=0)
+    truth = arrows(simulation.graph())
+    assert len(arrows(graph_of(simulation.table, "order")) ^ truth) < 0.15 * len(truth)
+
+
 def test_a_table_of_counts_finds_what_no_sum_of_effects_can():
     random = np.random.default_rng(0)
     a, b = random.choice(3, size=(2, 2000), p=[0.6, 0.3, 0.1])
@@ -146,7 +152,7 @@ def test_the_table_score_is_bdeu():
         )
 
     counts = pd.crosstab(parent, child).to_numpy()
-    found = DiscreteScore(1, variables, regression, series, Prices(3, 0), 1, 0).best(1)
+    found = DiscreteScore(1, variables, regression, series, Prices(3, 0)).best(1)
     assert found.score == pytest.approx(bdeu(counts) - bdeu(counts.sum(0, keepdims=True)))
 
 

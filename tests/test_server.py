@@ -1,3 +1,4 @@
+import shutil
 import signal
 import time
 import urllib.request
@@ -247,6 +248,12 @@ def test_it_follows_promotions_and_outlives_a_bad_version(own, patient):
     own.store.promote("m", "3")
     wait_until(lambda: own.client.predict("m", patient).version == "3")
     assert total(scrape(own.server), "prognograph_model_info", model="m", version="3") == 1
+
+
+def test_it_notices_a_store_rebuilt_under_it(own, trained, patient):
+    shutil.rmtree(own.store.root)
+    own.store.publish("m", trained["default-stay"].bundle)
+    wait_until(lambda: own.client.describe("m").schema.outcome.name == "stay")
 
 
 def test_sigterm_ends_it_cleanly_under_load(own, patient):

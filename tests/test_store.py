@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 from prognograph_core.errors import BundleError, InputError, NotFoundError
+from prognograph_core.runner import Runner
 from prognograph_core.store import Store
 from prognograph_trainer.export import ExportError, check_export
 
@@ -91,6 +92,13 @@ def test_the_onnx_model_has_w_but_no_outcome_input_or_decoder(trained, model_nam
     weights = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
     assert weights["network.weights"] == (4, 7, 7)
     assert not [name for name in weights if "decoder" in name]
+
+
+def test_the_onnx_model_reads_any_stray_code_as_missing(trained, model_name):
+    inputs = np.tile(trained[model_name].cohort.inputs[0], (5, 1))
+    inputs[:, 4] = [np.nan, -1, 3, 1e9, np.inf]
+    outputs = Runner(trained[model_name].bundle.onnx_model).run(inputs)
+    np.testing.assert_allclose(outputs[1:], np.tile(outputs[0], (4, 1)), atol=1e-6)
 
 
 def test_export_notices_a_model_that_differs(trained):

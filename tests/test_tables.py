@@ -23,6 +23,7 @@ def read(tmp_path, content, name="table.csv"):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n70", "\n   \n70"),
         "age;dose;drug\n61;1,5;None\n70;;aspirin\n",
         " age , dose ,drug\n 61 ,  1.50,None\n\n70,NA,aspirin\n\n",
         '"age","dose","drug"\n"61","15e-1","None"\n"70","?","aspirin"',
@@ -31,6 +32,10 @@ def read(tmp_path, content, name="table.csv"):
 def test_ways_of_saving_a_table_read_alike(tmp_path, content):
     expected = pd.DataFrame({"age": [61.0, 70.0], "dose": [1.5, np.nan], "drug": ["None", "aspirin"]})
     pd.testing.assert_frame_equal(read(tmp_path, content), expected)
+
+
+def test_a_typeset_minus_sign(tmp_path):
+    assert read(tmp_path, "a,b\n−1.5,1\n2,1\n")["a"].tolist() == [-1.5, 2]
 
 
 def test_gzip(tmp_path):

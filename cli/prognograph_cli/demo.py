@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prognograph_cli.options import server_client
+from prognograph_cli.options import check_output, server_client
 from prognograph_cli.output import print_columns, print_edges, print_metrics, print_table, progress_bar, say
 
 if TYPE_CHECKING:
@@ -30,15 +30,16 @@ def demo(
     ] = None,
 ) -> None:
     """Train on a real cohort, serve the model, query it, and stop."""
-    from prognograph_core.errors import InputError
     from prognograph_core.store import Store
+    from prognograph_core.tables import write_table
     from prognograph_trainer import pipeline
     from prognograph_trainer.cohort import build_cohort, nhefs
     from prognograph_trainer.tuning.settings import TrainSettings
 
-    if keep and keep.exists():
-        raise InputError(f"{keep} exists already: --keep takes a new folder")
     table = nhefs.load_nhefs()
+    if save:
+        check_output(save)
+        write_table(table, save)
     say(f"NHEFS: {len(table):,} US smokers examined in 1971. Who had died by 1992?")
     say(f"The first {_PATIENTS} are kept out of training, to ask about later.")
     cohort = build_cohort(table[_PATIENTS:], nhefs.OUTCOME)
@@ -48,10 +49,8 @@ def demo(
     print_metrics(bundle.manifest)
 
     with tempfile.TemporaryDirectory() as scratch:
-        store = Store((keep or Path(scratch)) / "store")
+        store = Store(scratch)
         store.publish(_MODEL, bundle)
-        if keep:
-            table.to_csv(keep / "nhefs.csv", index=False)
         with _served(store.root) as (address, metrics_url):
             _ask(address, table[:_PATIENTS], nhefs.OUTCOME)
             _print_latency(metrics_url)
@@ -63,7 +62,7 @@ def _ask(address: str, patients: "pd.DataFrame", outcome: str) -> None:
         say(f"Risks from the server at {address}:")
         rows = []
         for _, patient in patients.iterrows():
-            risk = client.predict(_MODEL, patient.drop(outcome).to_dict())["p_1"][0]  # type: ignore[arg-type]
+            risk = client.predict(_MODEL, patient.drop(outcome))["p_1"][0]
             shown = patient[_SHOWN].fillna("?").astype(str).str.removesuffix(".0")
             rows.append([*shown, f"{risk:.1%}", "yes" if patient[outcome] else "no"])
         print_table([*_SHOWN, "risk", outcome], rows)

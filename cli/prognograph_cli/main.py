@@ -37,7 +37,7 @@ def main() -> None:
         app(prog_name="prognograph")
     except InputError as error:
         _fail(str(error), 2)
-    except ModuleNotFoundError as error:
+    except ModuleNotFoundError as error:  # also what a missing distribution raises
         extra = next((extra for extra, modules in _EXTRAS.items() if error.name in modules), None)
         if extra is None:
             raise

@@ -70,15 +70,15 @@ class Client:
         self.close()
 
     def predict(
-        self, model: str, rows: Row | Sequence[Row] | pd.DataFrame, timeout: float | None = None
+        self, model: str, rows: Row | pd.Series | Sequence[Row] | pd.DataFrame, timeout: float | None = None
     ) -> Predictions:
         """Predict for one patient or many. Every predictor must be there; None and NaN are missing.
 
         A large table is sent in batches. They share the deadline, and one version answers them all.
         """
         with self._typed_errors():
-            if isinstance(rows, Mapping):
-                return self._predict_row(model, rows, self._seconds(timeout))
+            if isinstance(rows, Mapping | pd.Series):
+                return self._predict_row(model, dict(rows), self._seconds(timeout))
             frame = rows if isinstance(rows, pd.DataFrame) else as_frame(rows)
             if frame.columns.empty and len(frame) == 0:
                 described = self.describe(model, timeout)

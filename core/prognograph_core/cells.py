@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -36,6 +37,6 @@ def level_name(cell: Cell) -> str:
 def level_key(cell: Cell) -> str:
     """What two spellings of one level have in common."""
     name = level_name(cell)
-    folded = name.casefold()
+    folded = unicodedata.normalize("NFKC", name).casefold()
     is_genotype = len(folded) == 2 and folded[0] == folded[1]  # AA, Aa and aa differ
     return name if is_genotype else folded

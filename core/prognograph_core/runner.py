@@ -17,7 +17,7 @@ INPUT_NAME = "inputs"
 OUTPUT_NAME = "outputs"
 _CUDA = "CUDAExecutionProvider"
 # On a CPU, a chunk's activations should stay in cache.
-_CHUNK_ROWS = {"cpu": 128, "cuda": 8192}
+_CHUNK_ROWS = {"cpu": 256, "cuda": 8192}
 
 
 def check_device(device: Literal["cpu", "cuda"]) -> None:

@@ -71,6 +71,8 @@ def _separator(path: Path) -> str:
 
 def _read_csv(path: Path, separator: str) -> pa.Table:
     def note(row: csv.InvalidRow) -> str:
+        if not row.text.strip():
+            return "skip"
         ragged.append(row)
         return "error"
 
@@ -96,7 +98,7 @@ def _with_numbers(series: pd.Series, decimal_comma: bool) -> pd.Series:
     if not isinstance(series.dtype, pd.StringDtype):
         return series
     index, distinct = pd.factorize(series)
-    text = [cell.strip() for cell in distinct.tolist()]
+    text = [cell.strip().replace("−", "-") for cell in distinct.tolist()]
     text = ["" if cell in MISSING_TEXT else cell for cell in text]
     if decimal_comma and _has_decimal_commas(text):
         text = [cell.replace(",", ".") for cell in text]

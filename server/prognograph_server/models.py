@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from prognograph_core.bundle import MANIFEST_FILE
 from prognograph_core.errors import NotFoundError, unknown_name
 from prognograph_core.graph import CausalGraph
 from prognograph_core.manifest import Manifest
@@ -31,6 +32,7 @@ class LiveModels:
         check_device(device)
         self.loaded: dict[str, LiveModel] = {}
         self.failures: dict[str, str] = {}
+        self._stamps: dict[str, tuple[str, int]] = {}
         self._store = store
         self._device = device
 
@@ -46,8 +48,11 @@ class LiveModels:
         for name in self._store.names():
             try:
                 version = self._store.live_version(name)
-                if name not in self.loaded or self.loaded[name].version != version:
+                # A store that was rebuilt has other models under the same numbers.
+                stamp = (version, (self._store.path(name, version) / MANIFEST_FILE).stat().st_mtime_ns)
+                if self._stamps.get(name) != stamp:
                     self.loaded = self.loaded | {name: self._load(name, version)}
+                    self._stamps[name] = stamp
                     _log.info("serving %s version %s", name, version)
             except Exception as error:  # onnxruntime's errors share no narrower base
                 failures[name] = str(error)

@@ -30,7 +30,7 @@ _MOST_CLASSES_CODED_AS_NUMBERS = 10
 
 Declared: TypeAlias = Literal["number", "category"] | None
 
-_NUMBER_LIKE = re.compile(r"[<>≤≥~=$€£+\- ]*[0-9][0-9.,' ]*%?")
+_NUMBER_LIKE = re.compile(r"[<>≤≥~=$€£(+−\- ]*[0-9][0-9.,' ]*[%)\-]?")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]?[a-z]{3}[- ]?\d\d(\d\d)?)"
     r"([ t]\d\d?:.*)?"
@@ -62,9 +62,13 @@ def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) 
         return Typed(None, f"no value appears {MIN_LEVEL_ROWS} times: an identifier or free text")
     if len(values) == counts[levels[0]]:
         return Typed(None, "constant")
-    rare = f", {len(counts) - len(levels)} rare ones read as missing" if len(counts) > len(levels) else ""
+    rare = (
+        f", and {len(counts) - len(levels)} too rare to learn, read as missing"
+        if len(counts) > len(levels)
+        else ""
+    )
     column = Column(name=name, kind="category", levels=_in_order(levels))
-    return Typed(column, f"{len(levels)} levels{rare}")
+    return Typed(column, f"levels: {len(levels)}{rare}")
 
 
 def type_outcome(name: str, values: Values, declared: Declared) -> Column:

@@ -29,24 +29,23 @@ class DiscreteScore:
         node: int,
         variables: Sequence[Variable],
         proposer: TermScore,
-        series: Floats,
+        series: Sequence[Floats],
         prices: Prices,
-        allowed: int,
-        required: int,
     ) -> None:
-        """`series` is [terms, rows where the node is observed], in the proposer's order."""
+        """`series` has the values of the proposer's terms."""
         own = variables[node]
-        self._proposer, self._series, self._prices, self._required = proposer, series, prices, required
+        self._proposer, self._series, self._prices, self._observed = proposer, series, prices, own.observed
+        self.allowed, self.required = proposer.allowed, proposer.required
         self._targets = own.targets[:, own.observed]
         self._classes = len(self._targets) + 1
         self._labels = (np.arange(1, self._classes) @ self._targets).astype(np.intp)
         self._codes = {
             parent: np.unique(codes[own.observed], return_inverse=True)[1]
-            for parent in nodes_in(allowed)
+            for parent in nodes_in(self.allowed)
             if (codes := variables[parent].codes) is not None
         }
         self._sizes = {parent: int(codes.max(initial=0)) + 1 for parent, codes in self._codes.items()}
-        self._tabular, self._allowed = mask_of(self._codes), allowed
+        self._tabular = mask_of(self._codes)
         self._logistic, self._table, self._best = (
             cache(self._fit_logistic),
             cache(self._fit_table),
@@ -54,13 +53,13 @@ class DiscreteScore:
         )
 
     def best(self, candidates: int) -> Family:
-        return self._best(candidates & self._allowed | self._required)
+        return self._best(candidates & self.allowed | self.required)
 
     def _choose(self, candidates: int) -> Family:
         logistic = self._logistic(self._proposer.best(candidates).terms)
-        if self._required & ~self._tabular or self._classes == 1:
+        if self.required & ~self._tabular or self._classes == 1:
             return logistic
-        parents, free = self._required, nodes_in(candidates & self._tabular & ~self._required)
+        parents, free = self.required, nodes_in(candidates & self._tabular & ~self.required)
         while free:
             toggled = max((parents ^ 1 << parent for parent in free), key=self._table)
             if self._table(toggled) <= self._table(parents):
@@ -86,7 +85,8 @@ class DiscreteScore:
         return float(evidence) - self._prices.parent * parents.bit_count()
 
     def _fit_logistic(self, terms: tuple[int, ...]) -> Family:
-        gain = logistic_gain(self._series[list(terms)], self._targets) if terms and self._classes > 1 else 0
+        series = np.array([self._series[term][self._observed] for term in terms])
+        gain = logistic_gain(series, self._targets) if terms and self._classes > 1 else 0
         return Family(gain - self._proposer.price(terms), self._proposer.terms.parents(terms), terms)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort.splits import Rows
 from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.discovery.node_models import NodeModels
 from prognograph_trainer.discovery.sample import MOST_ROWS, variables_of
-from prognograph_trainer.discovery.structure import Structure, StructureLearner
+from prognograph_trainer.discovery.structure import Structure, learn_structure
 from prognograph_trainer.model.views import View
 
 Method: TypeAlias = Literal["joint", "order"]
@@ -37,19 +38,21 @@ class GraphSearch:
         generator = np.random.default_rng([self.seed, 0, 2])
         # A restart's cost grows with the square of the nodes.
         restarts = min(_RESTARTS, _RESTARTS * 50**2 // len(self.view.scaler.nodes) ** 2)
-        return self._learner(self._rows()).learn(self._beams(), restarts, generator)
+        return learn_structure(self._models(self._rows()), self._beams(), restarts, generator, self.heartbeat)
 
     def for_fold(self, rows: Rows) -> Structure:
         """A fold is scored on its predictions, so only the outcome's parents are refined."""
         beams = {self.view.scaler.nodes.outcome: _OUTCOME_BEAM}
-        return self._learner(rows).learn(beams, 0, np.random.default_rng(self.seed))
+        return learn_structure(self._models(rows), beams, 0, np.random.default_rng(self.seed), self.heartbeat)
 
     def on_resample(self, number: int) -> Floats:
         """The graph of a random half of the rows. Directions that the data leave open fall at random."""
         generator = np.random.default_rng([self.seed, number, 3])
         rows = generator.permutation(self._rows())
         half = rows[: min(len(rows), MOST_ROWS) // 2]
-        return self._learner(half).learn(self._beams(), 0, generator, shuffled=True).strengths
+        return learn_structure(
+            self._models(half), self._beams(), 0, generator, self.heartbeat, shuffled=True
+        ).strengths
 
     def _rows(self) -> Rows:
         return np.arange(self.view.features.target.shape[-1])
@@ -59,9 +62,9 @@ class GraphSearch:
         beams = dict.fromkeys(range(len(nodes)), _BEAM) if self.method == "joint" else {}
         return beams | ({nodes.outcome: _OUTCOME_BEAM} if self.has_outcome else {})
 
-    def _learner(self, rows: Rows) -> StructureLearner:
+    def _models(self, rows: Rows) -> NodeModels:
         nodes = self.view.scaler.nodes
         constraints = self.knowledge.constraints(
             nodes.names, nodes.names[nodes.outcome] if self.has_outcome else None
         )
-        return StructureLearner(variables_of(nodes, self.view.features, rows), constraints, self.heartbeat)
+        return NodeModels(variables_of(nodes, self.view.features, rows), constraints)

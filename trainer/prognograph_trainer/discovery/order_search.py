@@ -14,10 +14,9 @@ _LEAST_GAIN = 0.01
 
 @dataclass(frozen=True)
 class OrderSearch:
-    """`required` has each node's required parents. `heartbeat` may raise, to cancel the search."""
+    """`heartbeat` may raise, to cancel the search."""
 
     scores: Sequence[NodeScore]
-    required: Sequence[int]
     heartbeat: Callable[[], None]
 
     def best_order(self, start: list[int], restarts: int, generator: np.random.Generator) -> list[int]:
@@ -57,22 +56,26 @@ class OrderSearch:
     def _with_required_first(self, order: list[int]) -> list[int]:
         placed, waiting, earlier = [], list(order), 0
         while waiting:
-            placed.append(next(node for node in waiting if not self.required[node] & ~earlier))
+            placed.append(next(node for node in waiting if not self.scores[node].required & ~earlier))
             waiting.remove(placed[-1])
             earlier |= 1 << placed[-1]
         return placed
 
     def _with_best_place(self, order: list[int], node: int) -> list[int]:
         """Move one node to wherever the total score is highest."""
-        others, bit = [other for other in order if other != node], 1 << node
-        totals, earlier, passed = [], 0, 0.0
-        for other in [*others, None]:
-            possible = not self.required[node] & ~earlier
-            totals.append(passed + self.scores[node].best(earlier).score if possible else -np.inf)
-            if other is None or self.required[other] & bit:
+        others, bit, own = [other for other in order if other != node], 1 << node, self.scores[node]
+        own_score = -np.inf if own.required else own.best(0).score
+        totals, earlier, passed = [own_score], 0, 0.0
+        for other in others:
+            theirs = self.scores[other]
+            if theirs.required & bit:
                 break
-            passed += self.scores[other].best(earlier).score - self.scores[other].best(earlier | bit).score
+            if theirs.allowed & bit:
+                passed += theirs.best(earlier).score - theirs.best(earlier | bit).score
             earlier |= 1 << other
+            if own.allowed >> other & 1 and not own.required & ~earlier:
+                own_score = own.best(earlier).score
+            totals.append(passed + own_score)
         good = np.array(totals) > max(totals) - _LEAST_GAIN
         if good[order.index(node)]:
             return order

@@ -41,15 +41,17 @@ class RidgeFinder:
         self._scanned = slice(0, None, 1 + (len(variables[0].observed) - 1) // _MOST_SCANNED_ROWS)
         self._waves = {node: self._waves_of(variables[node]) for node in nodes_in(self._numbers)}
 
-    def find(self, node: int, candidates: int, known: Floats, prices: Prices, beam: int) -> list[Ridge]:
-        """Ridges of the candidates that explain the node beyond the `known` terms, [k, n].
+    def find(
+        self, node: int, candidates: int, known: Sequence[Floats], prices: Prices, beam: int
+    ) -> list[Ridge]:
+        """Ridges of the candidates that explain the node beyond the `known` terms.
 
         A discrete node gets none, as they would only mimic the bend of its logistic curve.
         """
         own, columns = self._variables[node], nodes_in(candidates & self._numbers)
         if own.codes is not None or not columns or own.observed.sum() < _LEAST_ROWS:
             return []
-        basis = np.linalg.qr(np.vstack([own.observed, known * own.observed]).T)[0].T
+        basis = np.linalg.qr(np.vstack([own.observed, *(term * own.observed for term in known)]).T)[0].T
         residual = own.targets[0] - (basis @ own.targets[0]) @ basis
         ridges: dict[tuple[int, ...], Ridge] = {}
         for gain, guess in self._proposals(residual, columns, beam):

@@ -13,6 +13,9 @@ class Family(NamedTuple):
 
 
 class NodeScore(Protocol):
+    allowed: int
+    required: int
+
     def best(self, candidates: int) -> Family:
         """The best parents that it can find among the candidates, with all that are required."""
 

@@ -75,8 +75,8 @@ class TermScore:
         required: int,
     ) -> None:
         """`gram` is from `correlations`. Its rows are the terms, and any others that `targets` lists."""
-        self.terms = terms
-        self._gram, self._targets, self._rows, self._required = gram, list(targets), rows, required
+        self.terms, self.allowed = terms, allowed
+        self._gram, self._targets, self._rows, self.required = gram, list(targets), rows, required
         self._variance = np.diagonal(gram)[: len(terms.owners)]
         self._usable = np.array([not mask & ~allowed for mask in terms.owners], bool) & bool(self._targets)
         self._term_prices = len(targets) * prices.parameter * terms.parameters
@@ -89,7 +89,7 @@ class TermScore:
 
     def best(self, candidates: int) -> Family:
         """Add the best term while one pays, then drop the parents that no longer do."""
-        step, excluded = self._root, ~(candidates | self._required)
+        step, excluded = self._root, ~(candidates | self.required)
         while True:
             for owners, term in step.options:
                 if not owners & excluded:
@@ -112,6 +112,11 @@ class TermScore:
         return dict(
             zip(parents, np.sqrt(np.abs(np.expm1(residuals[0] - residuals[1:]))).tolist(), strict=True)
         )
+
+    def most_correlated(self, candidates: int, count: int) -> list[int]:
+        best = (self._gram[self._targets, : len(self._variance)] ** 2).sum(0)
+        owners = (self.terms.owners[term] for term in np.argsort(-best).tolist())
+        return [mask.bit_length() - 1 for mask in dict.fromkeys(owners) if mask & candidates][:count]
 
     def unexplained(self, terms: Sequence[int]) -> float:
         """The share of the node's variance that these terms leave."""
@@ -156,7 +161,7 @@ class TermScore:
             counts = (kept @ self.terms.needs[parents][:, terms].T > 0).sum(1)
             fits = self._rows / 2 * (self._nothing - self._log_residuals(terms, kept))
             scores = fits - kept @ self._term_prices[terms] - self._parent_price * counts
-            scores[1:][[bool(self._required >> parent & 1) for parent in parents]] = -np.inf
+            scores[1:][[bool(self.required >> parent & 1) for parent in parents]] = -np.inf
             best = int(scores.argmax())
             self._families[chosen] = (
                 self._pruned(frozenset(np.compress(kept[best], terms).tolist()))
@@ -166,7 +171,7 @@ class TermScore:
         return self._families[chosen]
 
     def _each_dropped(self, terms: list[int]) -> tuple[list[int], Floats]:
-        """The terms' parents, and [1 + parents, terms]: all the terms, then those left without each parent."""
+        """The parents, and [1 + parents, terms]: all the terms, then those left without each parent."""
         parents = nodes_in(self.terms.parents(terms))
         kept = np.ones((1 + len(parents), len(terms)))
         kept[1:] -= self.terms.needs[parents][:, terms]

@@ -43,6 +43,7 @@ class Scaler(nn.Module):
     term_mean: Tensor
     term_used: Tensor
     level_start: Tensor
+    unseen: Tensor
     level_slot: Tensor
     level_value: Tensor
 
@@ -70,6 +71,7 @@ class Scaler(nn.Module):
         tables = [_level_table(codes, size) for codes, size in zip(categories, sizes, strict=True)]
         slots, values = np.concatenate([np.empty((2, 0)), *tables], axis=1)
         self._keep("level_start", np.cumsum([0, *sizes])[:-1, None], torch.long)
+        self._keep("unseen", np.subtract(sizes, 1)[:, None], torch.double)
         self._keep("level_slot", slots, torch.long)
         self._keep("level_value", values)
 
@@ -94,7 +96,12 @@ class Scaler(nn.Module):
             terms = self._terms(z[:, None]) * observed[: nodes.numbers, None]
             values.append(z)
         if nodes.categories:
-            level = cells[nodes.numbers :].long() + self.level_start
+            codes = cells[nodes.numbers :]
+            # A code out of range would read another column's table, so it counts as unseen.
+            level = (
+                torch.where((codes >= 0) & (codes < self.unseen), codes, self.unseen).long()
+                + self.level_start
+            )
             slot = self.level_slot[level] * observed[nodes.numbers :].long()
             values.append(self.level_value[level])
             observed = torch.cat([observed[: nodes.numbers], (slot > 0).to(dtype)])

@@ -37,7 +37,7 @@ class Unit(Generic[Result]):
 
 class Executor(Protocol):
     def run(self, groups: Sequence[Sequence[Unit[Any]]], advance: Callable[[float], None]) -> list[list[Any]]:
-        """Run all the units at once, and group their results alike. `advance` is told the cost of work done."""
+        """Run all the units at once, and group their results alike. `advance` is told the cost done."""
 
 
 def torch_device(device: Device) -> str:

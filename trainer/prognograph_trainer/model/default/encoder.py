@@ -48,10 +48,11 @@ class Encoder(nn.Module):
 
     def forward(self, batch: Batch) -> Encoded:
         own, visible = self._own_channels(batch.features), batch.visible[:, :, None]
-        borrowed = ((self.borrowing * self.neighbours) @ (own * visible).flatten(2)).view_as(own)
+        shown = own * visible
+        borrowed = ((self.borrowing * self.neighbours) @ shown.flatten(2)).view_as(own)
         guess = (self.mixing + torch.eye(LATENT, dtype=own.dtype, device=own.device)) @ borrowed
         misses = ((guess - own.detach()) ** 2).sum(2) / 2
-        return Encoded(torch.lerp(guess + self.blank, own, visible), misses)
+        return Encoded(shown + (guess + self.blank) * (1 - visible), misses)
 
     def decay(self) -> Tensor:
         return (

@@ -1,0 +1,139 @@
+"""Build each node's score: first an additive one, then a finer one over its neighbourhood."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from prognograph_core.cells import Floats
+from prognograph_trainer.discovery.discrete_score import DiscreteScore
+from prognograph_trainer.discovery.knowledge import Constraints
+from prognograph_trainer.discovery.ridges import Ridge
+from prognograph_trainer.discovery.sample import Variable
+from prognograph_trainer.discovery.score import NodeScore, mask_of, nodes_in
+from prognograph_trainer.discovery.term_score import Prices, TermScore, TermSet, correlations
+
+_MOST_UNSCREENED_NODES = 50
+_MOST_CORRELATED = 12
+_MOST_INTERACTING = 6
+
+
+class NodeModel(NamedTuple):
+    score: NodeScore
+    regression: TermScore  # the same score, or the least squares behind it
+    series: list[Floats]  # for each of the regression's terms, [n]
+
+
+class _Term(NamedTuple):
+    owners: int
+    parameters: int
+    series: Floats
+
+
+class NodeModels:
+    def __init__(self, variables: Sequence[Variable], constraints: Constraints) -> None:
+        self.variables = variables
+        self.allowed = [mask_of(np.flatnonzero(column)) for column in constraints.allowed.T]
+        self.required = [mask_of(np.flatnonzero(column)) for column in constraints.required.T]
+        self.prices = [Prices.of(int(variable.observed.sum()), len(variables)) for variable in variables]
+
+    def additive(self, heartbeat: Callable[[], None]) -> list[NodeModel]:
+        """Each node is scored on the rows where it is observed. Nodes with the same rows share a matrix."""
+        everyone = list(range(len(self.variables)))
+        if len(everyone) > _MOST_UNSCREENED_NODES:
+            return [
+                self._model(node, candidates) for node, candidates in enumerate(self._screened(heartbeat))
+            ]
+        sharing: dict[bytes, list[int]] = {}
+        for node, variable in enumerate(self.variables):
+            sharing.setdefault(variable.observed.tobytes(), []).append(node)
+        models: dict[int, NodeModel] = {}
+        for nodes in sharing.values():
+            heartbeat()
+            models |= self._on_one_matrix(nodes, self.variables[nodes[0]].observed)
+        return [models[node] for node in everyone]
+
+    def finer(self, node: int, rough: Floats, ridges: list[Ridge]) -> NodeModel:
+        """Over the node's Markov blanket in `rough`: ridges, products of neighbours, and exact likelihoods.
+
+        The ridges are the first terms, in order.
+        """
+        own, nearness = self.variables[node], rough[node] + rough[:, node]
+        blanket = mask_of(np.flatnonzero(nearness + rough @ rough[node])) & self.allowed[node]
+        nearest = [
+            other for other in np.argsort(-nearness).tolist() if nearness[other] and blanket >> other & 1
+        ]
+        joint = [_Term(mask_of(ridge.parents), ridge.parameters, ridge.series) for ridge in ridges]
+        # A product pays double, for being picked from so many.
+        joint += [_Term(owners, 2, series) for owners, series in _products(self.variables, nearest)]
+        model = self._model(node, blanket | mask_of(p for ridge in ridges for p in ridge.parents), joint)
+        if own.codes is None:
+            return model
+        exact = DiscreteScore(node, self.variables, model.regression, model.series, self.prices[node])
+        return model._replace(score=exact)
+
+    def _screened(self, heartbeat: Callable[[], None]) -> list[int]:
+        """Each node's candidates: those that predict it, that it predicts, or that correlate most."""
+        nodes = list(range(len(self.variables)))
+        models = self._on_one_matrix(nodes, np.ones_like(self.variables[0].observed), constrained=False)
+        near = np.zeros((len(nodes), len(nodes)), bool)
+        for node in nodes:
+            heartbeat()
+            regression = models.pop(node).regression
+            near[node, nodes_in(regression.best(regression.allowed).parents)] = True
+            near[node, nodes_in(regression.best(self.allowed[node]).parents)] = True
+            near[node, regression.most_correlated(self.allowed[node], _MOST_CORRELATED)] = True
+        near |= near.T
+        return [
+            mask_of(np.flatnonzero(near[node])) & self.allowed[node] | self.required[node] for node in nodes
+        ]
+
+    def _on_one_matrix(
+        self, nodes: list[int], rows: np.ndarray, constrained: bool = True
+    ) -> dict[int, NodeModel]:
+        series = [term for variable in self.variables for term in variable.terms]
+        terms = TermSet([1 << node for node, variable in enumerate(self.variables) for _ in variable.terms])
+        gram = correlations(np.vstack([*series, *(self.variables[node].targets for node in nodes)])[:, rows])
+        models, first = {}, len(series)
+        for node in nodes:
+            allowed = self.allowed[node] if constrained else ~(1 << node)
+            regression = self._regression(node, gram, terms, first, allowed)
+            models[node] = NodeModel(regression, regression, series)
+            first += len(self.variables[node].targets)
+        return models
+
+    def _model(self, node: int, candidates: int, joint: Sequence[_Term] = ()) -> NodeModel:
+        own = self.variables[node]
+        terms = [
+            *joint,
+            *(
+                _Term(1 << other, 1, term)
+                for other in nodes_in(candidates)
+                for term in self.variables[other].terms
+            ),
+        ]
+        series = [term.series for term in terms]
+        described = TermSet([term.owners for term in terms], [term.parameters for term in terms])
+        gram = correlations(np.vstack([*series, own.targets])[:, own.observed])
+        regression = self._regression(node, gram, described, len(series), candidates)
+        return NodeModel(regression, regression, series)
+
+    def _regression(
+        self, node: int, gram: Floats, terms: TermSet, first_target: int, allowed: int
+    ) -> TermScore:
+        own = self.variables[node]
+        targets = range(first_target, first_target + len(own.targets))
+        return TermScore(
+            gram, terms, targets, int(own.observed.sum()), self.prices[node], allowed, self.required[node]
+        )
+
+
+def _products(variables: Sequence[Variable], neighbours: list[int]) -> list[tuple[int, Floats]]:
+    """Interactions of up to third order among the nearest numbers, each with the set that it needs."""
+    chosen = [node for node in neighbours if not variables[node].is_category][:_MOST_INTERACTING]
+    z = {node: variables[node].value / np.sqrt(1 + variables[node].value ** 2 / 2) for node in chosen}
+    groups = [*combinations(chosen, 2), *combinations(chosen, 3)]
+    products = [(mask_of(group), np.prod([z[node] for node in group], axis=0)) for group in groups]
+    bent = {node: z[node] ** 2 - np.mean(z[node] ** 2) for node in chosen if variables[node].codes is None}
+    return products + [(mask_of([a, b]), bent[a] * z[b]) for a in bent for b in chosen if a != b]
