@@ -24,9 +24,9 @@ _SHOWN = ["age", "sex", "cigarettes_a_day", "high_blood_pressure"]
 
 
 def demo(
-    keep: Annotated[
+    save: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Keep the cohort's CSV and the store in this new folder."),
+        typer.Option(metavar="FILE", help="Also write the cohort here, to try other commands on."),
     ] = None,
 ) -> None:
     """Train on a real cohort, serve the model, query it, and stop."""
