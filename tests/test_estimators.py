@@ -27,6 +27,13 @@ def test_a_dataframe_in_and_a_bundle_out(estimator, outcome, tmp_path):
     np.testing.assert_allclose(saved, model.predict_frame(patients[PREDICTORS]), atol=1e-5)
 
 
+def test_an_unseen_level_is_flagged():
+    table = make_patients(60)
+    model = JointClassifier(**SMALL).fit(table[PREDICTORS], table["died"])
+    with pytest.warns(UserWarning, match="'ward' was unseen"):
+        model.predict(table[PREDICTORS].assign(ward="maternity"))
+
+
 def test_probabilities_follow_the_order_of_classes():
     table = make_patients()
     labels = table["grade"].map({"a": "10", "b": "9", "c": "Z"})  # text sorts 10 first; the schema, 9

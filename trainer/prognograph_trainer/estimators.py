@@ -1,5 +1,6 @@
 """The joint model as scikit-learn estimators."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prognograph_core.cells import Floats
-from prognograph_core.errors import InputError
+from prognograph_core.errors import InputError, listed
 from prognograph_core.frames import frame_values, plain_cell
 from prognograph_core.store import Store
 from prognograph_trainer.cohort import Cohort, ColumnChoices, build_cohort
@@ -56,8 +57,13 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         """What `prognograph predict` writes: the predictions, their spread, and a number's interval."""
         check_is_fitted(self)
         frame, schema = self._frame(X, reset=False), self.bundle_.manifest.columns
-        inputs = torch.from_numpy(schema.encode(frame_values(frame, only=schema.predictor_names)))
-        outputs = torch.cat([self._ensemble(chunk) for chunk in inputs.split(_CHUNK_ROWS)])
+        inputs = schema.encode(frame_values(frame, only=schema.predictor_names))
+        if unseen := schema.unseen_levels(inputs):
+            warnings.warn(
+                f"a level of {listed(unseen)} was unseen or rare in training, and is read as missing",
+                stacklevel=2,
+            )
+        outputs = torch.cat([self._ensemble(chunk) for chunk in torch.from_numpy(inputs).split(_CHUNK_ROWS)])
         return pd.DataFrame(outputs.numpy(), index=frame.index, columns=schema.output_names)
 
     def save(self, store: Path | str, name: str) -> Path:

@@ -21,6 +21,8 @@ def train_stack(
 
     The members' losses are summed and Adam works element by element, so each learns as it would alone.
     """
+    # Having freed a block this large, glibc keeps smaller ones instead of mapping them anew each step.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     parameters: list[Tensor] = list(network.parameters())
     optimiser = _Adam(parameters)
     kept = [parameter.detach().clone() for parameter in parameters]

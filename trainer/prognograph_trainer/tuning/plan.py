@@ -47,16 +47,9 @@ class Plan:
         if settings.preset == "default":
             on_all_rows = partial(Unit, splits=self._final_splits[:1], seed=self._seed, stacked=False, cost=5)
             self.structure = [on_all_rows(partial(fit_structure, knowledge=settings.knowledge))]
-            self.resamples = [
-                on_all_rows(
-                    partial(
-                        fit_resamples,
-                        knowledge=settings.knowledge,
-                        numbers=range(first, RESAMPLES, _RESAMPLE_UNITS),
-                    )
-                )
-                for first in range(_RESAMPLE_UNITS)
-            ]
+            resample = partial(fit_resamples, knowledge=settings.knowledge)
+            shares = (range(first, RESAMPLES, _RESAMPLE_UNITS) for first in range(_RESAMPLE_UNITS))
+            self.resamples = [on_all_rows(partial(resample, numbers=numbers)) for numbers in shares]
 
     @property
     def cost(self) -> float:
