@@ -72,6 +72,13 @@ def test_a_wide_table_is_screened_without_losing_its_edges():
     assert len(arrows(graph_of(simulation.table, "order")) ^ truth) < 0.15 * len(truth)
 
 
+def test_a_large_cohort_shows_the_cause_of_a_rare_event():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(10_000, 3)), columns=["cause", "b", "c"])
+    table["event"] = random.random(10_000) < expit(-4.7 + 0.65 * table["cause"])
+    assert [set(edge) for edge in arrows(graph_of(table))] == [{"cause", "event"}]
+
+
 def test_a_table_of_counts_finds_what_no_sum_of_effects_can():
     random = np.random.default_rng(0)
     a, b = random.choice(3, size=(2, 2000), p=[0.6, 0.3, 0.1])

@@ -41,6 +41,8 @@ def main() -> None:
         extra = next((extra for extra, modules in _EXTRAS.items() if error.name in modules), None)
         if extra is None:
             raise
+        if sys.argv[1:2] == ["demo"]:
+            extra = "all"
         _fail(f'this needs {error.name}. In the checkout, run: pip install ".[{extra}]"', 1)
     except OSError as error:
         _fail(str(error), 1)

@@ -36,7 +36,7 @@ class NodeModels:
         self.variables = variables
         self.allowed = [mask_of(np.flatnonzero(column)) for column in constraints.allowed.T]
         self.required = [mask_of(np.flatnonzero(column)) for column in constraints.required.T]
-        self.prices = [Prices.of(int(variable.observed.sum()), len(variables)) for variable in variables]
+        self.prices = [Prices.of(variable, len(variables)) for variable in variables]
 
     def additive(self, heartbeat: Callable[[], None]) -> list[NodeModel]:
         """Each node is scored on the rows where it is observed. Nodes with the same rows share a matrix."""

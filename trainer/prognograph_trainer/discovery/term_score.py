@@ -11,8 +11,10 @@ from functools import reduce
 from operator import or_
 
 import numpy as np
+from scipy.stats import entropy
 
 from prognograph_core.cells import Floats
+from prognograph_trainer.discovery.sample import Variable
 from prognograph_trainer.discovery.score import Family, nodes_in
 
 _MOST_TERMS = 40
@@ -29,9 +31,14 @@ class Prices:
     parent: float
 
     @classmethod
-    def of(cls, rows: int, nodes: int) -> "Prices":
+    def of(cls, variable: Variable, nodes: int) -> "Prices":
         """A parent must beat chance among all the nodes, and explain 0.4% of what the others leave."""
-        return cls(math.log(max(rows, 2)) / 2, 1.5 * math.log(nodes) + 0.002 * rows)
+        rows = int(variable.observed.sum())
+        least_effect = 0.002 * rows
+        if variable.codes is not None and rows:
+            # A rare event has under a bit to explain, and even a strong cause explains little of that.
+            least_effect *= min(1, entropy(np.bincount(variable.codes)[1:], base=2))
+        return cls(math.log(max(rows, 2)) / 2, 1.5 * math.log(nodes) + least_effect)
 
 
 class TermSet:
