@@ -35,7 +35,8 @@ def typed_error(error: grpc.RpcError, address: str) -> PrognographError:
             return ModelNotFoundError(error.details())
         case grpc.StatusCode.RESOURCE_EXHAUSTED:
             return LimitExceededError(error.details())
-        case grpc.StatusCode.UNAVAILABLE:
+        # A stopping server cancels the calls that it has received but not begun.
+        case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
             return ServerUnavailableError(f"no server answers at {address}: {error.details()}")
         case grpc.StatusCode.DEADLINE_EXCEEDED:
             return DeadlineExceededError(f"{address} did not answer before the deadline")
