@@ -64,7 +64,12 @@ def main():
         "--cache", type=Path, default=Path("build/benchmarks"), help="keeps the peers' results"
     )
     parser.add_argument(
-        "--slow-seeds", type=int, default=3, help="for GAE and DAGMA, at about an hour a seed"
+        "--slow-seeds",
+        type=int,
+        nargs=4,
+        default=[3] * 4,
+        metavar="N",
+        help="seeds of each mechanism for GAE and DAGMA, which take minutes a fit",
     )
     options = parser.parse_args()
     torch.set_num_threads(1)
@@ -80,9 +85,9 @@ def main():
         "alarm": [networks.alarm(folder, 5000, seed) for seed in range(3)],
     }
     compare("Mean wrong edges on reference networks", references, OURS + QUICK_PEERS, cache, total=False)
-    if options.slow_seeds:
-        first = {name: tables[: options.slow_seeds] for name, tables in groups.items()}
-        compare(f"Mean wrong edges over {options.slow_seeds} seeds", first, ("joint", *SLOW_PEERS), cache)
+    counts = zip(MECHANISMS, options.slow_seeds, strict=True)
+    if first := {f"{name}, seeds: {count}": groups[name][:count] for name, count in counts if count}:
+        compare("Mean wrong edges against the gradient methods", first, ("joint", *SLOW_PEERS), cache)
 
 
 if __name__ == "__main__":

@@ -79,6 +79,12 @@ def test_a_large_cohort_shows_the_cause_of_a_rare_event():
     assert [set(edge) for edge in arrows(graph_of(table))] == [{"cause", "event"}]
 
 
+def test_a_long_file_of_matched_pairs_is_not_thinned_to_its_cases():
+    case = np.tile([1.0, 0.0], 10_000)
+    table = pd.DataFrame({"case": case, "dose": case + np.random.default_rng(0).normal(size=20_000)})
+    assert len(graph_of(table, "order").edges) == 1
+
+
 def test_a_table_of_counts_finds_what_no_sum_of_effects_can():
     random = np.random.default_rng(0)
     a, b = random.choice(3, size=(2, 2000), p=[0.6, 0.3, 0.1])

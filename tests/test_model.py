@@ -161,6 +161,20 @@ def test_a_member_that_finishes_early_keeps_the_weights_it_had():
     assert torch.equal(network.weights, torch.stack([seen[2][0], seen[0][1], seen[1][2]]))
 
 
+@each_preset
+@each_outcome
+def test_a_step_makes_no_tensor_on_another_device(recipe, outcome):
+    """The meta device holds no data, but refuses a CPU tensor as CUDA would."""
+    job = job_for(outcome, rows=60)
+    network = fit_joint(job, [0.5], replace(recipe, schedule=replace(recipe.schedule, rounds=1))).network.to(
+        "meta"
+    )
+    batch = next(Members(replace(job, device="meta")).feed.round(recipe.schedule))
+    loss = network.objective(batch) + Lagrangian.start(3, "meta").penalty(network.adjacency())
+    (gradient,) = torch.autograd.grad(loss.sum(), network.weights)
+    assert (gradient.device.type, gradient.shape) == ("meta", (3, 7, 7))
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @each_preset
 @each_outcome

@@ -118,27 +118,27 @@ class Schema(BaseModel, frozen=True):
     def _unseen_codes(self) -> Floats:
         return np.array([len(column.levels) or math.nan for column in self.predictors])
 
-    def check_names(self, names: Collection[str]) -> None:
-        if not self._allowed.issuperset(names):
-            stranger = next(name for name in names if name not in self._allowed)
-            raise InputError(unknown_name("column", stranger, self.predictor_names) + self._absent(names))
-        if not self._required.issubset(names):
-            raise InputError(self._absent(names).removeprefix("; "))
-
-    def _absent(self, names: Collection[str]) -> str:
-        absent = [name for name in self.predictor_names if name not in names]
-        advice = "(a value that is not known must be given, as missing)"
-        return f"; no column {listed(absent)} {advice}" if absent else ""
+    def _check_names(self, names: Collection[str]) -> None:
+        if self._allowed.issuperset(names) and self._required.issubset(names):
+            return
+        problems = []
+        if strangers := [name for name in names if name not in self._allowed]:
+            problems.append(unknown_name("column", strangers[0], self.predictor_names))
+        if absent := [name for name in self.predictor_names if name not in names]:
+            problems.append(
+                f"no column {listed(absent)} (a value that is not known must be given, as missing)"
+            )
+        raise InputError("; ".join(problems))
 
     def encode_row(self, row: Mapping[str, Cell]) -> Floats:
         """Encode one patient as [1, predictors]."""
-        self.check_names(row)
+        self._check_names(row)
         codes = [column.encode_cell(row[column.name]) for column in self.predictors]
         return np.array([codes], np.float64)
 
     def encode(self, table: Mapping[str, Values]) -> Floats:
         """Encode columns of equal length as [rows, predictors]."""
-        self.check_names(table)
+        self._check_names(table)
         first = self.predictor_names[0]
         inputs = np.empty((len(self.predictors), len(table[first])))
         for codes, column in zip(inputs, self.predictors, strict=True):

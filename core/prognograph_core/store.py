@@ -92,7 +92,7 @@ class Store:
 
     def rollback(self, name: str) -> str:
         """Make the version that was live before this one live again, and return it."""
-        self._pointer(name)
+        self.live_version(name)  # an unknown model has no folder to lock
         with self._changing(name):
             earlier = self._pointer(name).earlier
             if not earlier:

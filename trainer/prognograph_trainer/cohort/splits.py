@@ -28,6 +28,11 @@ class Split:
         return np.union1d(self.train, self.validation)
 
 
+def thinned(rows: Rows, most: int) -> Rows:
+    """At most so many of the rows. A stride could pick only the cases from a file of matched pairs."""
+    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+
+
 def assign_folds(cohort: Cohort, folds: int, seed: int) -> list[Rows]:
     """Deal the rows into folds, evenly by class. A small cohort gets fewer folds."""
     if cohort.classes:

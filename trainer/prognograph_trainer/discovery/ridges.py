@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognograph_core.cells import Floats
+from prognograph_trainer.cohort.splits import thinned
 from prognograph_trainer.discovery.sample import Variable
 from prognograph_trainer.discovery.score import mask_of, nodes_in
 from prognograph_trainer.discovery.term_score import Prices
@@ -38,7 +39,7 @@ class RidgeFinder:
     def __init__(self, variables: Sequence[Variable]) -> None:
         self._variables = variables
         self._numbers = mask_of(node for node, variable in enumerate(variables) if variable.codes is None)
-        self._scanned = slice(0, None, 1 + (len(variables[0].observed) - 1) // _MOST_SCANNED_ROWS)
+        self._scanned = thinned(np.arange(len(variables[0].observed)), _MOST_SCANNED_ROWS)
         self._waves = {node: self._waves_of(variables[node]) for node in nodes_in(self._numbers)}
 
     def find(
@@ -75,41 +76,26 @@ class RidgeFinder:
         signal = (scanned / np.sqrt(np.sum(scanned**2) + 1e-12)).astype(np.float32)
         alone = [np.abs(self._waves[column] @ signal).max() for column in columns]
         columns = [columns[place] for place in np.argsort(alone)[::-1][:_MOST_SCANNED_COLUMNS]]
-        waves = np.concatenate([self._waves[column] for column in columns])
-        parts = np.concatenate([waves.real, waves.imag]).T
-        waves = np.concatenate([waves, waves.conj()])
+        rising = np.concatenate([self._waves[column] for column in columns])
+        waves = np.concatenate([rising, rising.conj()])
         column_of = np.tile(np.repeat(columns, len(_FREQUENCIES)), 2)
         frequency_of = np.concatenate([sign * np.tile(_FREQUENCIES, len(columns)) for sign in (1, -1)])
 
-        proposals = []
+        # The beam: each ridge's waves so far, and the signal multiplied by them.
         chosen, carried = np.empty((1, 0), np.intp), signal[None].astype(np.complex64)
+        parts, proposals = np.concatenate([rising.real, rising.imag]).T, []
         for size in range(1, min(_MOST_PARENTS, len(columns)) + 1):
-            # Four real products give a frequency and its negative at once.
-            (rr, ri), (ir, ii) = (
-                np.hsplit(np.ascontiguousarray(part) @ parts, 2) for part in (carried.real, carried.imag)
-            )
-            power = np.hstack(
-                [(rr - ii) ** 2 + (ri + ir) ** 2, ((rr + ii) ** 2 + (ir - ri) ** 2) * (size > 1)]
-            )
+            power = _powers(carried, parts)
+            if size == 1:
+                power[:, len(rising) :] = 0  # w and −w are one ridge
             for earlier in chosen.T:
                 power[column_of[earlier, None] == column_of] = 0
-            width = len(waves) // 2 if size == 1 else size * beam
-            top = np.argpartition(-power.ravel(), min(width, power.size - 1))[:width]
-            top = top[np.argsort(-power.ravel()[top])]
-            # Each ridge is reached once from each of its parts, with the same power.
-            gains = power.ravel()[top]
-            top = top[(gains > 0) & (np.diff(gains, prepend=np.inf) < -1e-5 * gains)][
-                : len(waves) if size == 1 else beam
-            ]
+            top = _strongest(power.ravel(), len(rising) if size == 1 else beam, repeats=size)
             source, wave = np.divmod(top, len(waves))
             chosen, carried = np.column_stack([chosen[source], wave]), carried[source] * waves[wave]
-            proposals += [
-                (
-                    gain * len(residual) / len(scanned),
-                    dict(zip(column_of[best].tolist(), frequency_of[best].tolist(), strict=True)),
-                )
-                for gain, best in zip(power.ravel()[top[:2]].tolist(), chosen, strict=False)
-            ]
+            for gain, best in zip(power.ravel()[top[:2]].tolist(), chosen, strict=False):
+                guess = dict(zip(column_of[best].tolist(), frequency_of[best].tolist(), strict=True))
+                proposals.append((gain * len(residual) / len(scanned), guess))
             if not len(top):
                 break
         return proposals
@@ -137,3 +123,21 @@ class RidgeFinder:
             slopes = z * (a * waves[1] - b * waves[0])
             frequencies = frequencies + least_squares(np.vstack([waves, slopes]))[0][2:].clip(-0.4, 0.4)
         return best
+
+
+def _powers(carried: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """[beam, n] complex, [n, cosines and sines] -> [beam, waves and their conjugates], |Σ carried × wave|².
+
+    Four real products serve a frequency and its negative at once.
+    """
+    rr, ri = np.hsplit(np.ascontiguousarray(carried.real) @ parts, 2)
+    ir, ii = np.hsplit(np.ascontiguousarray(carried.imag) @ parts, 2)
+    return np.hstack([(rr - ii) ** 2 + (ri + ir) ** 2, (rr + ii) ** 2 + (ir - ri) ** 2])
+
+
+def _strongest(power: np.ndarray, count: int, repeats: int) -> np.ndarray:
+    """The places of the highest powers. A ridge reached from each of its parts counts once."""
+    top = np.argpartition(-power, min(count * repeats, len(power) - 1))[: count * repeats]
+    top = top[np.argsort(-power[top])]
+    is_new = np.diff(power[top], prepend=np.inf) < -1e-5 * power[top]
+    return np.asarray(top[is_new & (power[top] > 0)][:count])

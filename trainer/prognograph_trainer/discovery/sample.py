@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from prognograph_core.cells import Floats
-from prognograph_trainer.cohort.splits import Rows
+from prognograph_trainer.cohort.splits import Rows, thinned
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.scaler import Features
 
@@ -36,7 +36,7 @@ class Variable:
 
 
 def variables_of(nodes: Nodes, features: Features, rows: Rows) -> list[Variable]:
-    chosen = torch.from_numpy(rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_ROWS)).astype(int)])
+    chosen = torch.from_numpy(thinned(rows, MOST_ROWS))
     values, observed, terms, slots, _ = (part[0].index_select(-1, chosen).numpy() for part in features)
     numbers = map(_number, values, terms, observed > 0)
     return [*numbers, *map(_category, slots)]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
+from prognograph_trainer.cohort.splits import thinned
 from prognograph_trainer.model.nodes import Nodes
 
 TERMS = 6
@@ -76,7 +77,7 @@ class Scaler(nn.Module):
         self._keep("level_value", values)
 
         self._keep("term_mean", np.zeros((nodes.numbers, TERMS, 1)))
-        sample = self(torch.from_numpy(rows[:: 1 + len(rows) // 20_000]))
+        sample = self(torch.from_numpy(rows[thinned(np.arange(len(rows)), 20_000)]))
         counts = sample.observed[0, : nodes.numbers].sum(-1).clamp(min=1)
         self.term_mean = (sample.terms[0].sum(-1) / counts[:, None])[:, :, None]
 

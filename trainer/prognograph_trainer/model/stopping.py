@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from prognograph_trainer.cohort.splits import Rows, thinned
 from prognograph_trainer.model.feed import Batch, Feed
 from prognograph_trainer.model.joint import JointNetwork
 from prognograph_trainer.model.lagrangian import Lagrangian, cyclicity
@@ -42,7 +43,8 @@ class BestValidation:
 
     def judge(self) -> Verdict:
         network = self._network
-        loss = _mean(self._feed, "validation", lambda b: network.outcome_loss(network.predict(b), b))
+        rows = [split.validation for split in self._feed.splits]
+        loss = _mean(self._feed, rows, lambda b: network.outcome_loss(network.predict(b), b))
         better = loss < self._best
         self._best = torch.where(better, loss, self._best)
         self._waited = torch.where(better, 0, self._waited + 1)
@@ -60,7 +62,7 @@ class UntilAcyclic:
     def judge(self) -> Verdict:
         network = self._network
         assert self.lagrangian is not None
-        error = _mean(self._feed, "train", network.error)
+        error = _mean(self._feed, [split.train for split in self._feed.splits], network.error)
         h = cyclicity(network.adjacency())
         spoilt = ((error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC)) | ~error.isfinite()
         self._error, self.lagrangian = error, self.lagrangian.updated(h)
@@ -68,8 +70,7 @@ class UntilAcyclic:
         return Verdict(~spoilt, spoilt | (self.lagrangian.finished & has_edges))
 
 
-def _mean(feed: Feed, part: str, loss: Callable[[Batch], Tensor]) -> Tensor:
-    """[m] a loss over each member's rows, thinned evenly on a long table."""
-    rows = [getattr(split, part) for split in feed.splits]
-    batches = feed.scoring([own[:: 1 + len(own) // _MOST_ROWS_JUDGED] for own in rows])
+def _mean(feed: Feed, rows: list[Rows], loss: Callable[[Batch], Tensor]) -> Tensor:
+    """[m] a loss over each split's given rows."""
+    batches = feed.scoring([thinned(own, _MOST_ROWS_JUDGED) for own in rows])
     return torch.stack([loss(batch) for batch in batches]).sum(0)

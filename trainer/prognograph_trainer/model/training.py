@@ -23,7 +23,7 @@ def train_stack(
     """
     # Having freed a block this large, glibc keeps smaller ones instead of mapping them anew each step.
     torch.empty(31 * 2**20, dtype=torch.uint8)
-    parameters: list[Tensor] = list(network.parameters())
+    parameters: list[Tensor] = [parameter for parameter in network.parameters() if parameter.numel()]
     optimiser = _Adam(parameters)
     kept = [parameter.detach().clone() for parameter in parameters]
     running = torch.ones(len(kept[0]), dtype=torch.bool, device=feed.device)

@@ -25,6 +25,11 @@ class FoldResult:
     test_predictions: Floats  # [κ, rows, c]
     adjacency: Floats  # [κ, d, d]
 
+    @property
+    def chosen_predictions(self) -> Floats:
+        """[rows, c] at the κ that this split's own validation fold prefers."""
+        return np.asarray(self.test_predictions[np.nanargmin(self.validation_loss)])
+
 
 def fit_grid(job: Job, kappas: Sequence[float], recipe: Recipe) -> list[FoldResult]:
     fitted = fit_joint(job, kappas, recipe)

@@ -2,8 +2,9 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -44,9 +45,9 @@ class InProcess:
             progress(1)
             return result
 
-        threads = torch.get_num_threads()
         # These settings belong to the whole process, so they are saved and put back here.
         with (
+            _torch_threads_kept(),
             threadpool_limits(1),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
             ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)) as pool,
@@ -57,5 +58,13 @@ class InProcess:
                     future.result()
             finally:
                 cancelled.set()
-        torch.set_num_threads(threads)
         return [[future.result() for future in group] for group in futures]
+
+
+@contextmanager
+def _torch_threads_kept() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

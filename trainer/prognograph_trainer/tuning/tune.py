@@ -53,13 +53,10 @@ def tune(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_pr
         folds: list[FoldResult] = list(chain(*grid))
         by_kappa = [_pooled(splits, [fold.test_predictions[k] for fold in folds]) for k in range(len(kappas))]
         best = int(np.nanargmin([mean_loss(cohort.outcome, predictions) for predictions in by_kappa]))
-        held_out = _pooled(
-            splits, [fold.test_predictions[np.nanargmin(fold.validation_loss)] for fold in folds]
-        )
+        held_out = _pooled(splits, [fold.chosen_predictions for fold in folds])
+        margin = 0 if cohort.classes else conformal_margin(cohort.outcome, held_out)
         recipe = replace(plan.recipe, structure=structures[0] if structures else None)
-        final = plan.final(
-            kappas[best], recipe, 0 if cohort.classes else conformal_margin(cohort.outcome, held_out)
-        )
+        final = plan.final(kappas[best], recipe, margin)
         # These others wait until now, to fill the cores that one final unit leaves idle.
         (ensemble,), resampled, *baselines = executor.run(
             [[final], plan.resamples, *plan.baselines.values()], advance
