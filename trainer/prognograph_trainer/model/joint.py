@@ -17,6 +17,7 @@ class Encoded(NamedTuple):
 class JointNetwork(StackedNetwork):
     kappa: Tensor
     allowed: Tensor
+    column_weight = 1.0  # of each column in the reconstruction loss
 
     def __init__(self, nodes: Nodes, kappa: Tensor, weights: Tensor, allowed: Tensor) -> None:
         """kappa: [m]; weights: [m, d, d] the start of W; allowed: [m, d, d] 1 where an edge may be."""
@@ -60,10 +61,10 @@ class JointNetwork(StackedNetwork):
         return self.error(batch) + self.penalty()
 
     def error(self, batch: Batch) -> Tensor:
-        """[m] the κ-weighted losses: summed over observed cells, averaged over rows."""
+        """[m] the κ-weighted losses: over observed cells, averaged over rows."""
         latent, filling = self.encode(batch)
         masked = self.without_outcome(latent)
         outcome = self.outcome_loss(self.head(masked, self.propagate(masked), batch), batch)
         cells = (self.cell_losses(self.propagate(latent), batch) + filling) * batch.features.observed
-        reconstruction = (cells.sum(1) * batch.weight).sum(-1)
+        reconstruction = self.column_weight * (cells.sum(1) * batch.weight).sum(-1)
         return (1 - self.kappa) * reconstruction + self.kappa * outcome

@@ -53,6 +53,8 @@ class DefaultNetwork(JointNetwork):
 
     def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor, start: Start) -> None:
         super().__init__(nodes, kappa, start.graph, (start.graph > 0).float())
+        # Summed over columns, reconstruction would swamp the outcome in the encoder at any κ.
+        self.column_weight = 1 / len(nodes)
         self.register_buffer("decay_scale", start.decay_scale)
         # No predictor may be filled in from the outcome.
         self.encoder = Encoder(nodes, draws, self.allowed * self.is_predictor * self.is_predictor[:, None])
@@ -71,4 +73,4 @@ class DefaultNetwork(JointNetwork):
     def penalty(self) -> Tensor:
         # Decay scales with κ, so that κ weighs the two tasks and does nothing else.
         decay = self.kappa * (self.encoder.decay() + self.outcome_head.decay())
-        return (decay + member_sum(self.adjacency().abs())) * self.decay_scale
+        return (decay + self.column_weight * member_sum(self.adjacency().abs())) * self.decay_scale
