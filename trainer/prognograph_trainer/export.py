@@ -10,6 +10,7 @@ import torch
 from prognograph_core.cells import Floats
 from prognograph_core.runner import INPUT_NAME, OUTPUT_NAME, Runner
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.splits import thinned
 from prognograph_trainer.model.ensemble import Ensemble
 
 TOLERANCE = 1e-5
@@ -66,7 +67,7 @@ def check_export(onnx_model: bytes, ensemble: Ensemble, cohort: Cohort) -> None:
 
 
 def _probes(cohort: Cohort) -> Floats:
-    real = cohort.inputs[:: 1 + cohort.rows // _CHECKED_ROWS]
+    real = cohort.inputs[thinned(np.arange(cohort.rows), _CHECKED_ROWS)]
     blanked = np.where(np.random.default_rng(0).random(real.shape) < 0.3, np.nan, real)
     columns = cohort.schema.predictors
     extreme = [1e300 if column.kind == "number" else len(column.levels) for column in columns]
