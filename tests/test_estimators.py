@@ -43,6 +43,13 @@ def test_probabilities_follow_the_order_of_classes():
     np.testing.assert_array_equal(model.predict_proba(table[PREDICTORS]), frame[["p_10", "p_9", "p_Z"]])
 
 
+def test_a_class_spelt_two_ways_is_refused_before_any_training():
+    table, model = make_patients(60), JointClassifier()
+    with pytest.raises(ValueError, match="spelt in two ways"):
+        model.fit(table[PREDICTORS], np.resize(["alive", "Alive", "dead"], 60))
+    assert not hasattr(model, "bundle_")
+
+
 def test_mistakes_that_would_give_a_wrong_model_are_refused():
     table = make_patients(50)
     with pytest.raises(ValueError, match="X has the outcome column 'died'"):

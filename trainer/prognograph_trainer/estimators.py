@@ -77,7 +77,7 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, X: Any, y: Any, labels: Any, is_number: bool) -> Cohort:
+    def _cohort(self, X: Any, y: Any, labels: Any, is_number: bool) -> Cohort:
         frame = self._frame(X, reset=True)
         check_consistent_length(frame, labels)
         name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "outcome"
@@ -89,9 +89,11 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
             numeric=(name,) if is_number else (),
             categorical=(*self.categorical, *(() if is_number else (name,))),
         )
-        cohort = build_cohort(
+        return build_cohort(
             pd.concat([frame, pd.Series(labels, frame.index, name=name)], axis=1), name, choices
         )
+
+    def _fit(self, cohort: Cohort) -> None:
         settings = self._settings()
         tuned = tune(cohort, settings)
         self.bundle_ = bundle_of(tuned, cohort, settings)
@@ -99,7 +101,6 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         self.column_notes_ = {name: note for name, note in cohort.predictors.notes.items() if note}
         # In float64, so that a row's prediction does not depend on the rows that come with it.
         self._ensemble = tuned.ensemble.double()
-        return cohort
 
     def _settings(self) -> TrainSettings:
         knowledge, seed = self.knowledge, self.random_state
@@ -146,12 +147,13 @@ class JointClassifier(ClassifierMixin, _JointEstimator):  # type: ignore[misc]
         labels = column_or_1d(y, warn=True)
         check_classification_targets(labels)
         classes = np.unique(labels)
-        cohort = self._fit(X, y, labels, is_number=False)
+        cohort = self._cohort(X, y, labels, is_number=False)
         codes = cohort.outcome_column.encode([plain_cell(label) for label in classes])
         if sorted(codes) != list(range(cohort.classes)):
             raise InputError(
                 "y has a class that is spelt in two ways, or one that reads as missing, such as NA"
             )
+        self._fit(cohort)
         self.classes_, self._codes = classes, codes.astype(int)
         return self
 
@@ -168,7 +170,7 @@ class JointRegressor(RegressorMixin, _JointEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         values = check_array(column_or_1d(y, warn=True), dtype=np.float64, ensure_2d=False, input_name="y")
-        self._fit(X, y, values, is_number=True)
+        self._fit(self._cohort(X, y, values, is_number=True))
         return self
 
     def predict(self, X: Any) -> Floats:
