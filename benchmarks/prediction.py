@@ -17,9 +17,10 @@ from prognograph_core.tables import read_table
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
 from prognograph_trainer.cohort.splits import assign_folds, final_splits
 from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.discovery.structure import Structure
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.stack import Recipe
-from prognograph_trainer.tuning.fits import fit_ensemble, fit_structure
+from prognograph_trainer.tuning.fits import ensemble_of, fit_members, search_whole
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
 from scores import print_table
@@ -30,11 +31,18 @@ BLANKINGS = 5
 def ablations(cohort):
     """The published ensemble, refitted with one thing changed."""
     job = Job(cohort, final_splits(assign_folds(cohort, 10, seed=0)))
-    recipe = replace(Recipe.of("default", cohort.rows), structure=fit_structure(job, Knowledge()))
+
+    def recipe_for(knowledge):
+        structure = Structure(**search_whole(job, knowledge)[0])
+        return replace(Recipe.of("default", cohort.rows), structures=dict.fromkeys(range(10), structure))
+
+    def fitted(kappa, recipe):
+        return ensemble_of(job, recipe, fit_members(job, kappa, recipe), margin=0)
+
+    recipe = recipe_for(Knowledge())
     for kappa in (*TrainSettings.kappas, 1):
-        yield f"κ = {kappa}", fit_ensemble(job, kappa, recipe, margin=0)
-    no_edges = replace(recipe, structure=fit_structure(job, Knowledge(complete=True)))
-    yield "κ = 1, no edges", fit_ensemble(job, 1, no_edges, margin=0)
+        yield f"κ = {kappa}", fitted(kappa, recipe)
+    yield "κ = 1, no edges", fitted(1, recipe_for(Knowledge(complete=True)))
 
 
 def risks_of(ensemble, inputs):

@@ -9,8 +9,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pytest
 
+from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
+from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.settings import Schedule
+from prognograph_trainer.model.stack import Recipe
 from prognograph_trainer.tuning.settings import TrainSettings
 
 COMMAND = [sys.executable, "-m", "prognograph_cli"]
@@ -91,3 +95,17 @@ def serving(store, log):
             yield SimpleNamespace(process=process, log=log, **json.loads(line))
         finally:
             process.terminate()
+
+
+RECIPES = {
+    "default": Recipe.of("default", 200),
+    "paper": Recipe("paper", Schedule(rounds=3, steps=15, batch_rows=1000, learning_rate=1e-3)),
+}
+each_preset = pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+each_outcome = pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
+
+
+def job_for(outcome="died", rows=301):
+    """301 rows make folds of unequal size, so members are padded."""
+    cohort = cohort_of(make_patients(rows), outcome)
+    return Job(cohort, evaluation_splits(assign_folds(cohort, 4, seed=0))[:3])

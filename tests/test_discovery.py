@@ -11,8 +11,9 @@ from patients import arrows, make_patients
 from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.discover import discover
 from prognograph_trainer.discovery.discrete_score import DiscreteScore, logistic_gain
+from prognograph_trainer.discovery.moments import Moments
 from prognograph_trainer.discovery.sample import Variable
-from prognograph_trainer.discovery.term_score import Prices, TermScore, TermSet, correlations
+from prognograph_trainer.discovery.term_score import Prices, TermScore, TermSet
 from prognograph_trainer.simulate import simulate
 
 each_method = pytest.mark.parametrize("method", ["joint", "order"])
@@ -125,7 +126,7 @@ def test_the_term_score_is_penalised_least_squares():
     x[2] += x[0] + x[1]  # the best single term, and useless once the true two are in
     y = x[0] + x[1] + random.normal(size=300)
     score = TermScore(
-        correlations(np.vstack([x, y])), TermSet([1, 2, 4, 8]), [4], 300, Prices(3, 2), 0b1111, 0
+        Moments.of(np.vstack([x, y])).correlations(), TermSet([1, 2, 4, 8]), [4], 300, Prices(3, 2), 0b1111, 0
     )
     for candidates, terms in [(0b1111, [0, 1]), (0b1100, [2])]:
         family, fit = score.best(candidates), LinearRegression().fit(x[terms].T, y).score(x[terms].T, y)
@@ -156,7 +157,7 @@ def test_the_table_score_is_bdeu():
         Variable(everywhere, no_terms, codes[None] * 1.0, codes + 1, True) for codes in (parent, child)
     ]
     series = np.vstack([no_terms, child])
-    regression = TermScore(correlations(series), TermSet([1]), [1], 200, Prices(3, 0), 1, 0)
+    regression = TermScore(Moments.of(series).correlations(), TermSet([1]), [1], 200, Prices(3, 0), 1, 0)
 
     def bdeu(counts):
         each, row = 1 / counts.size, 1 / len(counts)
@@ -180,3 +181,10 @@ def test_the_papers_cases_follow_its_equations(mechanism):
     np.testing.assert_allclose(np.cov(noise.T), np.eye(20), atol=0.08)
     np.testing.assert_allclose(x[:, -1] - simulation.expected, noise[:, -1], atol=1e-9)
     assert 0.5 <= np.abs(weights[weights != 0]).min() < np.abs(weights).max() <= 2
+
+
+def test_correlations_on_some_rows_match_numpy():
+    random = np.random.default_rng(0)
+    series, kept = random.normal(size=(4, 200)).cumsum(0), random.random(200) < 0.7
+    found = Moments.of(series).on(series, kept).correlations()
+    np.testing.assert_allclose(found, np.corrcoef(series[:, kept]), atol=2e-4)

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 
 from patients import COMMAND, make_patients, run, run_json
 
@@ -56,15 +57,18 @@ def assert_same_model(found, expected):
         assert Path(found["path"], file).read_bytes() == Path(expected["path"], file).read_bytes()
 
 
-def test_two_nodes_give_the_in_process_model_and_stay_on_loopback(job, tmp_path):
-    command = [sys.executable, Path(__file__).with_name("two_nodes.py"), *COMMAND, *job.arguments, "--json"]
-    result, tasks = watched(command, tmp_path / "log")
-    assert_same_model(result, job.in_process)
-    assert {task["on_gpu_node"] for task in tasks} == {True, False}
-    assert {task["gpus"] for task in tasks} == {0, 1}
+def test_a_submitted_job_survives_a_killed_worker_and_a_lost_node(job, tmp_path):
+    command = [sys.executable, Path(__file__).with_name("two_nodes.py"), *COMMAND, *job.arguments]
+    (seen,) = watched(command, tmp_path / "log")
+    assert_same_model(seen["result"], job.in_process)
+    retried = {task["name"] for task in seen["tasks"] if task["attempt"]}
+    assert "grid" in retried and "fold-graph" not in retried
+    assert {task["gpus"] for task in seen["tasks"]} == {0, 0.5}
+    if not torch.cuda.is_available():
+        assert seen["on_gpu"]["code"] == 2 and "a GPU that its torch cannot use" in seen["on_gpu"]["text"]
 
 
-def test_a_private_cluster_does_too(job, tmp_path):
+def test_a_private_cluster_gives_the_in_process_model(job, tmp_path):
     (result,) = watched(
         [*COMMAND, *job.arguments, "--ray", "local", "--device", "cpu", "--json"], tmp_path / "log"
     )

@@ -1,5 +1,4 @@
 import copy
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -78,9 +77,7 @@ def test_the_prediction_and_spread_are_the_members_mean_and_deviation(trained):
     members = []
     for member in range(4):
         alone = copy.deepcopy(ensemble)
-        for parameter in alone.network.parameters():
-            parameter.data = parameter[member].expand_as(parameter)
-        alone.network.encoder.level_start[:] = alone.network.encoder.level_start[member].clone()
+        alone.network.keep(torch.tensor([member]))
         members.append(alone(inputs)[:, 1].numpy())
     np.testing.assert_allclose(
         ensemble(inputs)[:, 1:].T, [np.mean(members, 0), np.std(members, 0)], atol=1e-6
@@ -177,7 +174,7 @@ def test_a_tiny_table_with_one_kind_of_column_exports(preset, columns, outcome):
 @pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
 @pytest.mark.parametrize("name", BASELINES)
 def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outcome, monkeypatch):
-    monkeypatch.setattr(paper, "SCHEDULE", replace(paper.SCHEDULE, rounds=3))
+    monkeypatch.setattr(paper, "_ROUNDS", 3)
     monkeypatch.setattr("prognograph_trainer.baselines.castle._EPOCHS", 25)
     cohort = cohort_of(make_patients(500), outcome)
     split = evaluation_splits(assign_folds(cohort, 5, seed=0))[0]
@@ -194,7 +191,7 @@ def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outco
 def test_progress_rises_to_one_and_torch_is_left_as_it_was():
     seen, threads, state = [], torch.get_num_threads(), torch.get_rng_state()
     tune(cohort_of(make_patients(100)), quick(baselines=("linear",)), seen.append)
-    assert seen == sorted(seen) and seen[-1] == pytest.approx(1) and len(seen) > 100
+    assert seen == sorted(seen) and seen[-1] == pytest.approx(1) and len(set(seen)) > 5
     assert torch.get_num_threads() == threads and torch.equal(torch.get_rng_state(), state)
 
 

@@ -1,5 +1,7 @@
 """The list of commands, and the exit code for each kind of failure."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -8,7 +10,7 @@ from prognograph_cli import demo, discover, graph, models, predict, serve, simul
 from prognograph_core.errors import InputError
 
 _EXTRAS = {
-    "train": ("joblib", "onnx", "ray", "scipy", "sklearn", "threadpoolctl", "torch", "yaml"),
+    "train": ("joblib", "onnx", "psutil", "ray", "scipy", "sklearn", "threadpoolctl", "torch", "yaml"),
     "server": ("grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client"),
     "all": ("causaldata",),
 }
@@ -33,6 +35,10 @@ app.add_typer(models.app, name="models")
 
 
 def main() -> None:
+    # Importing torch and the rest makes a million objects that last. Searching them for garbage as
+    # they load, and again at exit, would take a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="prognograph")
     except InputError as error:

@@ -91,9 +91,10 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
     columns = (description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
+    # Drawn by the caller: workers are forked, and must not inherit a lock that a drawing thread holds.
+    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
         task = bar.add_task(description, total=1000)
-        yield lambda done: bar.update(task, completed=int(1000 * done))
+        yield lambda done: bar.update(task, completed=int(1000 * done), refresh=True)
         bar.update(task, completed=1000)
 
 

@@ -41,7 +41,8 @@ def train(
         str | None, typer.Option(metavar="local|ADDRESS", help="Run on a private or an existing Ray cluster.")
     ] = None,
     device: Annotated[
-        Literal["auto", "cpu", "cuda"], typer.Option(help="`auto` takes a GPU if there is one.")
+        Literal["auto", "cpu", "cuda"],
+        typer.Option(help="`auto` takes a GPU if the job is large enough to gain."),
     ] = "auto",
     seed: options.SeedOption = 0,
     store: options.StoreOption = options.DEFAULT_STORE,
@@ -70,7 +71,9 @@ def train(
     if compared in (("all",), ("none",)):
         compared = tuple(BASELINES) if compared == ("all",) else ()
     kappas = _numbers(options.items(kappa)) or TrainSettings.kappas
-    settings = TrainSettings(preset, kappas, folds, compared, seed, known, device=device, ray=ray)
+    settings = TrainSettings(
+        preset, kappas, folds, compared, seed, known, device=device, ray=ray, checkpoints=models.root
+    )
     with progress_bar("Training") as progress:
         bundle = pipeline.train(cohort, settings, progress)
     version = models.publish(name, bundle)

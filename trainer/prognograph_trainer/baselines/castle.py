@@ -62,11 +62,15 @@ class CastleNetwork(StackedNetwork):
         return self.classifier.forward(hidden[:, self.nodes.outcome])
 
 
+def schedule_for(rows: int) -> Schedule:
+    return Schedule(_EPOCHS, max(1, rows // _BATCH_ROWS), _BATCH_ROWS, learning_rate=1e-3)
+
+
 def fit(job: Job) -> list[Floats]:
     members = Members(job)
-    network = CastleNetwork(members.nodes, members.draws).to(job.device)
-    schedule = Schedule(_EPOCHS, max(1, job.cohort.rows // _BATCH_ROWS), _BATCH_ROWS, learning_rate=1e-3)
-    fixed_multipliers = Lagrangian.start(len(job.splits), job.device, alpha=1.0)
-    stopping = BestValidation(network, members.feed, _PATIENCE, fixed_multipliers)
+    draws = Draws(job.seed, [split.number for split in job.splits])
+    network, schedule = CastleNetwork(members.nodes, draws).to(job.device), schedule_for(job.cohort.rows)
+    fixed_multipliers = Lagrangian(len(job.splits), job.device, alpha=1.0)
+    stopping = BestValidation(len(job.splits), job.device, _PATIENCE, fixed_multipliers)
     train_stack(network, members.feed, schedule, stopping, job.progress)
     return [own[0] for own in members.predictions(network.predict, [split.test for split in job.splits])]

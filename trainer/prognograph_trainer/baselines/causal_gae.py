@@ -13,7 +13,7 @@ from prognograph_trainer.model.stack import FittedStack, Recipe, fit_joint
 
 
 def fit(job: Job) -> list[Floats]:
-    return decoded_predictions(job, fit_joint(job, [0.0], Recipe("paper", paper.SCHEDULE)))
+    return decoded_predictions(job, fit_joint(job, [0.0], Recipe.of("paper", job.cohort.rows)))
 
 
 def decoded_predictions(job: Job, fitted: FittedStack) -> list[Floats]:

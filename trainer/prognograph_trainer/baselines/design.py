@@ -27,7 +27,7 @@ class Design:
 
     @classmethod
     def of(cls, view: View, split: Split, matrix: Floats, is_category: list[bool] | None = None) -> "Design":
-        target = view.features.target[0].double().numpy()
+        target = view.scaler.to_target(view.cells[:, -1])
         train, validation = ((matrix[rows], target[rows]) for rows in (split.train, split.validation))
         return cls(view, train, validation, matrix[split.test], is_category)
 
@@ -49,10 +49,13 @@ def designs(job: Job, for_trees: bool) -> Iterator[Design]:
     """Trees get NaN and category codes. The others get mean-filled numbers, flags and indicators."""
     for split in job.splits:
         (view,) = views_of(job.cohort, [split])
-        nodes, features = view.scaler.nodes, view.features
+        nodes = view.scaler.nodes
         predictors = np.delete(np.arange(len(nodes)), nodes.outcome)
-        cells = np.concatenate([features.terms[0, :, 0], features.slot[0]], dtype=np.float64)[predictors]
-        missing = features.observed[0].numpy()[predictors] == 0
+        parts = [
+            (np.concatenate([chunk.terms[0, :, 0], chunk.slot[0]], dtype=np.float32), chunk.observed[0] == 0)
+            for chunk in view.chunks(view.rows)
+        ]
+        cells, missing = (np.hstack(part)[predictors] for part in zip(*parts, strict=True))
         is_category = predictors >= nodes.numbers
         if for_trees:
             never_seen = missing[:, split.train].all(axis=1, keepdims=True)

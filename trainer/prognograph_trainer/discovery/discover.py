@@ -1,10 +1,14 @@
 """A causal graph for a table that has no outcome."""
 
-import numpy as np
-from threadpoolctl import threadpool_limits
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
+
+from prognograph_core.cells import Floats
 from prognograph_core.errors import InputError
 from prognograph_core.graph import CausalGraph
+from prognograph_trainer import workers
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.discovery.graph_search import RESAMPLES, GraphSearch, Method
 from prognograph_trainer.discovery.knowledge import Knowledge
@@ -31,9 +35,15 @@ def discover(
     nodes = Nodes.of(table.columns)
     view = View.learnt_on(nodes, table.cells, np.arange(len(table.cells)))
     search = GraphSearch(view, knowledge, seed, lambda: None, method, has_outcome=False)
-    with threadpool_limits(1):  # the matrices are too small to share out
-        strengths, resampled = search.on_all_rows().strengths, []
-        for number in range(RESAMPLES):
-            progress((number + 1) / (RESAMPLES + 1))
-            resampled.append(search.on_resample(number))
-    return published_graph(names, nodes.in_table_order(strengths), nodes.in_table_order(np.stack(resampled)))
+    with workers.started(search, workers.worker_count(table.cells.size)) as pool:
+        numbers = [None, *range(RESAMPLES)]
+        futures = [pool.submit(partial(_strengths, number), 1 / len(numbers)) for number in numbers]
+        for future in workers.finishing(futures, lambda: progress(pool.done)):
+            future.result()
+    graphs = nodes.in_table_order(np.stack([future.result() for future in futures]))
+    return published_graph(names, graphs[0], graphs[1:])
+
+
+def _strengths(resample: int | None, search: GraphSearch, progress: Progress) -> Floats:
+    search = replace(search, heartbeat=partial(progress, 0))
+    return search.on_all_rows().strengths if resample is None else search.on_resample(resample)

@@ -95,17 +95,19 @@ def logistic_gain(series: Floats, targets: Floats) -> float:
     rows, shares = series.shape[1], targets.mean(1, keepdims=True)
     design = np.vstack([np.ones(rows), series])
     # Whitened on both sides, the problem starts with unit curvature and takes few steps.
-    design = _whitening(design @ design.T) @ design
+    design = (_whitening(design @ design.T) @ design).astype(np.float32)
     to_logits = _whitening(np.diagflat(shares) - shares @ shares.T).T
     base = np.log(shares / (1 - shares.sum()))
+    moments, of_base = targets @ design.T, rows * np.vdot(base, shares)
 
     def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
-        logits = base + to_logits @ weights.reshape(len(targets), -1) @ design
-        top = logits.max(0).clip(0)
+        coefficients = to_logits @ weights.reshape(len(targets), -1)
+        logits = coefficients.astype(np.float32) @ design + base.astype(np.float32)
+        top = logits.max(0, initial=0)
         odds = np.exp(logits - top)
         total = odds.sum(0) + np.exp(-top)
-        loss = (np.log(total) + top).sum() - np.vdot(logits, targets)
-        return float(loss), (to_logits.T @ ((odds / total - targets) @ design.T)).ravel()
+        loss = (np.log(total) + top).sum(dtype=np.float64) - np.vdot(coefficients, moments) - of_base
+        return float(loss), (to_logits.T @ ((odds / total) @ design.T - moments)).ravel()
 
     start = np.zeros(len(targets) * len(design))
     null, _ = loss_and_gradient(start)

@@ -38,24 +38,27 @@ class GraphSearch:
         generator = np.random.default_rng([self.seed, 0, 2])
         # A restart's cost grows with the square of the nodes.
         restarts = min(_RESTARTS, _RESTARTS * 50**2 // len(self.view.scaler.nodes) ** 2)
-        return learn_structure(self._models(self._rows()), self._beams(), restarts, generator, self.heartbeat)
+        models, outcome = (
+            self._models(self.view.rows),
+            self.view.scaler.nodes.outcome if self.has_outcome else None,
+        )
+        return learn_structure(models, self._beams(), restarts, generator, self.heartbeat, outcome)
 
     def for_fold(self, rows: Rows) -> Structure:
         """A fold is scored on its predictions, so only the outcome's parents are refined."""
-        beams = {self.view.scaler.nodes.outcome: _OUTCOME_BEAM}
-        return learn_structure(self._models(rows), beams, 0, np.random.default_rng(self.seed), self.heartbeat)
+        outcome, generator = self.view.scaler.nodes.outcome, np.random.default_rng(self.seed)
+        return learn_structure(
+            self._models(rows), {outcome: _OUTCOME_BEAM}, 0, generator, self.heartbeat, outcome
+        )
 
     def on_resample(self, number: int) -> Floats:
         """The graph of a random half of the rows. Directions that the data leave open fall at random."""
         generator = np.random.default_rng([self.seed, number, 3])
-        rows = generator.permutation(self._rows())
+        rows = generator.permutation(self.view.rows)
         half = rows[: min(len(rows), MOST_ROWS) // 2]
         return learn_structure(
             self._models(half), self._beams(), 0, generator, self.heartbeat, shuffled=True
         ).strengths
-
-    def _rows(self) -> Rows:
-        return np.arange(self.view.features.target.shape[-1])
 
     def _beams(self) -> dict[int, int]:
         nodes = self.view.scaler.nodes
@@ -67,4 +70,4 @@ class GraphSearch:
         constraints = self.knowledge.constraints(
             nodes.names, nodes.names[nodes.outcome] if self.has_outcome else None
         )
-        return NodeModels(variables_of(nodes, self.view.features, rows), constraints)
+        return NodeModels(variables_of(self.view, rows), constraints)

@@ -9,10 +9,11 @@ import numpy as np
 from prognograph_core.cells import Floats
 from prognograph_trainer.discovery.discrete_score import DiscreteScore
 from prognograph_trainer.discovery.knowledge import Constraints
+from prognograph_trainer.discovery.moments import Moments
 from prognograph_trainer.discovery.ridges import Ridge
 from prognograph_trainer.discovery.sample import Variable
 from prognograph_trainer.discovery.score import NodeScore, mask_of, nodes_in
-from prognograph_trainer.discovery.term_score import Prices, TermScore, TermSet, correlations
+from prognograph_trainer.discovery.term_score import Prices, TermScore, TermSet
 
 _MOST_UNSCREENED_NODES = 50
 _MOST_CORRELATED = 12
@@ -40,19 +41,14 @@ class NodeModels:
 
     def additive(self, heartbeat: Callable[[], None]) -> list[NodeModel]:
         """Each node is scored on the rows where it is observed. Nodes with the same rows share a matrix."""
-        everyone = list(range(len(self.variables)))
-        if len(everyone) > _MOST_UNSCREENED_NODES:
+        if len(self.variables) > _MOST_UNSCREENED_NODES:
             return [
                 self._model(node, candidates) for node, candidates in enumerate(self._screened(heartbeat))
             ]
         sharing: dict[bytes, list[int]] = {}
         for node, variable in enumerate(self.variables):
             sharing.setdefault(variable.observed.tobytes(), []).append(node)
-        models: dict[int, NodeModel] = {}
-        for nodes in sharing.values():
-            heartbeat()
-            models |= self._on_one_matrix(nodes, self.variables[nodes[0]].observed)
-        return [models[node] for node in everyone]
+        return self._on_one_matrix(list(sharing.values()), heartbeat)
 
     def finer(self, node: int, rough: Floats, ridges: list[Ridge]) -> NodeModel:
         """Over the node's Markov blanket in `rough`: ridges, products of neighbours, and exact likelihoods.
@@ -76,7 +72,7 @@ class NodeModels:
     def _screened(self, heartbeat: Callable[[], None]) -> list[int]:
         """Each node's candidates: those that predict it, that it predicts, or that correlate most."""
         nodes = list(range(len(self.variables)))
-        models = self._on_one_matrix(nodes, np.ones_like(self.variables[0].observed), constrained=False)
+        models = dict(enumerate(self._on_one_matrix([nodes], heartbeat, screening=True)))
         near = np.zeros((len(nodes), len(nodes)), bool)
         for node in nodes:
             heartbeat()
@@ -90,18 +86,24 @@ class NodeModels:
         ]
 
     def _on_one_matrix(
-        self, nodes: list[int], rows: np.ndarray, constrained: bool = True
-    ) -> dict[int, NodeModel]:
+        self, groups: list[list[int]], heartbeat: Callable[[], None], screening: bool = False
+    ) -> list[NodeModel]:
+        """A group's nodes are observed in the same rows. Screening uses every row, and no constraint."""
         series = [term for variable in self.variables for term in variable.terms]
         terms = TermSet([1 << node for node, variable in enumerate(self.variables) for _ in variable.terms])
-        gram = correlations(np.vstack([*series, *(self.variables[node].targets for node in nodes)])[:, rows])
-        models, first = {}, len(series)
-        for node in nodes:
-            allowed = self.allowed[node] if constrained else ~(1 << node)
-            regression = self._regression(node, gram, terms, first, allowed)
-            models[node] = NodeModel(regression, regression, series)
-            first += len(self.variables[node].targets)
-        return models
+        firsts = len(series) + np.cumsum([0, *(len(variable.targets) for variable in self.variables)])
+        whole = np.vstack([*series, *(variable.targets for variable in self.variables)])
+        moments, models = Moments.of(whole), {}
+        for nodes in groups:
+            heartbeat()
+            gram = (
+                moments if screening else moments.on(whole, self.variables[nodes[0]].observed)
+            ).correlations()
+            for node in nodes:
+                allowed = ~(1 << node) if screening else self.allowed[node]
+                regression = self._regression(node, gram, terms, int(firsts[node]), allowed)
+                models[node] = NodeModel(regression, regression, series)
+        return [models[node] for node in sorted(models)]
 
     def _model(self, node: int, candidates: int, joint: Sequence[_Term] = ()) -> NodeModel:
         own = self.variables[node]
@@ -115,7 +117,8 @@ class NodeModels:
         ]
         series = [term.series for term in terms]
         described = TermSet([term.owners for term in terms], [term.parameters for term in terms])
-        gram = correlations(np.vstack([*series, own.targets])[:, own.observed])
+        whole = np.vstack([*series, own.targets])
+        gram = Moments.of(whole if own.observed.all() else whole.compress(own.observed, 1)).correlations()
         regression = self._regression(node, gram, described, len(series), candidates)
         return NodeModel(regression, regression, series)
 

@@ -108,9 +108,10 @@ class RidgeFinder:
         frequencies = np.array(list(guess.values()))
 
         def least_squares(series: Floats) -> tuple[Floats, float]:
-            fresh = series - (series @ basis.T) @ basis
-            weights = np.linalg.solve(fresh @ fresh.T + 1e-3 * np.eye(len(fresh)), fresh @ residual)
-            return np.asarray(weights, np.float64), float(weights @ (fresh @ residual))
+            """On what the series add to the basis, with which the residual has nothing in common."""
+            known, cross = series @ basis.T, series @ residual
+            weights = np.linalg.solve(series @ series.T - known @ known.T + 1e-3 * np.eye(len(series)), cross)
+            return np.asarray(weights, np.float64), float(weights @ cross)
 
         best, most = Ridge(tuple(guess), frequencies, np.zeros_like(residual)), -np.inf
         for _ in range(_REFINEMENTS):

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort.splits import Rows, thinned
-from prognograph_trainer.model.nodes import Nodes
-from prognograph_trainer.model.scaler import Features
+from prognograph_trainer.model.views import View
 
 MOST_ROWS = 10_000
 # A number with this few values is a code or a grade, and a normal likelihood would misjudge it.
@@ -35,9 +33,8 @@ class Variable:
         return np.asarray(self.terms[0])
 
 
-def variables_of(nodes: Nodes, features: Features, rows: Rows) -> list[Variable]:
-    chosen = torch.from_numpy(thinned(rows, MOST_ROWS))
-    values, observed, terms, slots, _ = (part[0].index_select(-1, chosen).numpy() for part in features)
+def variables_of(view: View, rows: Rows) -> list[Variable]:
+    values, observed, terms, slots, _ = (part[0].numpy() for part in view.features(thinned(rows, MOST_ROWS)))
     numbers = map(_number, values, terms, observed > 0)
     return [*numbers, *map(_category, slots)]
 

@@ -1,25 +1,25 @@
 """Learn a graph: a quick search over orders, then a second one on finer models of each node."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.discovery.node_models import NodeModel, NodeModels
 from prognograph_trainer.discovery.order_search import OrderSearch
-from prognograph_trainer.discovery.ridges import Ridge, RidgeFinder
+from prognograph_trainer.discovery.ridges import RidgeFinder
 from prognograph_trainer.discovery.score import Family
 
 # A required edge is in the graph, and in the model, even if the data give it no weight.
 _LEAST_STRENGTH = 0.01
+RIDGES = 3
 
 
-@dataclass(frozen=True)
-class Structure:
+class Structure(NamedTuple):
     strengths: Floats  # [d, d] partial correlations, row causing column; 0 where there is no edge
-    ridges: dict[int, list[Ridge]]  # those that each refined node uses
-    unexplained: dict[int, float]  # the share of a refined node's variance that its parents leave
+    ridges: Floats  # [RIDGES, d] the frequencies of those that the outcome uses
+    unexplained: Floats  # [] the share of the outcome's variance that its parents leave
 
 
 def learn_structure(
@@ -28,6 +28,7 @@ def learn_structure(
     restarts: int,
     generator: np.random.Generator,
     heartbeat: Callable[[], None],
+    outcome: int | None = None,
     shuffled: bool = False,
 ) -> Structure:
     """Nodes with a beam for ridges get finer models. A `shuffled` start breaks ties at random."""
@@ -36,9 +37,9 @@ def learn_structure(
     search = OrderSearch([model.score for model in models], heartbeat)
     order = search.best_order(start, restarts // 3 if beams else restarts, generator)
     families = search.families(order)
-    rough = _strengths(families, models)
+    rough, frequencies = _strengths(families, models), np.zeros((RIDGES, len(models)))
     if not beams:
-        return Structure(rough, {}, {})
+        return Structure(rough, frequencies, np.ones(()))
 
     finder, ridges = RidgeFinder(builder.variables), {}
     for node, beam in beams.items():
@@ -48,11 +49,13 @@ def learn_structure(
         models[node] = builder.finer(node, rough, ridges[node])
     search = OrderSearch([model.score for model in models], heartbeat)
     families = search.families(search.best_order(order, restarts, generator))
-    return Structure(
-        _strengths(families, models),
-        {node: [r for term, r in enumerate(ridges[node]) if term in families[node].terms] for node in beams},
-        {node: models[node].regression.unexplained(families[node].terms) for node in beams},
-    )
+    unexplained = 1.0
+    if outcome is not None:
+        used = (ridge for term, ridge in enumerate(ridges[outcome]) if term in families[outcome].terms)
+        for row, ridge in zip(frequencies, used, strict=False):
+            row[list(ridge.parents)] = ridge.frequencies
+        unexplained = models[outcome].regression.unexplained(families[outcome].terms)
+    return Structure(_strengths(families, models), frequencies, np.array(unexplained))
 
 
 def _natural_order(builder: NodeModels, models: Sequence[NodeModel]) -> list[int]:

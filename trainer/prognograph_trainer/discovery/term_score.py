@@ -18,8 +18,6 @@ from prognograph_trainer.discovery.sample import Variable
 from prognograph_trainer.discovery.score import Family, nodes_in
 
 _MOST_TERMS = 40
-# Keeps an exact relation, such as a level that another column decides, from scoring infinity.
-_RIDGE = 1e-4
 _LEAST_NEW_VARIANCE = 0.005
 
 
@@ -81,7 +79,7 @@ class TermScore:
         allowed: int,
         required: int,
     ) -> None:
-        """`gram` is from `correlations`. Its rows are the terms, and any others that `targets` lists."""
+        """`gram` is from `Moments`. Its rows are the terms, and any others that `targets` lists."""
         self.terms, self.allowed = terms, allowed
         self._gram, self._targets, self._rows, self.required = gram, list(targets), rows, required
         self._variance = np.diagonal(gram)[: len(terms.owners)]
@@ -193,12 +191,3 @@ class TermScore:
         np.einsum("kii->ki", grams)[:] += 1 - used
         diagonals = np.linalg.cholesky(grams).diagonal(axis1=1, axis2=2)
         return np.asarray(2 * np.log(diagonals[:, len(terms) :]).sum(1))
-
-
-def correlations(series: Floats) -> Floats:
-    """[k, n] -> [k, k], positive definite. A series that does not vary correlates with nothing."""
-    sums = series.sum(1)
-    gram = series @ series.T - np.outer(sums, sums) / max(series.shape[1], 1)
-    varies = np.diagonal(gram) > 1e-6
-    scale = varies / np.sqrt(np.where(varies, np.diagonal(gram), 1))
-    return np.asarray(gram * np.outer(scale, scale) + _RIDGE * np.eye(len(gram)))

@@ -1,5 +1,6 @@
 """Batches for a stack. What a member is fed depends on its split and the seed, not on its company."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,9 @@ from prognograph_trainer.model.scaler import Features
 from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.views import View
 
-_SCORING_ROWS = 512
+# Vector code and its scalar tail round differently. With whole vectors, no member gets the tail.
+_VECTOR_ROWS = 32
+_MOST_SCORING_ROWS = 256
 
 
 class Batch(NamedTuple):
@@ -20,87 +23,124 @@ class Batch(NamedTuple):
     visible: Tensor  # [m, d, b] the observed cells, less those hidden at random
     weight: Tensor  # [m, b] each row's share of a mean; 0 for padding
 
+    def first(self, rows: int) -> "Batch":
+        """The first rows, weighted to stand for all."""
+        if rows >= self.weight.shape[1]:
+            return self
+        weight = self.weight[:, :rows]
+        features = Features(*(part[..., :rows] for part in self.features))
+        return Batch(features, self.visible[..., :rows], weight / weight.sum(1, keepdim=True))
+
 
 class Feed:
-    """Members are each split repeated `copies` times, one copy for each κ."""
+    """The scaled table, on the device. Members are each split repeated `copies` times, one for each κ."""
 
     def __init__(
         self, splits: Sequence[Split], views: Sequence[View], copies: int, seed: int, device: str
     ) -> None:
-        self.splits = splits
-        self.copies = copies
-        self.device = device
-        self._generators = [np.random.default_rng([seed, split.number, 1]) for split in splits]
+        self.splits, self.device = splits, device
+        self.generators = [np.random.default_rng([seed, split.number, 1]) for split in splits]
+        self.rows, self.columns = views[0].cells.shape
+        self._owners = torch.arange(len(splits), device=device).repeat_interleave(copies)
         distinct = list(dict.fromkeys(views))
-        rows = views[0].features.target.shape[-1]
-        self._shapes = [(part.shape[1:-1], part.dtype) for part in views[0].features]
-        self._starts = torch.tensor([[rows * distinct.index(view)] for view in views], device=device)
-        # Row-major, so that fetching a patient reads one run of memory.
+        self._starts = torch.tensor([[self.rows * distinct.index(view)] for view in views], device=device)
+        self._shapes = [(part.shape[1:-1], part.dtype) for part in views[0].features(np.arange(1))]
         self._widths = [shape.numel() for shape, _ in self._shapes]
-        self._table = torch.empty(len(distinct) * rows, sum(self._widths), device=device)
-        for block, view in zip(self._table.split(rows), distinct, strict=True):
-            for columns, part in zip(block.split(self._widths, dim=1), view.features, strict=True):
-                columns.copy_(part.flatten(0, -2).T)
+        # Row-major, so that fetching a patient reads one run of memory.
+        self._table = torch.empty(len(distinct) * self.rows, sum(self._widths), device=device)
+        filled = 0
+        for view in distinct:
+            for chunk in view.chunks(view.rows):
+                block = torch.cat([part.flatten(0, -2) for part in chunk]).T
+                self._table[filled : filled + len(block)] = block
+                filled += len(block)
 
-    def round(self, schedule: Schedule) -> Iterator[Batch]:
-        """One round of training batches."""
-        draws = [
-            _draw_rows(generator, split.train, schedule)
-            for generator, split in zip(self._generators, self.splits, strict=True)
-        ]
-        rows, weight = self._padded(draws)
-        shown = self._draw_shown(draws, schedule.hiding) if schedule.hiding else None
-        for step in range(schedule.steps):
-            batch = self._batch(rows[:, step], weight[:, step])
-            if shown is not None:
-                batch = batch._replace(visible=batch.visible * self._copied(shown[:, step]))
-            yield batch
+    def only(self, members: Tensor) -> "Feed":
+        """A feed for some of the members, which carries on their draws."""
+        fewer = copy.copy(self)
+        places, fewer._owners = self._owners[members].unique(return_inverse=True)
+        fewer._starts = self._starts[places]
+        fewer.splits = [self.splits[place] for place in places.tolist()]
+        fewer.generators = [self.generators[place] for place in places.tolist()]
+        return fewer
 
     def scoring(self, rows: Sequence[Rows]) -> Iterator[Batch]:
         """Each split's given rows in order, with nothing hidden."""
-        padded, weight = self._padded(rows)
-        for parts in zip(padded.split(_SCORING_ROWS, -1), weight.split(_SCORING_ROWS, -1), strict=True):
-            yield self._batch(*parts)
+        size = min(_whole_vectors(self.rows // 8 + 1), _MOST_SCORING_ROWS)
+        length = size * -(-max(map(len, rows)) // size)
+        padded, weight = self.padded(rows, length), self.shares([len(own) for own in rows], length)
+        for parts in zip(padded.split(size, -1), weight.split(size, -1), strict=True):
+            yield self.batch(*parts)
 
-    def _batch(self, rows: Tensor, weight: Tensor) -> Batch:
-        """rows, weight: [splits, b]"""
+    def batch(self, rows: Tensor, weight: Tensor, shown: Tensor | None = None) -> Batch:
+        """rows, weight: [splits, b]; shown: [splits, d, b]"""
         fetched = self._table.index_select(0, (rows + self._starts).flatten()).unflatten(0, rows.shape)
         parts = fetched.transpose(1, 2).split(self._widths, dim=1)
         features = Features(
             *(
-                self._copied(part.to(dtype).contiguous()).view(len(rows) * self.copies, *shape, rows.shape[1])
+                self._copied(part.to(dtype).contiguous()).view(len(self._owners), *shape, rows.shape[1])
                 for part, (shape, dtype) in zip(parts, self._shapes, strict=True)
             )
         )
-        return Batch(features, features.observed, self._copied(weight))
+        visible = features.observed if shown is None else features.observed * self._copied(shown.float())
+        return Batch(features, visible, self._copied(weight))
 
-    def _copied(self, by_split: Tensor) -> Tensor:
-        return by_split[:, None].expand(-1, self.copies, *by_split.shape[1:]).flatten(0, 1)
+    def shares(self, counts: Sequence[int], length: int) -> Tensor:
+        """[splits, length] equal weights on so many first rows."""
+        return self.padded([np.full(count, 1 / count, np.float32) for count in counts], length)
 
-    def _padded(self, rows: Sequence[Rows]) -> tuple[Tensor, Tensor]:
-        shares = [np.full(part.shape, 1 / part.shape[-1], np.float32) for part in rows]
-        return self._stacked(rows), self._stacked(shares)
-
-    def _stacked(self, parts: Sequence[np.ndarray]) -> Tensor:
-        longest = max(part.shape[-1] for part in parts)
-        stacked = np.zeros((len(parts), *parts[0].shape[:-1], longest), parts[0].dtype)
+    def padded(self, parts: Sequence[np.ndarray], length: int) -> Tensor:
+        """[splits, ..., length] with zeros at the end."""
+        stacked = np.zeros((len(parts), *parts[0].shape[:-1], length), parts[0].dtype)
         for target, part in zip(stacked, parts, strict=True):
             target[..., : part.shape[-1]] = part
         return torch.from_numpy(stacked).to(self.device)
 
-    def _draw_shown(self, draws: Sequence[Rows], hiding: float) -> Tensor:
-        """[splits, steps, d, b]. Half of the rows stay whole, and the rest lose few cells or many."""
-        shown = []
-        for generator, (steps, rows) in zip(self._generators, (d.shape for d in draws), strict=True):
-            rate = generator.uniform(-hiding, hiding, (steps, 1, rows))
-            shown.append(generator.random((steps, self._widths[0], rows), np.float32) >= rate)
-        return self._stacked(shown).float()
+    def _copied(self, by_split: Tensor) -> Tensor:
+        return by_split if len(by_split) == len(self._owners) else by_split.index_select(0, self._owners)
 
 
-def _draw_rows(generator: np.random.Generator, train: Rows, schedule: Schedule) -> Rows:
-    """[steps, b]: shuffled passes over the training rows, or all of them if they fit a batch."""
-    if len(train) <= schedule.batch_rows:
-        return np.tile(train, (schedule.steps, 1))
-    needed = schedule.steps * schedule.batch_rows
-    passes = [generator.permutation(train) for _ in range(-(-needed // len(train)))]
-    return np.concatenate(passes)[:needed].reshape(schedule.steps, -1)
+class Round:
+    """A round's training batches. Its tensors stay in place, so that a captured step can read them."""
+
+    def __init__(self, feed: Feed, schedule: Schedule) -> None:
+        self._feed, self._schedule = feed, schedule
+        self._length = min(schedule.batch_rows, _whole_vectors(feed.rows))
+        self._weight = feed.shares([min(len(s.train), self._length) for s in feed.splits], self._length)
+        shape = (len(feed.splits), schedule.steps)
+        self._rows = torch.zeros(*shape, self._length, dtype=torch.long, device=feed.device)
+        self._shown = None
+        if schedule.hiding:
+            self._shown = self._rows.new_zeros(*shape, feed.columns, self._length, dtype=torch.bool)
+
+    def draw(self) -> None:
+        feed = self._feed
+        rows = [self._draw_rows(g, s.train) for g, s in zip(feed.generators, feed.splits, strict=True)]
+        self._rows.copy_(feed.padded(rows, self._length))
+        if self._shown is not None:
+            self._shown.copy_(feed.padded([*map(self._draw_shown, feed.generators)], self._length))
+
+    def batch(self, step: Tensor) -> Batch:
+        """step: [1], on the device."""
+        shown = None if self._shown is None else self._shown.index_select(1, step)[:, 0]
+        return self._feed.batch(self._rows.index_select(1, step)[:, 0], self._weight, shown)
+
+    def _draw_rows(self, generator: np.random.Generator, train: Rows) -> Rows:
+        """[steps, b]: shuffled passes over the training rows, a pass to a batch if they fit."""
+        needed = self._schedule.steps * min(len(train), self._length)
+        passes = [
+            generator.choice(train, min(len(train), needed - first), replace=False)
+            for first in range(0, needed, len(train))
+        ]
+        return np.concatenate(passes).reshape(self._schedule.steps, -1)
+
+    def _draw_shown(self, generator: np.random.Generator) -> np.ndarray:
+        """[steps, d, b]. Half of the rows stay whole, and the rest lose few cells or many."""
+        steps, hiding = self._schedule.steps, self._schedule.hiding
+        rate = (256 * generator.uniform(-hiding, hiding, (steps, 1, self._length)).clip(0)).astype(np.uint8)
+        luck = generator.integers(256, size=(steps, self._feed.columns, self._length), dtype=np.uint8)
+        return np.asarray(luck >= rate)
+
+
+def _whole_vectors(rows: int) -> int:
+    return _VECTOR_ROWS * -(-rows // _VECTOR_ROWS)

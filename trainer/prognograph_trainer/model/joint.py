@@ -1,45 +1,45 @@
 """The joint model: H = g1(X), Ĥ = WᵀH, X̂ = g2(Ĥ), Ŷ = g3(·). A preset supplies g1, g2 and g3."""
 
+import sys
 from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from prognograph_trainer.model.feed import Batch
+from prognograph_trainer.model.layers import fixed, member_sum
 from prognograph_trainer.model.network import StackedNetwork
 from prognograph_trainer.model.nodes import Nodes
 
 
 class Encoded(NamedTuple):
     latent: Tensor  # H, [m, d, l, b]
-    losses: Tensor | float = 0  # [m, d, b] the encoder's own share of the reconstruction loss
+    losses: Tensor | float = 0  # [m, d, rebuilt] the encoder's own share of the reconstruction loss
 
 
 class JointNetwork(StackedNetwork):
-    kappa: Tensor
-    allowed: Tensor
     column_weight = 1.0  # of each column in the reconstruction loss
+    most_rebuilt_rows = sys.maxsize  # of a batch
 
     def __init__(self, nodes: Nodes, kappa: Tensor, weights: Tensor, allowed: Tensor) -> None:
         """kappa: [m]; weights: [m, d, d] the start of W; allowed: [m, d, d] 1 where an edge may be."""
         super().__init__(nodes)
         self.weights = nn.Parameter(weights)
-        self.register_buffer("kappa", kappa)
-        self.register_buffer("allowed", allowed)
+        self.kappa, self.allowed = fixed(kappa), fixed(allowed)
 
-    def encode(self, batch: Batch) -> Encoded:
-        """g1"""
+    def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:
+        """g1. The first `rebuilt` rows go on to be reconstructed."""
         raise NotImplementedError
 
     def cell_losses(self, messages: Tensor, batch: Batch) -> Tensor:
         """g2: Ĥ -> the loss of reconstructing each cell, [m, d, b]"""
         raise NotImplementedError
 
-    def head(self, latent: Tensor, messages: Tensor, batch: Batch) -> Tensor:
-        """g3: H and Ĥ -> [m, c, b]. It may read the batch's predictors, and never its outcome."""
+    def head(self, latent: Tensor, batch: Batch) -> Tensor:
+        """g3: H, and through W also Ĥ -> [m, c, b]. It may read the batch, but never its outcome."""
         raise NotImplementedError
 
     def penalty(self) -> Tensor:
-        """[m] sparsity of W, and any decay of the other weights."""
+        """[m] sparsity of W."""
         raise NotImplementedError
 
     def adjacency(self) -> Tensor:
@@ -47,24 +47,26 @@ class JointNetwork(StackedNetwork):
 
     def propagate(self, latent: Tensor) -> Tensor:
         """Ĥ = WᵀH: [m, d, l, b] -> [m, d, l, b]"""
-        return (self.adjacency().transpose(1, 2) @ latent.flatten(2)).view_as(latent)
+        return (self.adjacency().transpose(1, 2) @ latent.flatten(2)).view(latent.shape)
 
     def without_outcome(self, latent: Tensor) -> Tensor:
         """Left in, the outcome would reach the head through each of its children."""
         return latent * self.is_predictor[:, None, None]
 
     def predict(self, batch: Batch) -> Tensor:
-        masked = self.without_outcome(self.encode(batch).latent)
-        return self.head(masked, self.propagate(masked), batch)
+        return self.head(self.without_outcome(self.encode(batch).latent), batch)
 
     def objective(self, batch: Batch) -> Tensor:
         return self.error(batch) + self.penalty()
 
     def error(self, batch: Batch) -> Tensor:
         """[m] the κ-weighted losses: over observed cells, averaged over rows."""
-        latent, filling = self.encode(batch)
-        masked = self.without_outcome(latent)
-        outcome = self.outcome_loss(self.head(masked, self.propagate(masked), batch), batch)
-        cells = (self.cell_losses(self.propagate(latent), batch) + filling) * batch.features.observed
-        reconstruction = self.column_weight * (cells.sum(1) * batch.weight).sum(-1)
+        some = batch.first(self.most_rebuilt_rows)
+        rebuilt = some.weight.shape[1]
+        latent, filling = self.encode(batch, rebuilt)
+        outcome = self.outcome_loss(self.head(self.without_outcome(latent), batch), batch)
+        cells = self.cell_losses(self.propagate(latent[..., :rebuilt]), some) + filling
+        reconstruction = self.column_weight * member_sum(
+            cells * (some.features.observed * some.weight[:, None])
+        )
         return (1 - self.kappa) * reconstruction + self.kappa * outcome

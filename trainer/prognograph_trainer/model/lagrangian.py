@@ -1,7 +1,5 @@
 """The augmented Lagrangian that drives W towards a graph with no cycle (the paper's appendix A)."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
@@ -9,37 +7,47 @@ _GROWTH = 10.0  # β
 _PROGRESS = 0.25  # γ
 _TOLERANCE = 1e-12
 _MAX_RHO = 1e18
+_SQUARINGS = 10
 
 
 def cyclicity(adjacency: Tensor) -> Tensor:
     """h(W) = tr(exp(W∘W)) − d: [m, d, d] -> [m], in float64 because the tolerance is 1e-12."""
     squares = adjacency.double() ** 2
-    exponential: Tensor = torch.linalg.matrix_exp(squares.detach())
-    h = (exponential.diagonal(dim1=1, dim2=2) - 1).sum(1)
-    # The gradient is the exponential's transpose. Autograd would take a second, larger exponential.
-    return h + (exponential.transpose(1, 2) * (squares - squares.detach())).sum((1, 2))
+    excess = _exponential_less_identity(squares.detach())
+    h = excess.diagonal(dim1=1, dim2=2).sum(1)
+    # The gradient is the exponential's transpose, and W's diagonal is masked. Autograd would redo the work.
+    return h + (excess.transpose(1, 2) * (squares - squares.detach())).sum((1, 2))
 
 
-@dataclass(frozen=True)
+def _exponential_less_identity(matrix: Tensor) -> Tensor:
+    """By a fixed number of squarings. torch's `matrix_exp` asks the host how many, so cannot be captured."""
+    small: Tensor = matrix / 2**_SQUARINGS
+    excess = small
+    for order in (4, 3, 2):
+        excess = torch.baddbmm(small, small, excess, alpha=1 / order)
+    for _ in range(_SQUARINGS):
+        excess = torch.baddbmm(excess, excess, excess, beta=2)
+    return excess
+
+
 class Lagrangian:
-    """Each member's multiplier α, penalty ρ and last h, all [m]."""
+    """Each member's multiplier α, penalty ρ and last h, all [m]. Updated in place, for a captured step."""
 
-    alpha: Tensor
-    rho: Tensor
-    h: Tensor
-
-    @classmethod
-    def start(cls, members: int, device: str, alpha: float = 0.0) -> "Lagrangian":
-        ones = torch.ones(members, dtype=torch.double, device=device)
-        return cls(alpha * ones, ones, torch.inf * ones)
+    def __init__(self, members: int, device: str, alpha: float = 0.0) -> None:
+        self.rho = torch.ones(members, dtype=torch.double, device=device)
+        self.alpha, self.h = alpha * self.rho, torch.inf * self.rho
 
     def penalty(self, adjacency: Tensor) -> Tensor:
         h = cyclicity(adjacency)
         return (self.alpha * h + self.rho / 2 * h**2).float()
 
-    def updated(self, h: Tensor) -> "Lagrangian":
-        rho = torch.where(h.abs() >= _PROGRESS * self.h.abs(), _GROWTH * self.rho, self.rho)
-        return Lagrangian(self.alpha + self.rho * h, rho.clamp(max=_MAX_RHO), h)
+    def update(self, h: Tensor) -> None:
+        self.alpha += self.rho * h
+        self.rho.mul_(torch.where(h.abs() >= _PROGRESS * self.h.abs(), _GROWTH, 1)).clamp_(max=_MAX_RHO)
+        self.h = h
+
+    def keep(self, members: Tensor) -> None:
+        self.alpha, self.rho, self.h = self.alpha[members], self.rho[members], self.h[members]
 
     @property
     def finished(self) -> Tensor:

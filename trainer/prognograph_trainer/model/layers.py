@@ -57,6 +57,6 @@ def member_sum(x: Tensor) -> Tensor:
     return x.flatten(1).sum(1)
 
 
-def squares(*weights: Tensor) -> Tensor:
-    """[m, ...] -> [m] the sum of squares."""
-    return member_sum(torch.cat([weight.flatten(1) for weight in weights], dim=1) ** 2)
+def fixed(values: Tensor) -> nn.Parameter:
+    """[m, ...] that is not trained. A buffer would be shared by all members."""
+    return nn.Parameter(values, requires_grad=False)

@@ -1,4 +1,4 @@
-"""The members of a stack: their data, their starting values, and their outputs split by split."""
+"""The members of a stack: their data, and their outputs split by split."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,7 +9,6 @@ from prognograph_core.cells import Floats
 from prognograph_trainer.cohort.splits import Rows
 from prognograph_trainer.model.feed import Batch, Feed
 from prognograph_trainer.model.job import Job
-from prognograph_trainer.model.layers import Draws
 from prognograph_trainer.model.views import views_of
 
 
@@ -20,13 +19,12 @@ class Members:
         self.views = views_of(job.cohort, job.splits)
         self.nodes = self.views[0].scaler.nodes
         self.feed = Feed(job.splits, self.views, copies, job.seed, job.device)
-        self.draws = Draws(job.seed, [split.number for split in job.splits for _ in range(copies)])
 
     @torch.no_grad()
     def outputs(self, read: Callable[[Batch], Tensor], rows: Sequence[Rows]) -> list[Tensor]:
         """For each split, what `read` gives on its rows: [copies, c, rows] on the CPU."""
         outputs = torch.cat([read(batch) for batch in self.feed.scoring(rows)], dim=-1).cpu()
-        by_split = outputs.split(self.feed.copies)
+        by_split = outputs.chunk(len(rows))
         return [own[..., : len(own_rows)] for own, own_rows in zip(by_split, rows, strict=True)]
 
     def predictions(self, predict: Callable[[Batch], Tensor], rows: Sequence[Rows]) -> list[Floats]:

@@ -8,7 +8,10 @@ from prognograph_trainer.model.nodes import Nodes
 
 
 class StackedNetwork(nn.Module):
-    """Networks that predict an outcome and learn an adjacency matrix, side by side."""
+    """Networks that predict an outcome and learn an adjacency matrix, side by side.
+
+    Every parameter has a leading axis of members, and no buffer has.
+    """
 
     is_predictor: Tensor
 
@@ -22,12 +25,21 @@ class StackedNetwork(nn.Module):
         raise NotImplementedError
 
     def objective(self, batch: Batch) -> Tensor:
-        """[m] the loss to minimise, but for acyclicity."""
+        """[m] the loss to minimise, but for acyclicity and decay."""
         raise NotImplementedError
 
     def adjacency(self) -> Tensor:
         """[m, d, d] row causes column."""
         raise NotImplementedError
+
+    def decays(self) -> dict[Tensor, Tensor]:
+        """What the squares of some parameters add to the loss. The optimiser applies these."""
+        return {}
+
+    def keep(self, members: Tensor) -> None:
+        """Drop the other members from the stack."""
+        for parameter in self.parameters():
+            parameter.data = parameter.data[members]
 
     def outcome_loss(self, outputs: Tensor, batch: Batch) -> Tensor:
         """[m, c, b] -> [m] cross-entropy or squared error, averaged over rows."""

@@ -8,12 +8,16 @@ from prognograph_trainer.model.layers import Dense, Draws, Perceptron, member_su
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.settings import Schedule
 
-# The paper trains full-batch on at most 1,000 rows. Longer tables get batches of that size.
-SCHEDULE = Schedule(rounds=20, steps=300, batch_rows=1000, learning_rate=1e-3)
+_ROUNDS = 20
 EDGE_THRESHOLD = 0.2
 _WIDTHS = (1, 16, 16, 1)
 _SLOPE = 0.05
 _L1 = 1.0
+
+
+def schedule_for(rows: int) -> Schedule:
+    """The paper trains full-batch on at most 1,000 rows. Longer tables get batches of about that size."""
+    return Schedule(_ROUNDS, steps=300, batch_rows=1024, learning_rate=1e-3)
 
 
 class PaperNetwork(JointNetwork):
@@ -30,7 +34,7 @@ class PaperNetwork(JointNetwork):
         self.regressor = None if nodes.classes else Perceptron(draws, _WIDTHS, _SLOPE)
         self.projection = Dense(draws, d, nodes.outputs)
 
-    def encode(self, batch: Batch) -> Encoded:
+    def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:
         return Encoded(_by_variable(self.encoder, batch.features.value[:, :, None]))
 
     def decode(self, messages: Tensor) -> Tensor:
@@ -40,7 +44,8 @@ class PaperNetwork(JointNetwork):
     def cell_losses(self, messages: Tensor, batch: Batch) -> Tensor:
         return (self.decode(messages) - batch.features.value) ** 2 / 2
 
-    def head(self, latent: Tensor, messages: Tensor, batch: Batch) -> Tensor:
+    def head(self, latent: Tensor, batch: Batch) -> Tensor:
+        messages = self.propagate(latent)
         if self.regressor is not None:
             messages = _by_variable(self.regressor, messages)
         return self.projection.forward(messages[:, :, 0])

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.special import ndtri
-from scipy.stats import rankdata
 from torch import Tensor, nn
 
 from prognograph_core.cells import Floats
@@ -52,7 +51,8 @@ class Scaler(nn.Module):
         """rows: [n, d] in schema order, the outcome last."""
         super().__init__()
         self.nodes = nodes
-        present = [column[~np.isnan(column)] for column in rows.T[list(nodes.places)]]
+        columns = (rows[:, place] for place in nodes.places)
+        present = [np.sort(column[~np.isnan(column)]) for column in columns]
         numbers, categories = present[: nodes.numbers], present[nodes.numbers :]
         self._keep("places", nodes.places, torch.long)
 
@@ -65,7 +65,7 @@ class Scaler(nn.Module):
         self._keep("widths", np.diff(knots).clip(1e-3)[:, :, None])
         self._keep("first_score", scores[:, :1, None])
         self._keep("rises", np.diff(scores)[:, None, :])
-        distinct = np.array([len(np.unique(values)) for values in numbers])
+        distinct = np.array([len(_distinct(values)) for values in numbers])
         self._keep("term_used", (np.arange(TERMS) < distinct[:, None] - 1)[:, :, None])
 
         sizes = [len(column.levels) + 1 for column in nodes.categories]
@@ -77,7 +77,7 @@ class Scaler(nn.Module):
         self._keep("level_value", values)
 
         self._keep("term_mean", np.zeros((nodes.numbers, TERMS, 1)))
-        sample = self(torch.from_numpy(rows[thinned(np.arange(len(rows)), 20_000)]))
+        sample = self(torch.from_numpy(rows[thinned(np.arange(len(rows)), 5000)]))
         counts = sample.observed[0, : nodes.numbers].sum(-1).clamp(min=1)
         self.term_mean = (sample.terms[0].sum(-1) / counts[:, None])[:, :, None]
 
@@ -116,6 +116,13 @@ class Scaler(nn.Module):
             return outputs.double().softmax(1)
         return outputs.double() * self.scale[self.nodes.outcome] + self.centre[self.nodes.outcome]
 
+    def to_target(self, outcome: Floats) -> Floats:
+        """The way back: classes as they are, and a number standardised."""
+        if self.nodes.classes:
+            return outcome
+        z = (outcome - self.centre[self.nodes.outcome].item()) / self.scale[self.nodes.outcome].item()
+        return z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
     def _terms(self, z: Tensor) -> Tensor:
         """[numbers, 1, b] -> [numbers, TERMS, b]"""
         score = self.first_score + self.rises @ ((z - self.knots) / self.widths).clamp(0, 1)
@@ -132,9 +139,13 @@ def soft_clip(z: Tensor) -> Tensor:
     return z / torch.sqrt(1 + (z / 5) ** 2)
 
 
+def _distinct(ordered: Floats) -> Floats:
+    return ordered[np.flatnonzero(np.diff(ordered, prepend=-np.inf))]
+
+
 def _centre_and_scale(values: Floats) -> tuple[float, float]:
     """Mean and deviation, after pulling in the cells that lie far beyond the rest."""
-    distinct = np.unique(values)
+    distinct = _distinct(values)
     if len(distinct) < 2:
         return 0.0, 1.0
     if len(distinct) == 2:
@@ -149,11 +160,12 @@ def _centre_and_scale(values: Floats) -> tuple[float, float]:
 
 
 def _normal_scores(z: Floats) -> Floats:
-    """[2, _KNOTS]: knots, and the normal scores at them. A knot is a mean, never one patient's value."""
+    """Ordered z -> [2, _KNOTS]: knots and their scores. A knot is a mean, never one patient's value."""
     if len(z) < MIN_LEVEL_ROWS:
         return np.zeros((2, _KNOTS))
-    z = np.sort(z)
-    points = np.stack([z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), ndtri((rankdata(z) - 0.5) / len(z))])
+    edges = np.append(np.searchsorted(z, _distinct(z)), len(z))
+    scores = np.repeat(ndtri((edges[:-1] + edges[1:]) / (2 * len(z))), np.diff(edges))  # ties share a rank
+    points = np.stack([z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), scores])
     groups = np.array_split(points, min(_KNOTS, len(z) // MIN_LEVEL_ROWS), axis=1)
     means = np.stack([group.mean(axis=1) for group in groups], axis=1)
     return np.pad(means, [(0, 0), (0, _KNOTS - len(groups))], mode="edge")

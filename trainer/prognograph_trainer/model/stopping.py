@@ -1,6 +1,7 @@
 """Rules that decide, between rounds, whose weights to keep and who has finished."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple, Protocol
 
 import torch
@@ -27,50 +28,59 @@ class Verdict(NamedTuple):
 class Stopping(Protocol):
     lagrangian: Lagrangian | None
 
-    def judge(self) -> Verdict: ...
+    def judge(self, network: StackedNetwork, feed: Feed) -> Verdict: ...
+
+    def keep(self, members: Tensor) -> None:
+        """Forget the other members."""
 
 
 class BestValidation:
     """Keep the round with the lowest validation loss; give up after `patience` rounds without one."""
 
     def __init__(
-        self, network: StackedNetwork, feed: Feed, patience: int, lagrangian: Lagrangian | None = None
+        self, members: int, device: str, patience: int, lagrangian: Lagrangian | None = None
     ) -> None:
-        self.lagrangian = lagrangian
-        self._network, self._feed, self._patience = network, feed, patience
-        self._best = torch.tensor(torch.inf, device=feed.device)
-        self._waited = torch.tensor(0, device=feed.device)
+        self.lagrangian, self._patience = lagrangian, patience
+        self._best = torch.full([members], torch.inf, device=device)
+        self._waited = torch.zeros(members, device=device)
 
-    def judge(self) -> Verdict:
-        network = self._network
-        rows = [split.validation for split in self._feed.splits]
-        loss = _mean(self._feed, rows, lambda b: network.outcome_loss(network.predict(b), b))
+    def judge(self, network: StackedNetwork, feed: Feed) -> Verdict:
+        rows = [split.validation for split in feed.splits]
+        loss = _mean(feed, rows, lambda b: network.outcome_loss(network.predict(b), b))
         better = loss < self._best
         self._best = torch.where(better, loss, self._best)
         self._waited = torch.where(better, 0, self._waited + 1)
         return Verdict(better, self._waited >= self._patience)
 
+    def keep(self, members: Tensor) -> None:
+        self._best, self._waited = self._best[members], self._waited[members]
+        if self.lagrangian:
+            self.lagrangian.keep(members)
+
 
 class UntilAcyclic:
     """Raise the multipliers until h is nothing, or until it is small and the fit starts to suffer."""
 
-    def __init__(self, network: JointNetwork, feed: Feed) -> None:
-        self.lagrangian: Lagrangian | None = Lagrangian.start(len(network.kappa), feed.device)
-        self._network, self._feed = network, feed
-        self._error = torch.tensor(torch.inf, device=feed.device)
+    def __init__(self, members: int, device: str) -> None:
+        self._multipliers = Lagrangian(members, device)
+        self.lagrangian: Lagrangian | None = self._multipliers
+        self._error = torch.full([members], torch.inf, device=device)
 
-    def judge(self) -> Verdict:
-        network = self._network
-        assert self.lagrangian is not None
-        error = _mean(self._feed, [split.train for split in self._feed.splits], network.error)
+    def judge(self, network: StackedNetwork, feed: Feed) -> Verdict:
+        assert isinstance(network, JointNetwork)
+        error = _mean(feed, [split.train for split in feed.splits], network.error)
         h = cyclicity(network.adjacency())
         spoilt = ((error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC)) | ~error.isfinite()
-        self._error, self.lagrangian = error, self.lagrangian.updated(h)
+        self._error = error
+        self._multipliers.update(h)
         has_edges = network.adjacency().abs().amax((1, 2)) > _LEAST_WEIGHT
-        return Verdict(~spoilt, spoilt | (self.lagrangian.finished & has_edges))
+        return Verdict(~spoilt, spoilt | (self._multipliers.finished & has_edges))
+
+    def keep(self, members: Tensor) -> None:
+        self._error = self._error[members]
+        self._multipliers.keep(members)
 
 
 def _mean(feed: Feed, rows: list[Rows], loss: Callable[[Batch], Tensor]) -> Tensor:
-    """[m] a loss over each split's given rows."""
-    batches = feed.scoring([thinned(own, _MOST_ROWS_JUDGED) for own in rows])
-    return torch.stack([loss(batch) for batch in batches]).sum(0)
+    """[m] a loss over each split's given rows. Added in order, so that padding changes no rounding."""
+    return reduce(torch.add, map(loss, feed.scoring([thinned(own, _MOST_ROWS_JUDGED) for own in rows])))

@@ -1,15 +1,14 @@
 """The one training loop. A single fit is a stack of one."""
 
-import math
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
-from prognograph_trainer.model.feed import Feed
+from prognograph_trainer.model import capture
+from prognograph_trainer.model.feed import Feed, Round
 from prognograph_trainer.model.job import Progress
+from prognograph_trainer.model.lagrangian import Lagrangian
 from prognograph_trainer.model.network import StackedNetwork
+from prognograph_trainer.model.optimiser import Adam
 from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.stopping import Stopping
 
@@ -19,61 +18,66 @@ def train_stack(
 ) -> None:
     """Train every member, and leave each with the weights that `stopping` kept for it.
 
-    The members' losses are summed and Adam works element by element, so each learns as it would alone.
+    A member leaves the stack when it finishes. The host waits for the device only between rounds.
     """
     # Having freed a block this large, glibc keeps smaller ones instead of mapping them anew each step.
     torch.empty(31 * 2**20, dtype=torch.uint8)
-    parameters: list[Tensor] = [parameter for parameter in network.parameters() if parameter.numel()]
-    optimiser = _Adam(parameters)
+    parameters = list(network.parameters())
+    optimiser = Adam(network)
     kept = [parameter.detach().clone() for parameter in parameters]
-    running = torch.ones(len(kept[0]), dtype=torch.bool, device=feed.device)
+    running = torch.arange(len(kept[0]), device=feed.device)
+    steps = _Steps(network, feed, schedule, stopping.lagrangian, optimiser)
     for round_number in range(schedule.rounds):
-        for step, batch in enumerate(feed.round(schedule), round_number * schedule.steps):
-            done = step / (schedule.rounds * schedule.steps)
-            progress(done)
-            loss = network.objective(batch)
-            if stopping.lagrangian:
-                loss = loss + stopping.lagrangian.penalty(network.adjacency())
-            annealing = (1 + math.cos(math.pi * done)) / 2 if schedule.anneal else 1
-            optimiser.step(loss.sum(), schedule.learning_rate * annealing)
+        steps.take_round(round_number, progress)
         with torch.no_grad():
-            verdict = stopping.judge()
-            keep = running & verdict.keep
+            verdict = stopping.judge(network, feed)
+            better, going_on = verdict.keep.nonzero()[:, 0], (~verdict.finished).nonzero()[:, 0]
             for best, parameter in zip(kept, parameters, strict=True):
-                best[keep] = parameter[keep]
-            running &= ~verdict.finished
-        if not running.any():
+                best.index_copy_(0, running[better], parameter.index_select(0, better))
+        if not len(going_on):
             break
-    with torch.no_grad():
-        for best, parameter in zip(kept, parameters, strict=True):
-            parameter.copy_(best)
+        if len(going_on) < len(running):
+            # The last one keeps a twin: a batch of one matrix takes another kernel, which rounds differently.
+            going_on = going_on.repeat(2) if len(going_on) == 1 else going_on
+            running, feed = running[going_on], feed.only(going_on)
+            optimiser.keep(going_on)
+            stopping.keep(going_on)
+            steps = _Steps(network, feed, schedule, stopping.lagrangian, optimiser)
+    for best, parameter in zip(kept, parameters, strict=True):
+        parameter.data = best
 
 
-class _Adam:
-    """torch's fused Adam. Its Optimizer class would first spend a second importing the compiler."""
+class _Steps:
+    """The step for one set of members. All that changes from step to step is in tensors on the device."""
 
-    def __init__(self, parameters: Sequence[Tensor]) -> None:
-        self._parameters = list(parameters)
-        self._means = [torch.zeros_like(parameter) for parameter in parameters]
-        self._squares = [torch.zeros_like(parameter) for parameter in parameters]
-        self._steps = [parameter.new_zeros(()) for parameter in parameters]
+    def __init__(
+        self,
+        network: StackedNetwork,
+        feed: Feed,
+        schedule: Schedule,
+        lagrangian: Lagrangian | None,
+        optimiser: Adam,
+    ) -> None:
+        self._schedule, self._round = schedule, Round(feed, schedule)
+        self._place = place = torch.zeros(1, dtype=torch.long, device=feed.device)
+        self._rates = rates = torch.zeros(schedule.steps, device=feed.device)
+        batches = self._round
 
-    def step(self, loss: Tensor, learning_rate: float) -> None:
-        gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        with torch.no_grad():
-            adam(
-                self._parameters,
-                [gradient.contiguous() for gradient in gradients],
-                self._means,
-                self._squares,
-                [],
-                self._steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=learning_rate,
-                weight_decay=0,
-                eps=1e-8,
-                maximize=False,
-            )
+        def step() -> None:
+            loss: Tensor = network.objective(batches.batch(place))
+            if lagrangian:
+                loss = loss + lagrangian.penalty(network.adjacency())
+            optimiser.step(loss.sum(), rates.index_select(0, place)[0])
+            place.add_(1)
+
+        self._step = capture.as_fast_as_possible(step, feed.device)
+
+    def take_round(self, number: int, progress: Progress) -> None:
+        schedule = self._schedule
+        done = [(number + step / schedule.steps) / schedule.rounds for step in range(schedule.steps)]
+        self._round.draw()
+        self._rates.copy_(torch.tensor([schedule.rate_at(share) for share in done]))
+        self._place.zero_()
+        for share in done:
+            progress(share)
+            self._step()

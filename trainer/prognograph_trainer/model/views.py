@@ -1,6 +1,6 @@
 """A cohort as each split sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,21 +12,31 @@ from prognograph_trainer.cohort.splits import Rows, Split
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.scaler import Features, Scaler
 
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """All of a table's rows (m = 1), scaled by what was learnt from some of them."""
+    """A table, and the scaling that was learnt from some of its rows."""
 
     scaler: Scaler
-    features: Features
+    cells: Floats
 
     @classmethod
     def learnt_on(cls, nodes: Nodes, cells: Floats, rows: Rows) -> "View":
-        scaler = Scaler(nodes, cells[rows])
-        chunks = [scaler(chunk) for chunk in torch.from_numpy(cells).split(_CHUNK_ROWS)]
-        return cls(scaler, Features(*(torch.cat(parts, dim=-1) for parts in zip(*chunks, strict=True))))
+        return cls(Scaler(nodes, cells[rows]), cells)
+
+    @property
+    def rows(self) -> Rows:
+        return np.arange(len(self.cells))
+
+    def chunks(self, rows: Rows) -> Iterator[Features]:
+        """The rows scaled, with m = 1, a few at a time."""
+        for first in range(0, len(rows), _CHUNK_ROWS):
+            yield self.scaler.forward(torch.from_numpy(self.cells[rows[first : first + _CHUNK_ROWS]]))
+
+    def features(self, rows: Rows) -> Features:
+        return Features(*(torch.cat(parts, dim=-1) for parts in zip(*self.chunks(rows), strict=True)))
 
 
 def views_of(cohort: Cohort, splits: Sequence[Split]) -> list[View]:

@@ -1,24 +1,25 @@
-"""What units compute. Results are small, and on the CPU."""
+"""What units compute: for each of a job's splits, a few named arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from prognograph_core.cells import Floats
+from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.discovery.graph_search import GraphSearch
 from prognograph_trainer.discovery.knowledge import Knowledge
-from prognograph_trainer.discovery.structure import Structure
 from prognograph_trainer.metrics import mean_loss
 from prognograph_trainer.model.ensemble import Ensemble
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.joint import JointNetwork
-from prognograph_trainer.model.stack import Recipe, fit_joint
+from prognograph_trainer.model.stack import Recipe, fit_joint, fold_structures, untrained
 from prognograph_trainer.model.views import views_of
+from prognograph_trainer.tuning.units import Arrays
 
 
-@dataclass(frozen=True)
-class FoldResult:
+class FoldResult(NamedTuple):
     """One split's members, one for each κ."""
 
     validation_loss: Floats  # [κ]
@@ -31,30 +32,56 @@ class FoldResult:
         return np.asarray(self.test_predictions[np.nanargmin(self.validation_loss)])
 
 
-def fit_grid(job: Job, kappas: Sequence[float], recipe: Recipe) -> list[FoldResult]:
+def fit_grid(job: Job, kappas: Sequence[float], recipe: Recipe) -> list[Arrays]:
+    """The fields of a `FoldResult`."""
     fitted = fit_joint(job, kappas, recipe)
     predict, members = fitted.network.predict, fitted.members
     validation = members.predictions(predict, [split.validation for split in job.splits])
     test = members.predictions(predict, [split.test for split in job.splits])
     adjacency = np.split(table_adjacency(fitted.network), len(job.splits))
     return [
-        FoldResult(np.array([mean_loss(job.cohort.outcome[split.validation], p) for p in own]), *rest)
+        FoldResult(
+            np.array([mean_loss(job.cohort.outcome[split.validation], p) for p in own]), *rest
+        )._asdict()
         for split, own, *rest in zip(job.splits, validation, test, adjacency, strict=True)
     ]
 
 
-def fit_ensemble(job: Job, kappa: float, recipe: Recipe, margin: float) -> Ensemble:
-    fitted = fit_joint(job, [kappa], recipe)
-    return Ensemble(fitted.members.views[0].scaler, fitted.network.cpu(), margin).requires_grad_(False).eval()
+def fit_members(job: Job, kappa: float, recipe: Recipe) -> list[Arrays]:
+    """Each member's parameters, for `ensemble_of`."""
+    network = fit_joint(job, [kappa], recipe).network
+    stacked = {name: parameter.detach().cpu().numpy() for name, parameter in network.named_parameters()}
+    return [{name: values[member] for name, values in stacked.items()} for member in range(len(job.splits))]
 
 
-def fit_structure(job: Job, knowledge: Knowledge) -> Structure:
-    return _search(job, knowledge).on_all_rows()
+def ensemble_of(job: Job, recipe: Recipe, members: Sequence[Arrays], margin: float) -> Ensemble:
+    network = untrained(job, [1], recipe)
+    for name, parameter in network.named_parameters():
+        parameter.data = torch.from_numpy(np.stack([member[name] for member in members]))
+    return (
+        Ensemble(views_of(job.cohort, job.splits[:1])[0].scaler, network, margin).requires_grad_(False).eval()
+    )
 
 
-def fit_resamples(job: Job, knowledge: Knowledge, numbers: Sequence[int]) -> list[Floats]:
+def fit_baseline(job: Job, name: str) -> list[Arrays]:
+    return [{"test_predictions": predictions} for predictions in BASELINES[name].fit(job)]
+
+
+def search_folds(job: Job, knowledge: Knowledge) -> list[Arrays]:
+    """The fields of a `Structure`."""
+    return [structure._asdict() for structure in fold_structures(job, knowledge).values()]
+
+
+def search_whole(job: Job, knowledge: Knowledge) -> list[Arrays]:
+    """The fields of a `Structure`."""
+    return [_search(job, knowledge).on_all_rows()._asdict()]
+
+
+def search_resamples(job: Job, knowledge: Knowledge) -> list[Arrays]:
+    """A split's number picks the resample."""
     search = _search(job, knowledge)
-    return [search.view.scaler.nodes.in_table_order(search.on_resample(number)) for number in numbers]
+    in_table_order = search.view.scaler.nodes.in_table_order
+    return [{"adjacency": in_table_order(search.on_resample(split.number))} for split in job.splits]
 
 
 def table_adjacency(network: JointNetwork) -> Floats:
@@ -63,4 +90,4 @@ def table_adjacency(network: JointNetwork) -> Floats:
 
 
 def _search(job: Job, knowledge: Knowledge) -> GraphSearch:
-    return GraphSearch(views_of(job.cohort, job.splits)[0], knowledge, job.seed, job.heartbeat)
+    return GraphSearch(views_of(job.cohort, job.splits[:1])[0], knowledge, job.seed, job.heartbeat)

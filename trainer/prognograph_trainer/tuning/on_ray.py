@@ -1,43 +1,64 @@
 """Run units as Ray tasks. Import this only inside `ray_cluster.connected`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 import ray
+import torch
 
 from prognograph_core.errors import InputError
-from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.model.job import ignore_progress
-from prognograph_trainer.tuning.settings import Device
-from prognograph_trainer.tuning.units import Unit
+from prognograph_trainer.tuning.sizing import Capacity
+from prognograph_trainer.tuning.units import Arrays, Executor, Unit, Workload
+from prognograph_trainer.workers import use_one_thread
+
+# When its worker is killed or its node is lost. An error in the fit itself is not retried.
+_RETRIES = 5
+# One prepares its tables and draws its batches on the host while the other steps.
+_UNITS_PER_GPU = 2
+# For a cluster that has scaled to nothing, and will grow to meet the demand.
+_CORES_TO_COME = 10
 
 
-class OnRay:
-    def __init__(self, cohort: Cohort, device: Device) -> None:
-        has_gpu = ray.cluster_resources().get("GPU", 0) > 0
-        if device == "cuda" and not has_gpu:
-            raise InputError("--device cuda was asked for, but the Ray cluster has no GPU")
-        self._device: Device = device if has_gpu else "cpu"
-        self._cohort = ray.put(cohort)
+def _run(unit: Unit, workload: Workload) -> list[Arrays]:
+    use_one_thread()
+    if unit.gpu_share and not torch.cuda.is_available():
+        raise InputError(
+            "a Ray node has a GPU that its torch cannot use: install a CUDA build, or pass --device cpu"
+        )
+    return unit.run(workload, ignore_progress)
 
-    def run(self, groups: Sequence[Sequence[Unit[Any]]], advance: Callable[[float], None]) -> list[list[Any]]:
+
+class _OnRay:
+    def __init__(self, workload: Workload) -> None:
+        resources = ray.cluster_resources()
+        cores, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
+        self.capacity = Capacity(cores or _CORES_TO_COME, gpus, _UNITS_PER_GPU)
+        self._workload = ray.put(workload)
         # Ray would otherwise start a new worker, and import torch again, for every GPU task.
-        task: Any = ray.remote(max_calls=0)(Unit.run)
-        costs = {}
+        self._task: Any = ray.remote(max_calls=0, max_retries=_RETRIES)(_run)
+        self._submitted: list[tuple[Any, Future[list[Arrays]], float]] = []
 
-        def submit(unit: Unit[Any]) -> Any:
-            placed = task.options(num_cpus=1, num_gpus=int(unit.stacked and self._device != "cpu"))
-            reference = placed.remote(unit, self._cohort, self._device, ignore_progress)
-            costs[reference] = unit.cost
-            return reference
+    @property
+    def seconds_done(self) -> float:
+        return sum(seconds for _, future, seconds in self._submitted if future.done())
 
-        references = [[submit(unit) for unit in units] for units in groups]
-        results, waiting = {}, list(costs)
-        while waiting:
-            (done,), waiting = ray.wait(waiting)
-            try:
-                results[done] = ray.get(done)
-            except InputError as error:  # wrapped by Ray, with the worker's traceback in its text
-                raise InputError(str(getattr(error, "cause", error))) from None
-            advance(costs[done])
-        return [[results[reference] for reference in group] for group in references]
+    def submit(self, unit: Unit) -> Future[list[Arrays]]:
+        placed = self._task.options(name=unit.task.name, num_cpus=1, num_gpus=unit.gpu_share)
+        reference = placed.remote(unit, self._workload)
+        self._submitted.append((reference, reference.future(), unit.seconds))
+        return self._submitted[-1][1]
+
+
+@contextmanager
+def on_ray(workload: Workload) -> Iterator[Executor]:
+    try:
+        yield _OnRay(workload)
+    except ray.exceptions.RayTaskError as error:  # with the worker's traceback in its text
+        if isinstance(error.cause, InputError):
+            raise error.cause from None
+        raise
+    except ray.exceptions.RayError as error:
+        raise ChildProcessError(f"the Ray cluster kept losing a unit: {error}") from None

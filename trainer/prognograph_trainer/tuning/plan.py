@@ -1,68 +1,85 @@
-"""Cut a training run into units. Only the cohort's size decides, so no result depends on the machines."""
+"""The tasks of a training run."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.splits import Split, assign_folds, evaluation_splits, final_splits
+from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits, final_splits
 from prognograph_trainer.discovery.graph_search import RESAMPLES
-from prognograph_trainer.model.ensemble import Ensemble
+from prognograph_trainer.discovery.sample import MOST_ROWS
+from prognograph_trainer.discovery.structure import Structure
+from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.stack import Recipe
-from prognograph_trainer.tuning.fits import fit_ensemble, fit_grid, fit_resamples, fit_structure
+from prognograph_trainer.tuning import fits
 from prognograph_trainer.tuning.settings import TrainSettings
-from prognograph_trainer.tuning.units import Unit
+from prognograph_trainer.tuning.sizing import StackShape
+from prognograph_trainer.tuning.units import Task, Workload
 
-# Cells in one step of a unit, and cells of the cohort that a unit holds scaled.
-_STEP_CELLS = 100_000
-_HELD_CELLS = 10_000_000
-_RESAMPLE_UNITS = 4
+# Seconds on one core: for a cell of a step, of a graph search's rows, and of a baseline's table.
+_STEP_CELL_SECONDS = {"default": 8e-8, "paper": 2e-7, "baseline": 4e-7}
+_SEARCH_CELL_SECONDS = 1.5e-6
+_BASELINE_CELL_SECONDS = 4e-7
 
 
 class Plan:
     def __init__(self, cohort: Cohort, settings: TrainSettings) -> None:
-        self._cohort, self._seed = cohort, settings.seed
+        self._cohort, self._settings = cohort, settings
         folds = assign_folds(cohort, settings.folds, settings.seed)
-        self.splits, self._final_splits = evaluation_splits(folds), final_splits(folds)
+        self.splits, self.final_splits = evaluation_splits(folds), final_splits(folds)
+        resamples = [replace(self.final_splits[0], number=number) for number in range(RESAMPLES)]
+        self.workload = Workload(
+            cohort,
+            {
+                "evaluation": self.splits,
+                "final": self.final_splits,
+                "whole": resamples[:1],
+                "resample": resamples,
+            },
+            settings.seed,
+        )
         schedule = settings.schedule or Recipe.of(settings.preset, cohort.rows).schedule
         self.recipe = Recipe(settings.preset, schedule, settings.knowledge)
+        self.baselines = {name: self._baseline(name) for name in settings.baselines}
 
-        kappas = len(settings.kappas)
-        fit = partial(fit_grid, kappas=settings.kappas, recipe=self.recipe)
-        self.grid = [
-            Unit(fit, group, self._seed, True, len(group) * kappas) for group in self._groups(kappas)
-        ]
-        self.baselines = {
-            name: [
-                Unit(BASELINES[name].fit, group, self._seed, BASELINES[name].stacked, len(group))
-                for group in self._groups(1)
-            ]
-            for name in settings.baselines
-        }
         # The paper's preset finds its graph as it trains, and takes its stability from the folds.
-        self.structure: list[Unit[Any]] = []
-        self.resamples: list[Unit[Any]] = []
-        if settings.preset == "default":
-            on_all_rows = partial(Unit, splits=self._final_splits[:1], seed=self._seed, stacked=False, cost=5)
-            self.structure = [on_all_rows(partial(fit_structure, knowledge=settings.knowledge))]
-            resample = partial(fit_resamples, knowledge=settings.knowledge)
-            shares = (range(first, RESAMPLES, _RESAMPLE_UNITS) for first in range(_RESAMPLE_UNITS))
-            self.resamples = [on_all_rows(partial(resample, numbers=numbers)) for numbers in shares]
+        self.searches_graph = settings.preset == "default"
+        known = settings.knowledge
+        search = 0.05 + _SEARCH_CELL_SECONDS * min(cohort.rows, MOST_ROWS) * len(cohort.schema.columns)
+        self.fold_graphs = Task(
+            "fold-graph", partial(fits.search_folds, knowledge=known), "evaluation", search / 2
+        )
+        self.graph = Task("graph", partial(fits.search_whole, knowledge=known), "whole", 2 * search)
+        self.resamples = Task(
+            "resample", partial(fits.search_resamples, knowledge=known), "resample", search / 2
+        )
 
-    @property
-    def cost(self) -> float:
-        groups: list[list[Unit[Any]]] = [self.structure, self.grid, self.resamples, *self.baselines.values()]
-        return len(self._final_splits) + sum(unit.cost for units in groups for unit in units)
+    def grid(self, structures: Mapping[int, Structure]) -> Task:
+        kappas = self._settings.kappas
+        fit = partial(fits.fit_grid, kappas=kappas, recipe=replace(self.recipe, structures=structures))
+        shape = self._shape(len(kappas), self.recipe.schedule, self.recipe.preset)
+        return Task("grid", fit, "evaluation", shape.cpu_seconds(1), shape)
 
-    def final(self, kappa: float, recipe: Recipe, margin: float) -> Unit[Ensemble]:
-        fit = partial(fit_ensemble, kappa=kappa, recipe=recipe, margin=margin)
-        return Unit(fit, self._final_splits, self._seed, True, len(self._final_splits))
+    def final(self, kappa: float, recipe: Recipe) -> Task:
+        shape = self._shape(1, recipe.schedule, recipe.preset)
+        fit = partial(fits.fit_members, kappa=kappa, recipe=recipe)
+        return Task(f"final-{kappa}", fit, "final", shape.cpu_seconds(5) / 5, shape)
 
-    def _groups(self, copies: int) -> list[Sequence[Split]]:
-        columns = self._cohort.inputs.shape[1] + 1
-        in_step = copies * min(self.recipe.schedule.batch_rows, self._cohort.rows)
-        fitting = min(_STEP_CELLS // (columns * in_step), _HELD_CELLS // (columns * self._cohort.rows))
-        size = max(1, min(fitting, math.ceil(len(self.splits) / 2)))
-        return [self.splits[start : start + size] for start in range(0, len(self.splits), size)]
+    def outline(self) -> list[tuple[Task, int]]:
+        """Every task as far as it is known at the start, with its number of splits."""
+        tasks = [self.grid({}), self.final(1, self.recipe), *self.baselines.values()]
+        tasks += [self.fold_graphs, self.graph, self.resamples] if self.searches_graph else []
+        return [(task, len(self.workload.splits[task.kind])) for task in tasks]
+
+    def _baseline(self, name: str) -> Task:
+        fit, schedule_for = partial(fits.fit_baseline, name=name), BASELINES[name].schedule_for
+        if schedule_for is None:
+            return Task(name, fit, "evaluation", 0.02 + _BASELINE_CELL_SECONDS * self._cohort.inputs.size)
+        shape = self._shape(1, schedule_for(self._cohort.rows), "baseline")
+        return Task(name, fit, "evaluation", shape.cpu_seconds(1), shape)
+
+    def _shape(self, members: int, schedule: Schedule, network: str) -> StackShape:
+        rows, columns = self._cohort.rows, len(self._cohort.schema.columns)
+        steps = schedule.rounds * schedule.steps
+        return StackShape(members, rows, columns, schedule.batch_rows, steps, _STEP_CELL_SECONDS[network])

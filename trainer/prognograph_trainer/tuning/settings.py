@@ -1,6 +1,7 @@
 """What to tune, and where."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
 from prognograph_core.errors import InputError, unknown_name
@@ -17,7 +18,10 @@ MAX_KAPPAS = 20
 
 @dataclass(frozen=True)
 class TrainSettings:
-    """`schedule` replaces the preset's own. `ray` is "local", an address, or None to read the environment."""
+    """`schedule` replaces the preset's own. `ray` is "local", an address, or None to read the environment.
+
+    Given a folder for `checkpoints`, an interrupted run resumes.
+    """
 
     preset: Preset = "default"
     kappas: tuple[float, ...] = (0.1, 0.25, 0.5, 0.75, 0.9)
@@ -28,6 +32,7 @@ class TrainSettings:
     schedule: Schedule | None = None
     device: Device = "auto"
     ray: str | None = None
+    checkpoints: Path | None = None
 
     def __post_init__(self) -> None:
         if not (0 < len(self.kappas) <= MAX_KAPPAS and all(0 < kappa <= 1 for kappa in self.kappas)):

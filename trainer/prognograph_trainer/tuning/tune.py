@@ -1,9 +1,7 @@
 """Cross-validate every κ and baseline, then fit the model to publish."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
@@ -13,17 +11,17 @@ from prognograph_core.manifest import KappaScore, Metrics
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split
 from prognograph_trainer.discovery.publish import acyclic_part, published_graph
+from prognograph_trainer.discovery.structure import Structure
 from prognograph_trainer.metrics import conformal_margin, cross_validated_metrics, mean_loss
 from prognograph_trainer.model import paper
 from prognograph_trainer.model.ensemble import Ensemble
-from prognograph_trainer.model.job import Progress, ignore_progress
+from prognograph_trainer.model.job import Job, Progress, ignore_progress
 from prognograph_trainer.model.settings import Schedule
-from prognograph_trainer.tuning import ray_cluster
-from prognograph_trainer.tuning.fits import FoldResult, table_adjacency
-from prognograph_trainer.tuning.in_process import InProcess
+from prognograph_trainer.tuning.dispatch import Dispatch
+from prognograph_trainer.tuning.fits import FoldResult, ensemble_of, table_adjacency
 from prognograph_trainer.tuning.plan import Plan
+from prognograph_trainer.tuning.running import dispatching
 from prognograph_trainer.tuning.settings import TrainSettings
-from prognograph_trainer.tuning.units import Executor, Tally
 
 
 @dataclass(frozen=True)
@@ -47,23 +45,33 @@ def tune(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_pr
     settings.knowledge.check_names(cohort.schema.node_names, cohort.schema.unused)
     plan = Plan(cohort, settings)
     splits, kappas = plan.splits, settings.kappas
-    advance = Tally(progress, plan.cost).advance
-    with _executor(cohort, settings) as executor:
-        structures, grid = executor.run([plan.structure, plan.grid], advance)
-        folds: list[FoldResult] = list(chain(*grid))
+    with dispatching(plan, settings, progress) as work:
+        grid = plan.grid(_fold_graphs(plan, work))
+        # Other tasks queue behind each stack, to fill the cores that it leaves idle.
+        for task in (grid, *plan.baselines.values()):
+            work.start(task)
+        folds = [FoldResult(**arrays) for arrays in work.results(grid)]
         by_kappa = [_pooled(splits, [fold.test_predictions[k] for fold in folds]) for k in range(len(kappas))]
         best = int(np.nanargmin([mean_loss(cohort.outcome, predictions) for predictions in by_kappa]))
-        held_out = _pooled(splits, [fold.chosen_predictions for fold in folds])
-        margin = 0 if cohort.classes else conformal_margin(cohort.outcome, held_out)
-        recipe = replace(plan.recipe, structure=structures[0] if structures else None)
-        final = plan.final(kappas[best], recipe, margin)
-        # These others wait until now, to fill the cores that one final unit leaves idle.
-        (ensemble,), resampled, *baselines = executor.run(
-            [[final], plan.resamples, *plan.baselines.values()], advance
-        )
+        recipe, graphs = plan.recipe, []
+        if plan.searches_graph:
+            structure = Structure(**work.results(plan.graph)[0])
+            recipe = replace(recipe, structures={split.number: structure for split in plan.final_splits})
+        final = plan.final(kappas[best], recipe)
+        work.start(final, share=0.5 if plan.searches_graph else 1)
+        if plan.searches_graph:
+            work.start(plan.resamples)
+            graphs = [arrays["adjacency"] for arrays in work.results(plan.resamples)]
+        members = work.results(final)
+        baselines = {
+            name: _pooled(splits, [arrays["test_predictions"] for arrays in work.results(task)])
+            for name, task in plan.baselines.items()
+        }
 
+    held_out = _pooled(splits, [fold.chosen_predictions for fold in folds])
+    margin = 0 if cohort.classes else conformal_margin(cohort.outcome, held_out)
+    ensemble = ensemble_of(Job(cohort, plan.final_splits), recipe, members, margin)
     adjacency = np.abs(table_adjacency(ensemble.network)).mean(axis=0)
-    graphs = list(chain(*resampled))
     if settings.preset == "paper":
         required = settings.knowledge.constraints(cohort.schema.node_names, sink=None).required
         dense = [adjacency, *(fold.adjacency[best] for fold in folds)]
@@ -81,25 +89,19 @@ def tune(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_pr
         held_out,
         score(held_out),
         tuple(KappaScore(kappa=kappa, metrics=score(p)) for kappa, p in zip(kappas, by_kappa, strict=True)),
-        {
-            name: score(_pooled(splits, list(chain(*parts))))
-            for name, parts in zip(plan.baselines, baselines, strict=True)
-        },
+        {name: score(predictions) for name, predictions in baselines.items()},
     )
+
+
+def _fold_graphs(plan: Plan, work: Dispatch) -> dict[int, Structure]:
+    if not plan.searches_graph:
+        return {}
+    work.start(plan.graph)
+    work.start(plan.fold_graphs)
+    found = zip(plan.splits, work.results(plan.fold_graphs), strict=True)
+    return {split.number: Structure(**arrays) for split, arrays in found}
 
 
 def _pooled(splits: Sequence[Split], predictions: Sequence[Floats]) -> Floats:
     """Each split's test predictions, back in the cohort's order."""
     return np.concatenate(predictions)[np.argsort(np.concatenate([split.test for split in splits]))]
-
-
-@contextmanager
-def _executor(cohort: Cohort, settings: TrainSettings) -> Iterator[Executor]:
-    address = ray_cluster.cluster_address(settings.ray)
-    if address is None:
-        yield InProcess(cohort, settings.device)
-        return
-    with ray_cluster.connected(address):
-        from prognograph_trainer.tuning.on_ray import OnRay
-
-        yield OnRay(cohort, settings.device)

@@ -1,58 +1,79 @@
-"""Units of work. A unit gives the same result in this process as on any Ray worker."""
+"""Tasks, and the units that they are cut into. A split's result does not depend on its unit."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from threading import Lock
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Literal, Protocol, TypeAlias
 
-import torch
-from threadpoolctl import threadpool_limits
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from prognograph_core.errors import InputError
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split
 from prognograph_trainer.model.job import Job, Progress
-from prognograph_trainer.tuning.settings import Device
+from prognograph_trainer.tuning.sizing import Capacity, StackShape
 
-Result = TypeVar("Result", covariant=True)
+# One split's result. Plain arrays, so that it is saved and read back with no pickle.
+Arrays: TypeAlias = dict[str, np.ndarray]
+SplitKind: TypeAlias = Literal["evaluation", "final", "whole", "resample"]
 
 
 @dataclass(frozen=True)
-class Unit(Generic[Result]):
-    """`cost` is only for the progress bar. Only a `stacked` unit can use a GPU."""
+class Workload:
+    """What every unit reads. It travels to the workers once."""
 
-    fit: Callable[[Job], Result]
-    splits: Sequence[Split]
+    cohort: Cohort
+    splits: Mapping[SplitKind, Sequence[Split]]
     seed: int
-    stacked: bool
-    cost: float
 
-    def run(self, cohort: Cohort, device: Device, progress: Progress) -> Result:
-        # One thread each: sums then round the same way wherever the unit runs.
-        torch.set_num_threads(1)
-        with threadpool_limits(1):
-            placed = torch_device(device) if self.stacked else "cpu"
-            return self.fit(Job(cohort, self.splits, self.seed, placed, progress))
+
+@dataclass(frozen=True)
+class Task:
+    """One fit for each split of a kind. `seconds` is a guess at one split's time on a CPU."""
+
+    name: str
+    fit: Callable[[Job], list[Arrays]]
+    kind: SplitKind
+    seconds: float
+    stack: StackShape | None = None  # only a stack can use a GPU
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Some of a task's splits, and the share of a GPU that they get."""
+
+    task: Task
+    places: Sequence[int]
+    gpu_share: float = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.task.seconds * len(self.places)
+
+    def run(self, workload: Workload, progress: Progress) -> list[Arrays]:
+        """On a GPU, in as few stacks as its free memory allows."""
+        splits = [workload.splits[self.task.kind][place] for place in self.places]
+        device, size = "cpu", len(splits)
+        if self.gpu_share and self.task.stack:
+            device, size = "cuda", self.task.stack.most_splits_on_gpu(self.gpu_share)
+        results: list[Arrays] = []
+
+        def report(done: float) -> None:
+            progress((len(results) + done * min(size, len(splits) - len(results))) / len(splits))
+
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            for first in range(0, len(splits), size):
+                job = Job(workload.cohort, splits[first : first + size], workload.seed, device, report)
+                results += self.task.fit(job)
+        return results
 
 
 class Executor(Protocol):
-    def run(self, groups: Sequence[Sequence[Unit[Any]]], advance: Callable[[float], None]) -> list[list[Any]]:
-        """Run all the units at once, and group their results alike. `advance` is told the cost done."""
+    capacity: Capacity
 
+    @property
+    def seconds_done(self) -> float:
+        """The guessed seconds of the work done so far."""
 
-def torch_device(device: Device) -> str:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda was asked for, but torch finds no CUDA device")
-    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-
-
-class Tally:
-    """Adds up the work that units report, from any thread."""
-
-    def __init__(self, progress: Progress, total: float) -> None:
-        self._progress, self._total, self._done, self._lock = progress, total, 0.0, Lock()
-
-    def advance(self, cost: float) -> None:
-        with self._lock:
-            self._done += cost
-            self._progress(min(self._done / self._total, 1))
+    def submit(self, unit: Unit) -> Future[list[Arrays]]: ...

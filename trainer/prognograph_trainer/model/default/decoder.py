@@ -29,7 +29,9 @@ class Decoder(nn.Module):
         """Ĥ, [m, d, l, b] -> each cell's loss, [m, d, b]"""
         hidden = functional.silu(self.hidden(messages))
         of_numbers, of_levels = hidden.split([features.terms.shape[1], features.slot.shape[1]], dim=1)
-        guess, truth = self.numbers(of_numbers)[:, :, 0], features.terms[:, :, 0]
+        # A product and a sum: matrices of one row take a slow path.
+        guess = (of_numbers * self.numbers.weight.mT).sum(2) + self.numbers.bias[:, :, 0]
+        truth = features.terms[:, :, 0]
         numbers = torch.lerp(
             (guess - truth) ** 2 / 2, -functional.logsigmoid(guess * truth.sign()), self.is_boolean
         )

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.joint import Encoded
-from prognograph_trainer.model.layers import Draws, squares
+from prognograph_trainer.model.layers import Draws, fixed
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.scaler import Features
 
@@ -24,9 +24,7 @@ _MIXING_DECAY = 5.0
 
 class Encoder(nn.Module):
     number_start: Tensor
-    level_start: Tensor
     first_level: Tensor
-    neighbours: Tensor
 
     def __init__(self, nodes: Nodes, draws: Draws, edges: Tensor) -> None:
         """edges: [m, d, d] 1 where one predictor causes another."""
@@ -36,9 +34,9 @@ class Encoder(nn.Module):
         start[nodes.booleans, 0, 0] = 1
         sizes = torch.tensor([0] + [len(column.levels) + 1 for column in nodes.categories])
         self.register_buffer("number_start", start)
-        self.register_buffer("level_start", draws.uniform(LATENT, int(sizes.sum()), bound=0.5))
         self.register_buffer("first_level", sizes.cumsum(0)[:-1, None])
-        self.register_buffer("neighbours", edges + edges.transpose(1, 2))
+        self.level_start = fixed(draws.uniform(LATENT, int(sizes.sum()), bound=0.5))
+        self.neighbours = fixed(edges + edges.transpose(1, 2))
         # All are learnt as changes from the start, which is where decay pulls them.
         self.numbers = nn.Parameter(draws.zeros(*start.shape))
         self.levels = nn.Parameter(torch.zeros_like(self.level_start))
@@ -46,20 +44,23 @@ class Encoder(nn.Module):
         self.mixing = nn.Parameter(draws.zeros(len(nodes), LATENT, LATENT))
         self.blank = nn.Parameter(draws.zeros(len(nodes), LATENT, 1))  # what being blank says in itself
 
-    def forward(self, batch: Batch) -> Encoded:
+    def forward(self, batch: Batch, rebuilt: int) -> Encoded:
         own, visible = self._own_channels(batch.features), batch.visible[:, :, None]
         shown = own * visible
         borrowed = ((self.borrowing * self.neighbours) @ shown.flatten(2)).view_as(own)
         guess = (self.mixing + torch.eye(LATENT, dtype=own.dtype, device=own.device)) @ borrowed
-        misses = ((guess - own.detach()) ** 2).sum(2) / 2
-        return Encoded(shown + (guess + self.blank) * (1 - visible), misses)
+        latent = torch.addcmul(shown, guess + self.blank, 1 - visible)
+        if not rebuilt:
+            return Encoded(latent)
+        return Encoded(latent, (guess[..., :rebuilt] - own.detach()[..., :rebuilt]).square().sum(2) / 2)
 
-    def decay(self) -> Tensor:
-        return (
-            _NUMBER_DECAY * squares(self.numbers, self.blank)
-            + _LEVEL_DECAY * squares(self.levels)
-            + _MIXING_DECAY * squares(self.mixing)
-        )
+    def decays(self) -> dict[Tensor, Tensor | float]:
+        return {
+            self.numbers: _NUMBER_DECAY,
+            self.blank: _NUMBER_DECAY,
+            self.levels: _LEVEL_DECAY,
+            self.mixing: _MIXING_DECAY,
+        }
 
     def _own_channels(self, features: Features) -> Tensor:
         """[m, d, l, b] smooth functions of a number, or a level's vector."""

@@ -11,10 +11,10 @@ from prognograph_trainer.cohort.splits import Rows
 from prognograph_trainer.discovery.structure import Structure
 from prognograph_trainer.model.default.decoder import Decoder
 from prognograph_trainer.model.default.encoder import Encoder
-from prognograph_trainer.model.default.head import RIDGES, Head
+from prognograph_trainer.model.default.head import Head
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.joint import Encoded, JointNetwork
-from prognograph_trainer.model.layers import Draws, member_sum
+from prognograph_trainer.model.layers import Draws, fixed, member_sum
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.settings import Schedule
 
@@ -33,44 +33,48 @@ class Start(NamedTuple):
     decay_scale: Tensor  # [m] from a decay to the units of the mean loss
 
     @classmethod
-    def of(cls, cohort: Cohort, nodes: Nodes, train: Rows, structure: Structure) -> "Start":
+    def of(cls, cohort: Cohort, train: Rows, structure: Structure) -> "Start":
         """For one member."""
-        ridges = np.zeros((RIDGES, len(nodes)))
-        for frequencies, ridge in zip(ridges, structure.ridges[nodes.outcome], strict=False):
-            frequencies[list(ridge.parents)] = ridge.frequencies
         if cohort.classes:
             counts = np.bincount(cohort.outcome[train].astype(int), minlength=cohort.classes)
             base_rate, scale = np.log((counts + 0.5) / len(train)), 1.0
         else:
             # A squared error is 2σ² log likelihoods, and a standard deviation is about two logits.
-            base_rate, scale = np.zeros(1), 2 * structure.unexplained[nodes.outcome] * 2**2
-        parts = (structure.strengths, ridges, base_rate, scale / len(train))
+            base_rate, scale = np.zeros(1), 2 * structure.unexplained.item() * 2**2
+        parts = (structure.strengths, structure.ridges, base_rate, scale / len(train))
         return cls(*(torch.tensor(part, dtype=torch.float)[None] for part in parts))
 
 
 class DefaultNetwork(JointNetwork):
-    decay_scale: Tensor
+    # A row gives d cells to learn from, and one outcome, so reconstruction needs fewer rows.
+    most_rebuilt_rows = 32
 
     def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor, start: Start) -> None:
         super().__init__(nodes, kappa, start.graph, (start.graph > 0).float())
         # Summed over columns, reconstruction would swamp the outcome in the encoder at any κ.
         self.column_weight = 1 / len(nodes)
-        self.register_buffer("decay_scale", start.decay_scale)
+        self.decay_scale = fixed(start.decay_scale)
         # No predictor may be filled in from the outcome.
         self.encoder = Encoder(nodes, draws, self.allowed * self.is_predictor * self.is_predictor[:, None])
         self.outcome_head = Head(nodes, draws, start.ridges, start.base_rate)
         self.decoder = Decoder(nodes, draws)
 
-    def encode(self, batch: Batch) -> Encoded:
-        return self.encoder.forward(batch)
+    def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:
+        return self.encoder.forward(batch, rebuilt)
 
     def cell_losses(self, messages: Tensor, batch: Batch) -> Tensor:
         return self.decoder.forward(messages, batch.features)
 
-    def head(self, latent: Tensor, messages: Tensor, batch: Batch) -> Tensor:
-        return self.outcome_head.forward(latent.flatten(1, 2), messages[:, self.nodes.outcome], batch)
+    def head(self, latent: Tensor, batch: Batch) -> Tensor:
+        return self.outcome_head.forward(latent, self.adjacency()[:, :, self.nodes.outcome], batch)
 
     def penalty(self) -> Tensor:
+        return self.column_weight * self.decay_scale * member_sum(self.adjacency().abs())
+
+    def decays(self) -> dict[Tensor, Tensor]:
         # Decay scales with κ, so that κ weighs the two tasks and does nothing else.
-        decay = self.kappa * (self.encoder.decay() + self.outcome_head.decay())
-        return (decay + self.column_weight * member_sum(self.adjacency().abs())) * self.decay_scale
+        scale = self.kappa * self.decay_scale
+        return {
+            parameter: decay * scale.view(-1, *[1] * (parameter.ndim - 1))
+            for parameter, decay in (self.encoder.decays() | self.outcome_head.decays()).items()
+        }

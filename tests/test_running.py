@@ -1,0 +1,145 @@
+"""Units, workers, and runs that are cut short."""
+
+import os
+import signal
+import subprocess
+import time
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+from patients import COMMAND, altered, cohort_of, make_patients, quick, run_json
+from prognograph_trainer import workers
+from prognograph_trainer.pipeline import train
+from prognograph_trainer.tuning.dispatch import Dispatch
+from prognograph_trainer.tuning.plan import Plan
+from prognograph_trainer.tuning.settings import TrainSettings
+from prognograph_trainer.tuning.sizing import Capacity, StackShape, even_parts, gpu_is_faster
+from prognograph_trainer.tuning.units import Unit
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_the_model_does_not_depend_on_the_number_or_kind_of_workers(preset, monkeypatch):
+    cohort, settings = cohort_of(make_patients(203), "stay"), quick(preset, folds=5, baselines=("linear",))
+    bundles = []
+    for count, forked in [(1, False), (2, False), (7, True)]:
+        monkeypatch.setattr(workers, "worker_count", lambda cells, count=count: count)
+        monkeypatch.setattr(workers, "_can_fork", lambda forked=forked: forked)
+        bundles.append(train(cohort, settings))
+    for other in bundles[1:]:
+        assert (other.onnx_model, other.graph) == (bundles[0].onnx_model, bundles[0].graph)
+        assert other.manifest.kappa_curve == bundles[0].manifest.kappa_curve
+
+
+def test_parts_cover_every_place_once_and_fill_the_slots_evenly():
+    random = np.random.default_rng(0)
+    for count, slots, most in random.integers(1, 30, (500, 3)).tolist():
+        parts = even_parts(list(range(count)), slots, 1, most)
+        sizes = [len(part) for part in parts]
+        assert sorted(place for part in parts for place in part) == list(range(count))
+        assert 1 <= min(sizes) >= max(sizes) - 1 and max(sizes) <= most
+        assert len(parts) == count or len(parts) % slots == 0
+        assert count == 1 or min(map(len, even_parts(list(range(count)), slots, 2, most + 1))) >= 2
+    assert even_parts([], 4, 2, 5) == []
+
+
+@pytest.mark.parametrize(
+    ("capacity", "sizes", "share"),
+    [
+        (Capacity(2, 0), [5, 5], 0),
+        (Capacity(64, 0), [1] * 10, 0),
+        (Capacity(8, 1), [10], 1),
+        (Capacity(8, 1, units_per_gpu=2), [5, 5], 0.5),
+        (Capacity(800, 100, units_per_gpu=2), [1] * 10, 1),
+    ],
+)
+def test_the_grid_is_cut_for_the_machines(capacity, sizes, share):
+    class Recorder(list):
+        submit = list.append
+
+    plan, units = Plan(cohort_of(make_patients(100)), TrainSettings()), Recorder()
+    units.capacity = capacity
+    Dispatch(plan.workload, units, capacity.gpus > 0, None, None, 1).start(plan.grid({}))
+    assert [(len(unit.places), unit.gpu_share) for unit in units] == [(size, share) for size in sizes]
+
+
+def test_a_gpu_takes_as_many_splits_as_its_free_memory_holds(monkeypatch):
+    plan = Plan(cohort_of(make_patients(100)), TrainSettings())
+    stacks, grid = [], plan.grid({})
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (5.5 * grid.stack.bytes, 1e12))
+    task = replace(
+        grid, fit=lambda job: stacks.append((job.device, len(job.splits))) or [{}] * len(job.splits)
+    )
+    assert len(Unit(task, range(10), gpu_share=1).run(plan.workload, lambda done: None)) == 10
+    assert stacks == [("cuda", 4), ("cuda", 4), ("cuda", 2)]
+
+
+def test_auto_takes_a_gpu_only_for_a_job_that_repays_starting_it():
+    small, large = StackShape(5, 300, 8, 128, 200, 8e-8), StackShape(5, 40_000, 28, 128, 1440, 8e-8)
+    assert not gpu_is_faster([(small, 10)], cores=2)
+    assert gpu_is_faster([(large, 10)], cores=2)
+    assert not gpu_is_faster([(large, 10)], cores=64)
+
+
+def test_an_interrupted_run_fits_only_what_is_left(tmp_path, monkeypatch):
+    cohort, settings = cohort_of(make_patients(200)), quick(checkpoints=tmp_path)
+    expected, fitted, run_unit = train(cohort, settings), [], Unit.run
+    assert not list(tmp_path.iterdir())
+
+    def noted(unit, *arguments):
+        fitted.append(unit.task.name)
+        if unit.task.name.startswith("final") and failing:
+            raise KeyboardInterrupt
+        return run_unit(unit, *arguments)
+
+    monkeypatch.setattr(workers, "worker_count", lambda cells: 1)
+    monkeypatch.setattr(Unit, "run", noted)
+    failing = True
+    with pytest.raises(KeyboardInterrupt):
+        train(cohort, settings)
+    (folder,) = tmp_path.iterdir()
+    assert folder.stat().st_mode & 0o077 == 0
+    (folder / "fold-graph-1.npz").write_bytes(b"")
+
+    failing = False
+    for other in [
+        (cohort, replace(settings, seed=1)),
+        (altered(cohort, outcome=1 - cohort.outcome), settings),
+    ]:
+        fitted.clear()
+        train(*other)
+        assert "grid" in fitted
+    fitted.clear()
+    resumed = train(cohort, settings)
+    assert "grid" not in fitted and fitted.count("fold-graph") == 1
+    assert (resumed.onnx_model, resumed.graph) == (expected.onnx_model, expected.graph)
+    assert resumed.manifest.metrics == expected.manifest.metrics and not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(workers.worker_count(0) < 2, reason="one core has no worker processes")
+def test_no_way_of_stopping_leaves_a_process_or_a_bundle(tmp_path):
+    make_patients(1500).to_csv(tmp_path / "t.csv", index=False)
+    store = tmp_path / "store"
+    arguments = ["train", tmp_path / "t.csv", "--outcome", "died", "--ignore", "grade,stay", "--store", store]
+    stops = [
+        (lambda root, children: os.killpg(root.pid, signal.SIGINT), 130, ""),
+        (lambda root, children: root.kill(), -signal.SIGKILL, ""),
+        (lambda root, children: children[0].kill(), 1, "a worker process was killed"),
+    ]
+    for stop, code, words in stops:
+        line, children = [*COMMAND, *arguments, "--device", "cpu"], []
+        with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as root:
+            while len(children) < 2 or sum(children[0].cpu_times()[:2]) < 0.2:
+                assert root.poll() is None
+                time.sleep(0.02)
+                children = psutil.Process(root.pid).children()
+            stop(root, children)
+            _, errors = root.communicate(timeout=30)  # the workers hold the pipe too
+        assert (root.returncode, words in errors, "Traceback" in errors) == (code, True, False), errors
+        assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 1)[1])
+        assert not (store / "t").exists()
+    assert run_json(*arguments, "--device", "cpu")["version"] == "1"
+    assert [path.name for path in store.iterdir()] == ["t"]

@@ -1,0 +1,138 @@
+"""Members train side by side as they would alone, on any device."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from patients import RECIPES, each_outcome, each_preset, job_for
+from prognograph_trainer.baselines import castle
+from prognograph_trainer.model import capture
+from prognograph_trainer.model.job import ignore_progress
+from prognograph_trainer.model.members import Members
+from prognograph_trainer.model.stack import fit_joint, fold_structures, untrained
+from prognograph_trainer.model.stopping import UntilAcyclic, Verdict
+from prognograph_trainer.model.training import train_stack
+from prognograph_trainer.tuning.fits import fit_grid
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+@each_preset
+@each_outcome
+def test_a_stack_equals_its_members_trained_alone(recipe, outcome):
+    job, kappas = job_for(outcome), [0.2, 0.8]
+    for split, together in zip(job.splits, fit_grid(job, kappas, recipe), strict=True):
+        assert np.abs(np.diff(together["test_predictions"], axis=0)).max() > 1e-3
+        np.testing.assert_equal(fit_grid(replace(job, splits=[split]), kappas, recipe), [together])
+        (alone,) = fit_grid(replace(job, splits=[split]), kappas[1:], recipe)
+        for name in ("test_predictions", "adjacency"):
+            np.testing.assert_allclose(alone[name][0], together[name][1], atol=1e-4, rtol=1e-5)
+
+
+class Scripted(UntilAcyclic):
+    """Members finish in the rounds given, and the third's last round is not kept."""
+
+    def __init__(self, last_rounds):
+        super().__init__(len(last_rounds), "cpu")
+        self.last_rounds, self.members = torch.tensor(last_rounds), torch.arange(len(last_rounds))
+        self.seen = []
+
+    def judge(self, network, feed):
+        super().judge(network, feed)
+        self.seen.append(dict(zip(self.members.tolist(), network.weights.detach().clone(), strict=True)))
+        finished = self.last_rounds[self.members] == len(self.seen)
+        return Verdict(~(finished & (self.members == 2)), finished)
+
+    def keep(self, members):
+        super().keep(members)
+        self.members = self.members[members]
+
+
+def train_until(last_rounds):
+    job, recipe, stopping = job_for(), RECIPES["paper"], Scripted(last_rounds)
+    network, schedule = untrained(job, [0.2, 0.8], recipe), replace(recipe.schedule, rounds=4)
+    train_stack(network, Members(job, copies=2).feed, schedule, stopping, ignore_progress)
+    return network.weights, stopping.seen
+
+
+def test_finished_members_leave_the_stack_and_the_rest_do_not_notice():
+    _, undisturbed = train_until([4] * 6)
+    weights, seen = train_until([1, 1, 3, 2, 4, 3])
+    assert [list(members) for members in seen] == [[0, 1, 2, 3, 4, 5], [2, 3, 4, 5], [2, 4, 5], [4]]
+    kept_rounds = [0, 0, 1, 1, 3, 2]
+    assert torch.equal(weights, torch.stack([undisturbed[r][member] for member, r in enumerate(kept_rounds)]))
+
+
+def recorded(step, device):
+    """As a CUDA graph does, keep one step's operations and their tensors, and run none of its Python again.
+
+    Tracing fails if the step reads a tensor's value on the host.
+    """
+    replays = []
+
+    def replay():
+        if replays:
+            replays[0]()
+        else:
+            replays.append(make_fx(step)())  # this runs the step too
+
+    return replay
+
+
+@each_preset
+@pytest.mark.parametrize("outcome", ["died", "stay"])
+def test_replaying_one_recorded_step_trains_the_same_model(recipe, outcome, monkeypatch):
+    job, recipe = job_for(outcome), replace(recipe, schedule=replace(recipe.schedule, rounds=3))
+    expected = fit_grid(job, [0.5], recipe)
+    monkeypatch.setattr(capture, "as_fast_as_possible", recorded)
+    np.testing.assert_equal(fit_grid(job, [0.5], recipe), expected)
+
+
+def test_replaying_trains_the_same_castle(monkeypatch):
+    monkeypatch.setattr(castle, "_EPOCHS", 3)
+    expected = castle.fit(job_for())
+    monkeypatch.setattr(capture, "as_fast_as_possible", recorded)
+    np.testing.assert_equal(castle.fit(job_for()), expected)
+
+
+@each_preset
+@each_outcome
+def test_a_step_makes_no_tensor_on_another_device(recipe, outcome):
+    """The meta device holds no data, but refuses a CPU tensor as CUDA would."""
+    from prognograph_trainer.model.feed import Round
+    from prognograph_trainer.model.lagrangian import Lagrangian
+
+    job = job_for(outcome, rows=60)
+    recipe = replace(recipe, structures=fold_structures(job, recipe.knowledge))
+    network = untrained(job, [0.2, 0.8], recipe).to("meta")
+    batches = Round(Members(replace(job, device="meta"), copies=2).feed, recipe.schedule)
+    batches.draw()
+    loss = network.objective(batches.batch(torch.zeros(1, dtype=torch.long, device="meta")))
+    loss = loss + Lagrangian(6, "meta").penalty(network.adjacency())
+    (gradient,) = torch.autograd.grad(loss.sum(), network.weights)
+    assert (gradient.device.type, gradient.shape) == ("meta", (6, 7, 7))
+    assert all(decay.is_meta for decay in network.decays().values())
+
+
+@needs_cuda
+@each_preset
+@each_outcome
+def test_cuda_matches_the_cpu(recipe, outcome):
+    job = job_for(outcome)
+    on_cpu, on_cuda = (fit_grid(replace(job, device=device), [0.5], recipe) for device in ("cpu", "cuda"))
+    for expected, found in zip(on_cpu, on_cuda, strict=True):
+        np.testing.assert_allclose(found["test_predictions"], expected["test_predictions"], atol=1e-2)
+
+
+@needs_cuda
+@each_preset
+def test_a_cuda_graph_matches_eager_steps(recipe, monkeypatch):
+    job = replace(job_for(), device="cuda")
+    captured = fit_joint(job, [0.2, 0.8], recipe).network.weights
+    monkeypatch.setattr(capture, "as_fast_as_possible", lambda step, device: step)
+    torch.testing.assert_close(
+        fit_joint(job, [0.2, 0.8], recipe).network.weights, captured, atol=1e-3, rtol=0
+    )
