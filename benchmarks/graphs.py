@@ -1,7 +1,8 @@
 """Wrong edges of `discover` and its peers, on simulated mechanisms and reference networks."""
 
 import argparse
-import time
+import json
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 import torch
 
 import networks
+from commands import command, cpu_seconds
 from graph_peers import peer_graph
 from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.discover import discover
@@ -32,12 +34,16 @@ def noise(seed):
 def learn(method, table, cache):
     """The adjacency matrix and CPU seconds. Ours include the resamples for stability."""
     discrete = not all(map(pd.api.types.is_numeric_dtype, table.dtypes))
-    if method not in OURS:
+    if method in QUICK_PEERS + SLOW_PEERS:
         data = table.apply(lambda column: column.factorize(sort=True)[0]) if discrete else table
         return peer_graph(method, np.ascontiguousarray(data.to_numpy()), cache, discrete)
-    started = time.process_time()
-    graph = discover(type_table(table if discrete else (table - table.mean()) / table.std()), method)
-    return np.array(graph.adjacency), time.process_time() - started
+    table, started = table if discrete else (table - table.mean()) / table.std(), cpu_seconds()
+    if method in OURS:
+        return np.array(discover(type_table(table), method).adjacency), cpu_seconds() - started
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(f"{folder}/table.csv", index=False)
+        cost = command("discover", f"{folder}/table.csv", "--out", f"{folder}/graph.json", "--json")
+    return np.array(json.loads(cost.output)["adjacency"]), cost.cpu_seconds
 
 
 def compare(title, groups, methods, cache, total=True):
@@ -87,7 +93,7 @@ def main():
     compare("Mean wrong edges on reference networks", references, OURS + QUICK_PEERS, cache, total=False)
     counts = zip(MECHANISMS, options.slow_seeds, strict=True)
     if first := {f"{name}, seeds: {count}": groups[name][:count] for name, count in counts if count}:
-        compare("Mean wrong edges against the gradient methods", first, ("joint", *SLOW_PEERS), cache)
+        compare("Mean wrong edges against the gradient methods", first, ("`discover`", *SLOW_PEERS), cache)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def test_the_grid_is_cut_for_the_machines(capacity, sizes, share):
 def test_a_gpu_takes_as_many_splits_as_its_free_memory_holds(monkeypatch):
     plan = Plan(cohort_of(make_patients(100)), TrainSettings())
     stacks, grid = [], plan.grid({})
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (5.5 * grid.stack.bytes, 1e12))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (35e6, 1e12))
     task = replace(
         grid, fit=lambda job: stacks.append((job.device, len(job.splits))) or [{}] * len(job.splits)
     )

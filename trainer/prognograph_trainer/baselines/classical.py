@@ -25,13 +25,16 @@ def linear(job: Job) -> list[Floats]:
 
     def fit(data: Design) -> Any:
         model = LogisticRegression(warm_start=True, max_iter=300) if data.classes else Ridge()
-        best, least = None, np.inf
+        best, least, previous = None, np.inf, np.inf
         for penalty in _PENALTIES:
             model.set_params(**({"C": 1 / penalty} if data.classes else {"alpha": penalty}))
             model.fit(*data.train)
             loss = mean_loss(data.validation[1], data.outputs(model, data.validation[0]))
             if loss < least:
                 best, least = copy.deepcopy(model), loss
+            elif loss > previous > least:  # overfitting, and weaker penalties take longest
+                break
+            previous = loss
         return best
 
     return _each_split(job, fit)

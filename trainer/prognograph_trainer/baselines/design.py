@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort.splits import Split
@@ -63,11 +64,18 @@ def designs(job: Job, for_trees: bool) -> Iterator[Design]:
             yield Design.of(view, split, matrix.T, is_category.tolist())
         else:
             flags = missing[missing[:, split.train].any(axis=1)]
-            matrix = np.concatenate([cells[~is_category], flags, *map(_indicators, cells[is_category])])
-            yield Design.of(view, split, matrix.T)
+            yield Design.of(
+                view, split, _with_indicators(np.vstack([cells[~is_category], flags]), cells[is_category])
+            )
 
 
-def _indicators(slots: Floats) -> np.ndarray:
-    """[rows] -> [levels, rows]"""
-    levels = np.arange(1, np.clip(slots.max(), 1, _MOST_INDICATORS) + 1)
-    return np.asarray(slots == levels[:, None])
+def _with_indicators(numbers: Floats, slots: Floats) -> Any:
+    """[numbers, rows], [categories, rows] -> [rows, numbers and levels], sparse if it is mostly zeros."""
+    blocks = [sparse.csr_array(numbers.T)]
+    for own in slots:
+        rows = np.flatnonzero((own > 0) & (own <= _MOST_INDICATORS))
+        shape = (len(own), int(np.clip(own.max(), 1, _MOST_INDICATORS)))
+        places = np.int32(rows), np.int32(own[rows] - 1)
+        blocks.append(sparse.csr_array((np.ones(len(rows), np.float32), places), shape))
+    matrix = sparse.hstack(blocks, format="csr")
+    return matrix if matrix.nnz < np.prod(matrix.shape) / 4 else matrix.toarray()

@@ -62,7 +62,7 @@ class Plan:
         return Task("grid", fit, "evaluation", shape.cpu_seconds(1), shape)
 
     def final(self, kappa: float, recipe: Recipe) -> Task:
-        shape = self._shape(1, recipe.schedule, recipe.preset)
+        shape = replace(self._shape(1, recipe.schedule, recipe.preset), own_table=False)
         fit = partial(fits.fit_members, kappa=kappa, recipe=recipe)
         return Task(f"final-{kappa}", fit, "final", shape.cpu_seconds(5) / 5, shape)
 

@@ -36,17 +36,16 @@ class StackShape:
     batch_rows: int
     steps: int
     cell_seconds: float
+    own_table: bool = True  # if not, all the splits read one
 
     @property
     def step_cells(self) -> int:
         return self.members * self.columns * min(self.batch_rows, self.rows)
 
-    @property
-    def bytes(self) -> int:
-        weights = self.members * self.columns**2
-        return _TABLE_BYTES_PER_CELL * self.rows * self.columns + _STEP_BYTES_PER_CELL * (
-            self.step_cells + weights
-        )
+    def splits_within(self, memory: float) -> int:
+        table = _TABLE_BYTES_PER_CELL * self.rows * self.columns
+        step = _STEP_BYTES_PER_CELL * (self.step_cells + self.members * self.columns**2)
+        return max(1, int(memory // (step + table * self.own_table)))
 
     def least_splits(self) -> int:
         """On a CPU. A lone member rounds differently, so one is alone everywhere or nowhere."""
@@ -54,12 +53,12 @@ class StackShape:
 
     def most_splits(self) -> int:
         """On a CPU."""
-        return max(1, int(min(_CPU_STEP_CELLS // self.step_cells, _CPU_STACK_BYTES // self.bytes)))
+        return min(max(1, _CPU_STEP_CELLS // self.step_cells), self.splits_within(_CPU_STACK_BYTES))
 
     def most_splits_on_gpu(self, share: float) -> int:
         free, total = torch.cuda.mem_get_info()
         cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        return max(1, int(0.8 * min(free + cached, share * total) // self.bytes))
+        return self.splits_within(0.8 * min(free + cached, share * total))
 
     def cpu_seconds(self, splits: int) -> float:
         """On one core."""

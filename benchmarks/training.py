@@ -1,0 +1,117 @@
+"""How long `train` takes: beside CatBoost, on a long table, on wide ones beside CASTLE, and on Ray."""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import torch
+
+from commands import OUTCOME, command, gusto
+from prognograph_trainer.baselines import castle
+from prognograph_trainer.cohort import build_cohort
+from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
+from prognograph_trainer.model.job import Job
+from prognograph_trainer.simulate import simulate
+from scores import print_table
+
+GRID = 50
+
+
+def train(table, outcome, folder, *options, watch_memory=False):
+    table.to_csv(folder / "table.csv", index=False)
+    arguments = ["--outcome", outcome, "--store", folder, "--device", "cpu", "--json", *options]
+    return command("train", folder / "table.csv", *arguments, watch_memory=watch_memory)
+
+
+def catboost_seconds(table, fits):
+    """The time of one fit for each fold and κ, scaled up from the first `fits`."""
+    from catboost import CatBoostClassifier
+
+    folds = assign_folds(build_cohort(table, OUTCOME), 10, seed=0)
+    x, y, started = pd.get_dummies(table.drop(columns=OUTCOME)), table[OUTCOME], time.perf_counter()
+    for fit in range(fits):
+        rows = np.setdiff1d(np.arange(len(table)), folds[fit % 10])
+        CatBoostClassifier(verbose=0, allow_writing_files=False).fit(x.iloc[rows], y.iloc[rows])
+    return (time.perf_counter() - started) * GRID / fits
+
+
+def against_catboost(options, folder):
+    cohort, rows = gusto(options.data), []
+    for size in (500, 5000, 40_000):
+        ours = train(cohort[:size], OUTCOME, folder).seconds
+        theirs = catboost_seconds(cohort[:size], options.catboost_fits)
+        rows.append([f"{size:,}", f"{ours:.1f}", f"{theirs:.0f}", f"{theirs / ours:.1f}×"])
+    print_table("Seconds", ["Rows", "`train`", f"CatBoost, {GRID} fits", "Ratio"], rows)
+
+
+def long_table(options, folder):
+    table = pd.read_csv(
+        options.data / "cohorts" / "diabetes130_full.csv.gz", dtype=str, keep_default_na=False
+    )
+    table, rows = table.drop(columns=["discharge_disposition_id", "patient_nbr"]), []
+    for part in (table.sample(frac=0.1, random_state=0), table):
+        cost = train(part, "readmitted", folder, "--categorical", "diag_1,diag_2,diag_3", watch_memory=True)
+        rows.append([f"{len(part):,}", f"{cost.seconds:.0f}", f"{cost.peak_bytes / 2**30:.2f}"])
+    print_table("Ten times the rows", ["Rows", "Seconds", "Peak GiB"], rows)
+
+
+def castle_epoch_seconds(table):
+    """One epoch of one fold's model, on one core. A fit takes from 31 to 300."""
+    cohort, times = build_cohort(table, "y"), []
+    steps = castle.schedule_for(cohort.rows).steps
+
+    def stop_after_an_epoch(done):
+        times.append(time.perf_counter())
+        if len(times) > steps:
+            raise TimeoutError
+
+    try:
+        castle.fit(
+            Job(cohort, evaluation_splits(assign_folds(cohort, 10, 0))[:1], progress=stop_after_an_epoch)
+        )
+    except TimeoutError:
+        return times[-1] - times[0]
+
+
+def wide_tables(options, folder):
+    rows = []
+    for columns in (10, 20, 50, 100, 200):
+        table = simulate("case2", 5000, columns, seed=0).table
+        ours, epoch = train(table, "y", folder).seconds, castle_epoch_seconds(table)
+        rows.append(
+            [columns, f"{ours:.0f}", f"{epoch:.2f}", f"{epoch * 31 * GRID / joblib.cpu_count():,.0f}"]
+        )
+    header = ["Columns", "`train`", "CASTLE, an epoch", f"CASTLE, {GRID} fits at the least"]
+    print_table("Seconds on 5,000 rows", header, rows)
+
+
+def ray_overhead(options, folder):
+    table, folds = gusto(options.data), ("--folds", 20)
+    here, there = (train(table, OUTCOME, folder, *folds, *ray) for ray in [(), ("--ray", "local")])
+    models = {Path(json.loads(cost.output)["path"], "model.onnx").read_bytes() for cost in (here, there)}
+    row = [
+        f"{here.seconds:.1f}",
+        f"{there.seconds:.1f}",
+        f"{there.seconds / here.seconds - 1:.0%}",
+        len(models) == 1,
+    ]
+    print_table("Seconds", ["In process", "`--ray local`", "Overhead", "Same model"], [row])
+
+
+PARTS = {"catboost": against_catboost, "rows": long_table, "columns": wide_tables, "ray": ray_overhead}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="holds cohorts/")
+    parser.add_argument("--catboost-fits", type=int, default=GRID)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    options = parser.parse_args()
+    torch.set_num_threads(1)  # for CASTLE
+    for part in options.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](options, Path(scratch))
