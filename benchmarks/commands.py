@@ -1,6 +1,7 @@
 """Run and measure whole commands, imports and export included."""
 
 import contextlib
+import json
 import subprocess
 import sys
 import tempfile
@@ -32,7 +33,7 @@ def cpu_seconds():
     return sum(psutil.Process().cpu_times()[:4])
 
 
-def command(*arguments, watch_memory=False):
+def command(*arguments, watch_memory=False, codes=(0,)):
     """Memory is summed over the command's processes, with a page that they share counted once."""
     started, cpu_before, peak = time.perf_counter(), cpu_seconds(), 0
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -44,6 +45,16 @@ def command(*arguments, watch_memory=False):
         code, seconds = process.wait(), time.perf_counter() - started
         for file in (output, errors):
             file.seek(0)
-        if code:
+        if code not in codes:
             raise subprocess.SubprocessError(errors.read().decode())
         return Cost(seconds, cpu_seconds() - cpu_before, peak, output.read())
+
+
+@contextlib.contextmanager
+def served(store):
+    line = [*COMMAND, "serve", "--store", store, "--port", "0", "--metrics-port", "0", "--json"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield json.loads(server.stdout.readline())["address"]
+        finally:
+            server.terminate()

@@ -55,7 +55,8 @@ def compare(cohort, device):
     row.append(f"{1e3 * together / steps:.2f}")
     for where in (device, "cpu"):
         tuned, seconds = timed(tune, cohort, replace(settings, device=where))
-        auc, loss = (tuned.metrics[name].estimate for name in ("auc", "log_loss"))
+        scores = tuned.validation.manifest_fields()["metrics"]
+        auc, loss = (scores[name].estimate for name in ("auc", "log_loss"))
         row.append(f"{seconds:.1f} s, AUC {auc:.4f}, log loss {loss:.4f}")
     return row
 

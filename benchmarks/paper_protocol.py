@@ -1,7 +1,6 @@
 """The paper's protocol: hold out 10%, cross-validate on the rest, and test each fold's model on the 10%."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -12,7 +11,7 @@ from prognograph_trainer.baselines import BASELINES, causal_gae
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
 from prognograph_trainer.cohort.splits import Split, assign_folds, final_splits
 from prognograph_trainer.discovery.publish import acyclic_part
-from prognograph_trainer.metrics import mean_loss
+from prognograph_trainer.evaluation.metrics import mean_loss
 from prognograph_trainer.model import paper
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.stack import Recipe, fit_joint
@@ -25,7 +24,7 @@ def measure(data, task, model, seed, fold_models):
     """`task` is a file in data/tasks, or "case1:20". `model` is a baseline, or "paper:0.25"."""
     cohort, test, truth = _load(data, task, seed)
     rest = np.setdiff1d(np.arange(cohort.rows), test)
-    folds = assign_folds(replace(cohort, outcome=cohort.outcome[rest]), 10, seed)
+    folds = assign_folds(cohort.take(rest), 10, seed)
     # Every row is predicted, for the gap between training and test. Only `seen` rows are learnt from.
     everyone = np.arange(cohort.rows)
     splits = [Split(s.number, rest[s.train], rest[s.validation], everyone) for s in final_splits(folds)]
@@ -69,5 +68,5 @@ def _fit(job, model, test, truth):
 def _score(cohort, predictions, rows):
     outcome, predictions = cohort.outcome[rows], predictions[rows]
     if not cohort.classes:
-        return mean_loss(outcome, predictions)
+        return mean_loss(cohort.truth.take(rows), predictions)
     return np.mean([roc_auc_score(outcome == c, predictions[:, int(c)]) for c in np.unique(outcome)])

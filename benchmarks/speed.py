@@ -1,16 +1,13 @@
 """Wall time of each way to get an answer from a trained model, on small and large inputs."""
 
 import argparse
-import json
-import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from commands import COMMAND, OUTCOME, command, gusto
+from commands import OUTCOME, command, gusto, served
 from prognograph_client import Client
 from prognograph_core.scoring import score
 from prognograph_core.store import Store
@@ -28,16 +25,6 @@ def seconds(work, repeats=1):
 
 def command_seconds(*arguments, repeats=3):
     return np.median([command(*arguments).seconds for _ in range(repeats)])
-
-
-@contextmanager
-def served(store):
-    line = [*COMMAND, "serve", "--store", store, "--port", "0", "--metrics-port", "0", "--json"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        try:
-            yield json.loads(server.stdout.readline())["address"]
-        finally:
-            server.terminate()
 
 
 def time_answers(cohort, folder):

@@ -69,7 +69,7 @@ def test_only_rows_without_an_outcome_are_dropped(table):
         table.iloc[row, row % 6] = None
     table.loc[:9, "died"] = None
     cohort = build_cohort(table, "died")
-    assert (cohort.rows, cohort.rows_without_outcome) == (190, 10)
+    assert (cohort.rows, cohort.notes) == (190, ("10 rows have no outcome and are left out.",))
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,23 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy import stats
+from scipy.special import logit, softmax
 from sklearn import metrics as reference
+from sklearn.linear_model import LogisticRegression
 
-from prognograph_trainer.metrics import auc_and_variance, cross_validated_metrics
+from prognograph_trainer.evaluation import curves
+from prognograph_trainer.evaluation.calibration import calibration
+from prognograph_trainer.evaluation.metrics import differences, metrics, statistics
+from prognograph_trainer.evaluation.truth import Truth
+
+
+def truth_of(outcome, predictions, weights=None):
+    classes = predictions.shape[1] if predictions.shape[1] > 1 else 0
+    return Truth(outcome.astype(float), np.ones(len(outcome)) if weights is None else weights, classes)
+
+
+def cross_validated_metrics(outcome, predictions, folds):
+    return metrics(truth_of(outcome, predictions).cross_validated(folds), predictions)
 
 
 def scored(classes, seed=0, rows=200):
@@ -38,11 +52,52 @@ def test_auc_variance_is_delongs_with_ties():
     cases, controls = risk[outcome == 1, None], risk[None, outcome == 0]
     wins = (cases > controls) + 0.5 * (cases == controls)
     variance = wins.mean(1).var(ddof=1) / cases.size + wins.mean(0).var(ddof=1) / controls.size
-    found = auc_and_variance(outcome[:, None] == [0, 1], np.column_stack([1 - risk, risk]))
-    assert found == pytest.approx((wins.mean(), variance))
+    truth = truth_of(outcome, risks)
+    found = statistics(truth, np.column_stack([1 - risk, risk]))["auc"]
+    assert (found.value, truth.variance(found)) == pytest.approx((wins.mean(), variance))
 
 
 def test_a_perfect_score_on_few_events_is_not_reported_as_certain():
     outcome = np.repeat([0.0, 1.0], [95, 5])
     auc = cross_validated_metrics(outcome, np.column_stack([1 - outcome, outcome]), folds=10)["auc"]
     assert auc.low < 0.7 and auc.estimate == auc.high == 1
+
+
+def test_weighted_estimates_and_curves_match_scikit_learn():
+    outcome, risks = scored(2, rows=2000)
+    weights = np.random.default_rng(1).choice([0, 1, 2.5], 2000)
+    truth, weighted = truth_of(outcome, risks, weights), {"sample_weight": weights}
+    found = metrics(truth, risks)
+    assert found["auc"].estimate == pytest.approx(reference.roc_auc_score(outcome, risks[:, 1], **weighted))
+    assert found["log_loss"].estimate == pytest.approx(reference.log_loss(outcome, risks, **weighted))
+    assert reference.auc(*curves.roc(truth, risks, 1)) == pytest.approx(found["auc"].estimate, abs=2e-3)
+    slope = LogisticRegression(C=np.inf, tol=1e-10).fit(logit(risks[:, 1:]), outcome, **weighted).coef_.item()
+    assert calibration(truth, risks, 1)["slope"].estimate == pytest.approx(slope, abs=1e-4)
+    (_, false), (_, true) = reference.confusion_matrix(
+        outcome, risks[:, 1] >= 0.2, normalize="all", **weighted
+    )
+    assert curves.net_benefit(truth, risks[:, 1], 1, [0.2]) == pytest.approx([true - false / 4])
+
+
+def test_a_difference_in_loss_is_the_paired_t_test():
+    outcome, first, second = np.random.default_rng(0).normal(size=(3, 50, 1))
+    found = differences(truth_of(outcome[:, 0], first), first, second)["mse"]
+    expected = stats.ttest_rel(
+        (outcome - first)[:, 0] ** 2, (outcome - second)[:, 0] ** 2
+    ).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_intervals_cover_the_truth_with_weights_and_with_repeated_patients(copies):
+    """The risks are right but for a shift of 0.5 in log odds, and the other model is as good."""
+    random, covered, groups = np.random.default_rng(0), [], np.repeat(np.arange(400), copies)
+    for _ in range(300):
+        first, second = random.normal(size=(2, 400))[:, groups]
+        outcome = (first + second + 0.5 + random.logistic(size=400)[groups]) > 0
+        risks, one, other = (softmax(np.outer(x, [0, 1]), axis=1) for x in (first + second, first, second))
+        truth = truth_of(outcome, risks, random.choice([0, 1, 2], 400)[groups])._replace(groups=groups)
+        fit, gap = calibration(truth, risks, 1), differences(truth, one, other)
+        pairs = [(fit["slope"], 1), (fit["intercept"], 0.5), (gap["auc"], 0), (gap["log_loss"], 0)]
+        covered.append([interval.low < value < interval.high for interval, value in pairs])
+    np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.035)

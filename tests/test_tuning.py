@@ -11,7 +11,7 @@ from prognograph_core.errors import InputError
 from prognograph_core.frames import frame_values
 from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
-from prognograph_trainer.metrics import mean_loss
+from prognograph_trainer.evaluation.metrics import mean_loss
 from prognograph_trainer.model import paper
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.tuning.fits import table_adjacency
@@ -19,6 +19,10 @@ from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
 
 each_preset = pytest.mark.parametrize("preset", ["default", "paper"])
+
+
+def metrics_of(tuned):
+    return tuned.validation.manifest_fields()["metrics"]
 
 
 def risks(table, patients, **changes):
@@ -33,16 +37,16 @@ def test_random_labels_give_an_auc_interval_that_holds_a_half(preset):
     for seed in range(3):
         table = make_patients(450, seed)
         table["died"] = np.random.default_rng(seed).permutation(table["died"])
-        auc = tune(cohort_of(table), quick(preset, folds=5)).metrics["auc"]
+        auc = metrics_of(tune(cohort_of(table), quick(preset, folds=5)))["auc"]
         assert auc.low < 0.5 < auc.high < auc.low + 0.2
 
 
 def test_every_model_learns_what_is_there(trained, model_name):
     model = trained[model_name]
     if model.cohort.classes:
-        assert model.tuned.metrics["auc"].estimate > 0.7
+        assert model.bundle.manifest.metrics["auc"].estimate > 0.7
     else:
-        assert model.tuned.metrics["mse"].estimate < 0.6 * model.cohort.outcome.var()
+        assert model.bundle.manifest.metrics["mse"].estimate < 0.6 * model.cohort.outcome.var()
 
 
 def test_the_default_graph_finds_the_true_causes(trained):
@@ -100,7 +104,7 @@ def test_the_head_learns_an_effect_that_no_single_column_shows():
     table["stay"] = 2 * np.sin(2 * table["x0"] - 3 * table["x3"]) + random.normal(size=600)
     tuned = tune(cohort_of(table, "stay"), quick(kappas=(0.5,)))
     assert arrows(tuned.graph) == {("x0", "stay"), ("x3", "stay")}
-    assert tuned.metrics["mse"].estimate < 1.25
+    assert metrics_of(tuned)["mse"].estimate < 1.25
 
 
 @each_preset
@@ -110,7 +114,9 @@ def test_no_choice_that_scores_a_row_depends_on_its_outcome(preset):
     fold = assign_folds(cohort, settings.folds, settings.seed)[0]
     outcome = cohort.outcome.copy()
     outcome[fold] = 20 - outcome[fold]
-    before, after = (tune(each, settings).held_out for each in (cohort, altered(cohort, outcome=outcome)))
+    before, after = (
+        tune(each, settings).validation.held_out.model for each in (cohort, altered(cohort, outcome=outcome))
+    )
     np.testing.assert_array_equal(before[fold], after[fold])
     assert not np.allclose(np.delete(before, fold), np.delete(after, fold))
 
@@ -146,8 +152,8 @@ def test_a_table_with_no_complete_row_and_a_class_of_three():
         table.iloc[row, row % 6] = None
     table.loc[:2, "grade"] = "rare"
     tuned = tune(cohort_of(table, "grade"), quick(folds=10, kappas=(0.5,), baselines=("linear", "boosting")))
-    assert tuned.held_out.shape == (300, 4)
-    assert tuned.metrics["log_loss"].estimate < 1 and tuned.held_out[:, 3].mean() < 0.03
+    assert tuned.validation.held_out.model.shape == (300, 4)
+    assert metrics_of(tuned)["log_loss"].estimate < 1 and tuned.validation.held_out.model[:, 3].mean() < 0.03
 
 
 def test_a_rare_outcome_keeps_its_rate():
@@ -185,7 +191,8 @@ def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outco
     )
     np.testing.assert_array_equal(found, blind)
     base_rate = np.bincount(truth.astype(int)) / len(truth) if cohort.classes else [truth.mean()]
-    assert mean_loss(truth, found) < mean_loss(truth, np.tile(base_rate, (len(truth), 1)))
+    tested = cohort.truth.take(split.test)
+    assert mean_loss(tested, found) < mean_loss(tested, np.tile(base_rate, (len(truth), 1)))
 
 
 def test_progress_rises_to_one_and_torch_is_left_as_it_was():

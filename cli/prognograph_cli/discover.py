@@ -11,7 +11,7 @@ from prognograph_cli.output import print_columns, print_edges, print_json, progr
 
 def discover(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or Parquet, one row for each patient.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.json", help="The graph to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help=f"The graph to write: {options.GRAPH_FORMATS}.")],
     method: Annotated[
         Literal["joint", "order"], typer.Option(help="`order` is quicker, and assumes that effects add up.")
     ] = "joint",
@@ -24,11 +24,12 @@ def discover(
     as_json: options.JsonOption = False,
 ) -> None:
     """Learn a causal graph of a table, with no outcome."""
+    from prognograph_core.graph_files import write_graph
     from prognograph_core.tables import read_table
     from prognograph_trainer.cohort import type_table
     from prognograph_trainer.discovery.knowledge_files import read_knowledge
 
-    options.check_output(out, file, suffix=".json")
+    options.check_graph_output(out, file)
     known = read_knowledge(knowledge)
     table = type_table(read_table(file), options.column_choices(features, ignore, numeric, categorical))
     print_columns(table)
@@ -37,7 +38,7 @@ def discover(
 
     with progress_bar("Searching") as progress:
         graph = learn(table, method, known, seed, progress)
-    graph.write(out)
+    write_graph(graph, out)
     if as_json:
         print_json(graph.model_dump())
     else:

@@ -7,11 +7,12 @@ import typer
 
 from prognograph_cli.options import (
     DEFAULT_STORE,
+    GRAPH_FORMATS,
     JsonOption,
     ModelArgument,
     ServerOption,
     StoreOption,
-    check_output,
+    check_graph_output,
     server_client,
 )
 from prognograph_cli.output import note, print_edges, print_json, say
@@ -34,7 +35,7 @@ def graph(
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE.json", help="Also write the whole graph here.")
+        Path | None, typer.Option(metavar="FILE", help=f"Also write the whole graph: {GRAPH_FORMATS}.")
     ] = None,
     limit: Annotated[int, typer.Option(help="The most paths to list.")] = 100,
     server: ServerOption = None,
@@ -50,8 +51,10 @@ def graph(
     if len(nodes) != wanted:
         raise InputError(f"{query} takes {('no node', 'one node', 'a source and a target')[wanted]}")
     if out:
-        check_output(out, suffix=".json")
-        learnt.write(out)
+        from prognograph_core.graph_files import write_graph
+
+        check_graph_output(out)
+        write_graph(learnt, out, outcome)
 
     result: object
     if query == "show":

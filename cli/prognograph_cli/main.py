@@ -6,11 +6,22 @@ import sys
 
 import typer
 
-from prognograph_cli import demo, discover, graph, models, predict, serve, simulate, train
+from prognograph_cli import demo, discover, graph, models, predict, retrain, serve, simulate, train
 from prognograph_core.errors import InputError
 
 _EXTRAS = {
-    "train": ("joblib", "onnx", "psutil", "ray", "scipy", "sklearn", "threadpoolctl", "torch", "yaml"),
+    "train": (
+        "jinja2",
+        "joblib",
+        "onnx",
+        "psutil",
+        "ray",
+        "scipy",
+        "sklearn",
+        "threadpoolctl",
+        "torch",
+        "yaml",
+    ),
     "server": ("grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client"),
     "all": ("causaldata",),
 }
@@ -24,6 +35,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     train.train,
+    retrain.retrain,
     predict.predict,
     serve.serve,
     graph.graph,

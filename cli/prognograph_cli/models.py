@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List models, and choose which version is live.", no_args_is_help=True)
 
+ReasonOption = Annotated[str, typer.Option(help="Why, for the record.")]
+
 
 @app.command("list")
 def list_models(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
@@ -35,11 +37,17 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Show a version's columns and metrics."""
+    from prognograph_core.bundle import REPORT_FILE
+
     models = _open(store)
     version = version or models.live_version(name)
-    manifest = models.read(name, version).manifest
+    bundle, decisions = models.read(name, version), models.history(name)
+    manifest = bundle.manifest
     if as_json:
-        print_json({"name": name, "version": version, **manifest.model_dump(mode="json")})
+        history = [decision.model_dump(mode="json") for decision in decisions]
+        print_json(
+            {"name": name, "version": version, **manifest.model_dump(mode="json"), "decisions": history}
+        )
         return
     schema = manifest.columns
     say(
@@ -49,24 +57,47 @@ def show(
         ["column", "type", "levels"], ([c.name, c.kind, ", ".join(c.levels)] for c in schema.predictors)
     )
     print_metrics(manifest)
+    if bundle.report:
+        say(f"Its report: {models.path(name, version) / REPORT_FILE}")
+    for last in decisions[-1:]:
+        say(
+            f"The last decision, on {last.time:%Y-%m-%d}, was {last.action.replace('_', ' ')}: {last.reason}."
+        )
 
 
 @app.command()
 def promote(
     name: ModelArgument,
     version: Annotated[str, typer.Argument(help="The version to serve.")],
+    reason: ReasonOption = "by hand",
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
     """Make a version live. A running server follows within a second or two."""
-    _open(store).promote(name, version)
+    _open(store).promote(name, version, reason)
     _print_live(name, version, as_json)
 
 
 @app.command()
-def rollback(name: ModelArgument, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+def rollback(
+    name: ModelArgument,
+    reason: ReasonOption = "by hand",
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
     """Go back to the version that was live before."""
-    _print_live(name, _open(store).rollback(name), as_json)
+    _print_live(name, _open(store).rollback(name, reason), as_json)
+
+
+@app.command()
+def history(name: ModelArgument, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+    """List each promotion, rollback and retraining, with its reason."""
+    decisions = _open(store).history(name)
+    if as_json:
+        print_json({"name": name, "decisions": [decision.model_dump(mode="json") for decision in decisions]})
+    else:
+        rows = ([f"{d.time:%Y-%m-%d %H:%M}", d.action.replace("_", " "), d.live, d.reason] for d in decisions)
+        print_table(["time (UTC)", "action", "live", "reason"], rows)
 
 
 def _print_live(name: str, version: str, as_json: bool) -> None:

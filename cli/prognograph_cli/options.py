@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -19,6 +19,7 @@ def list_option(text: str) -> Any:
     return typer.Option(metavar="A,B", help=text, show_default=False)
 
 
+GRAPH_FORMATS = ".json, .svg, .dot, .graphml or .dagitty"
 DEFAULT_STORE = Path("~/.prognograph/store")
 
 StoreOption = Annotated[
@@ -27,6 +28,13 @@ StoreOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 ServerOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Ask this server instead of reading the store.")
+]
+RayOption = Annotated[
+    str | None, typer.Option(metavar="local|ADDRESS", help="Run on a private or an existing Ray cluster.")
+]
+DeviceOption = Annotated[
+    Literal["auto", "cpu", "cuda"],
+    typer.Option(help="`auto` takes a GPU if the job is large enough to gain."),
 ]
 SeedOption = Annotated[int, typer.Option(help="The same seed repeats a run.")]
 FeaturesOption = Annotated[list[str] | None, list_option("Use only these columns.")]
@@ -63,13 +71,18 @@ def server_client(address: str, timeout: float = 60) -> Iterator["Client"]:
         raise ConnectionError(str(error)) from None
 
 
-def check_output(out: Path, source: Path | None = None, suffix: str | None = None) -> None:
+def check_output(out: Path, source: Path | None = None) -> None:
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"cannot write {out}: give a file in a folder that exists")
     if source and source.exists() and out.exists() and out.samefile(source):
         raise InputError(f"--out would overwrite the input file {source}")
-    if suffix and out.suffix != suffix:
-        raise InputError(f"cannot write {out}: the name must end in {suffix}")
+
+
+def check_graph_output(out: Path, source: Path | None = None) -> None:
+    from prognograph_core.graph_files import check_graph_file
+
+    check_output(out, source)
+    check_graph_file(out)
 
 
 def items(uses: list[str] | None) -> tuple[str, ...]:
@@ -83,7 +96,8 @@ def column_choices(
     ignore: list[str] | None,
     numeric: list[str] | None,
     categorical: list[str] | None,
+    allow: list[str] | None = None,
 ) -> "ColumnChoices":
     from prognograph_trainer.cohort import ColumnChoices
 
-    return ColumnChoices(items(features), items(ignore), items(numeric), items(categorical))
+    return ColumnChoices(items(features), items(ignore), items(numeric), items(categorical), items(allow))

@@ -1,16 +1,21 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import typer
 
+from prognograph_core.errors import printable
+
 if TYPE_CHECKING:
+    from prognograph_core.decisions import Decision
     from prognograph_core.graph import Edge
-    from prognograph_core.manifest import Interval, Manifest
+    from prognograph_core.manifest import Manifest, Metrics
     from prognograph_trainer.cohort import Cohort, TypedTable
+
+_NOTABLE_PSI = 0.1
 
 
 def say(text: str = "") -> None:
@@ -58,8 +63,8 @@ def print_columns(table: "TypedTable", cohort: "Cohort | None" = None) -> None:
             [cohort.outcome_column.name, "outcome", "", f"classes {classes}" if classes else "a number"]
         )
     print_table(["column", "type", "missing", "note"], rows, stderr=True)
-    if cohort and cohort.rows_without_outcome:
-        note(f"{cohort.rows_without_outcome:,} rows have no outcome and are left out.")
+    for line in cohort.notes if cohort else ():
+        note(line)
 
 
 def print_edges(edges: Iterable["Edge"]) -> None:
@@ -73,16 +78,38 @@ def print_edges(edges: Iterable["Edge"]) -> None:
 
 def print_metrics(manifest: "Manifest") -> None:
     say(f"Cross-validated on {manifest.rows:,} rows, with 95% intervals:")
-    models = {"prognograph": manifest.metrics} | manifest.baselines
-    print_table(
-        ["model", *manifest.metrics],
-        ([name, *map(interval_text, metrics.values())] for name, metrics in models.items()),
-    )
+    _print_scores({"prognograph": manifest.metrics} | manifest.baselines)
+    if forward := manifest.forward:
+        say(
+            "Trained on earlier years and tested on the next, "
+            f"from {min(forward.years)} to {max(forward.years)}:"
+        )
+        _print_scores({"prognograph": forward.metrics} | forward.baselines)
 
 
-def interval_text(interval: "Interval") -> str:
-    style = ".3f" if 0.01 < interval.high < 100 else ".4g"
-    return f"{interval.estimate:{style}} ({interval.low:{style}} to {interval.high:{style}})"
+def print_decision(decision: "Decision") -> None:
+    if (evidence := decision.evidence) and evidence.candidates:
+        say(f"On {evidence.new_rows:,} new patients, none of whom a model was fitted on when it was scored:")
+        _print_scores({name: candidate.metrics for name, candidate in evidence.candidates.items()})
+        for output, fit in evidence.live_calibration.items():
+            say(
+                f"The live model's {output} has calibration slope "
+                f"{fit['slope']} and intercept {fit['intercept']}."
+            )
+        drifted = [
+            f"{name} ({own.psi:.2f})" for name, own in evidence.drift.items() if own.psi >= _NOTABLE_PSI
+        ]
+        say(f"Columns that drifted, with their stability index: {', '.join(drifted) or 'none'}")
+        for word, edges in (("came", evidence.edges_added), ("went", evidence.edges_removed)):
+            if edges:
+                say(f"Edges that {word}: {', '.join(f'{source} -> {target}' for source, target in edges)}")
+    verb = {"promoted": "Promoted", "rolled_back": "Rolled back to"}.get(decision.action, "Kept")
+    say(f"{verb} version {decision.live}: {decision.reason}.")
+
+
+def _print_scores(models: Mapping[str, "Metrics"]) -> None:
+    header = ["model", *next(iter(models.values()))]
+    print_table(header, ([name, *map(str, metrics.values())] for name, metrics in models.items()))
 
 
 @contextmanager
@@ -99,5 +126,4 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
 
 
 def _printable(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    return "\n".join(map(printable, text.split("\n")))

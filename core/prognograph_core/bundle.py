@@ -12,16 +12,22 @@ from prognograph_core.manifest import FORMAT_VERSION, Manifest
 MANIFEST_FILE = "manifest.json"
 MODEL_FILE = "model.onnx"
 GRAPH_FILE = "graph.json"
+REPORT_FILE = "report.html"
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """`fingerprints` of the rows fitted on are for the store to keep. They are in none of the files."""
+
     manifest: Manifest
     graph: CausalGraph
     onnx_model: bytes
+    report: str | None = None
+    fingerprints: bytes | None = None
 
     def files(self) -> dict[str, bytes]:
         files = {MODEL_FILE: self.onnx_model, GRAPH_FILE: self.graph.model_dump_json().encode()}
+        files |= {REPORT_FILE: self.report.encode()} if self.report else {}
         checksums = {name: _checksum(content) for name, content in files.items()}
         manifest = self.manifest.model_copy(update={"checksums": checksums})
         return files | {MANIFEST_FILE: manifest.model_dump_json(indent=2).encode()}
@@ -40,7 +46,8 @@ def read_bundle(folder: Path) -> Bundle:
             raise ValueError(f"format version {fields['format_version']} needs a later Prognograph")
         manifest = Manifest.model_validate(fields)
         graph = CausalGraph.model_validate_json(verified(GRAPH_FILE))
-        return Bundle(manifest, graph, verified(MODEL_FILE))
+        report = verified(REPORT_FILE).decode() if REPORT_FILE in manifest.checksums else None
+        return Bundle(manifest, graph, verified(MODEL_FILE), report)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BundleError(f"cannot read the bundle in {folder}: {error}") from error
 

@@ -20,6 +20,11 @@ class BundleError(InputError):
     """A bundle is incomplete, damaged or of a later format."""
 
 
+def printable(text: str) -> str:
+    """Names come from users' files. Spell out the characters that would steer a terminal or break XML."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def quoted(name: str) -> str:
     """Quote a name from the caller, cut short so that it always fits a gRPC status."""
     return repr(name if len(name) <= 80 else name[:77] + "...")

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import networkx as nx
@@ -52,9 +51,6 @@ class CausalGraph(BaseModel, frozen=True):
         digraph.add_nodes_from(self.nodes)
         digraph.add_edges_from((edge.source, edge.target) for edge in self.edges if edge.directed)
         return digraph
-
-    def write(self, path: Path) -> None:
-        path.write_text(self.model_dump_json(indent=2), encoding="utf-8")
 
     def related(self, relation: Relation, node: str) -> list[str]:
         """The nodes in that relation to `node`, in the order of `nodes`."""

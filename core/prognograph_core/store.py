@@ -5,22 +5,26 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from prognograph_core.bundle import Bundle, read_bundle
+from prognograph_core.decisions import Decision
 from prognograph_core.errors import BundleError, InputError, NotFoundError, quoted, unknown_name
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _VERSION = re.compile(r"[1-9][0-9]*")
 _POINTER_FILE = "live.json"
+_DECISIONS = "decisions"
+_FINGERPRINTS = "fingerprints"
 
 
 class _Pointer(BaseModel, frozen=True):
     version: str
     earlier: tuple[str, ...] = ()
+    decisions: int = 0  # a decision's file counts once this does, so both appear by one rename
 
 
 def check_model_name(name: str) -> None:
@@ -73,33 +77,67 @@ class Store:
             version = str(max(map(int, self.versions(name)), default=0) + 1)
             staging = folder / ".staging"
             shutil.rmtree(staging, ignore_errors=True)  # left by a writer that was killed
-            staging.mkdir()
             for file_name, content in bundle.files().items():
                 _write(staging / file_name, content)
-            _sync(staging)
+            # Written even if empty, to replace those of a writer that was killed.
+            _write(folder / _FINGERPRINTS / version, bundle.fingerprints or b"")
             staging.rename(folder / version)
             _sync(folder)
             if not (folder / _POINTER_FILE).exists():
-                self._point(name, _Pointer(version=version))
+                self._commit(
+                    name, Decision(action="promoted", reason="the first version", live=version), None
+                )
         return version
 
-    def promote(self, name: str, version: str) -> None:
+    def promote(self, name: str, version: str, reason: str = "by hand") -> None:
         self.read(name, version)
         with self._changing(name):
             live = self._pointer(name)
             if live.version != version:
-                self._point(name, _Pointer(version=version, earlier=(*live.earlier, live.version)))
+                self._commit(name, Decision(action="promoted", reason=reason, live=version), live)
 
-    def rollback(self, name: str) -> str:
+    def rollback(self, name: str, reason: str = "by hand") -> str:
         """Make the version that was live before this one live again, and return it."""
         self.live_version(name)  # an unknown model has no folder to lock
         with self._changing(name):
-            earlier = self._pointer(name).earlier
-            if not earlier:
+            live = self._pointer(name)
+            if not live.earlier:
                 raise InputError(f"model {quoted(name)} had no earlier live version")
-            self.read(name, earlier[-1])
-            self._point(name, _Pointer(version=earlier[-1], earlier=earlier[:-1]))
-        return earlier[-1]
+            self.read(name, live.earlier[-1])
+            self._commit(name, Decision(action="rolled_back", reason=reason, live=live.earlier[-1]), live)
+        return live.earlier[-1]
+
+    def record(self, name: str, decision: Decision) -> Decision:
+        """Record and carry out a retraining's decision. It fails if its `before` is no longer live."""
+        self.read(name, decision.live)
+        with self._changing(name):
+            live = self._pointer(name)
+            if live.version != decision.before:
+                reason = (
+                    f"version {live.version} was made live during the run, which began on {decision.before}"
+                )
+                decision = decision.model_copy(
+                    update={"action": "failed", "reason": reason, "live": live.version}
+                )
+            return self._commit(name, decision, live)
+
+    def history(self, name: str) -> list[Decision]:
+        """The oldest first."""
+        folder, numbers = self._folder(name) / _DECISIONS, range(1, self._pointer(name).decisions + 1)
+        try:
+            return [Decision.model_validate_json((folder / f"{n}.json").read_bytes()) for n in numbers]
+        except (FileNotFoundError, ValidationError):
+            raise BundleError(f"a record in {folder} is missing or damaged") from None
+
+    def fingerprints(self, name: str, version: str) -> bytes:
+        """Of the rows that a version was fitted on. Empty for a bundle that came without them."""
+        path = self._folder(name) / _FINGERPRINTS / self.path(name, version).name
+        return path.read_bytes() if path.exists() else b""
+
+    def retraining(self, name: str) -> AbstractContextManager[Path]:
+        """Wait until no other retraining of this model runs."""
+        self.live_version(name)
+        return self._changing(name, ".retraining")
 
     def _folder(self, name: str) -> Path:
         check_model_name(name)
@@ -114,23 +152,34 @@ class Store:
         except ValidationError:
             raise BundleError(f"{path} is damaged") from None
 
-    def _point(self, name: str, pointer: _Pointer) -> None:
-        folder = self._folder(name)
+    def _commit(self, name: str, decision: Decision, old: _Pointer | None) -> Decision:
+        decision = decision.model_copy(update={"before": old and old.version})
+        earlier, number = (old.earlier, old.decisions + 1) if old else ((), 1)
+        if old and old.version != decision.live:
+            earlier = earlier[:-1] if decision.action == "rolled_back" else (*earlier, old.version)
+        folder, pointer = (
+            self._folder(name),
+            _Pointer(version=decision.live, earlier=earlier, decisions=number),
+        )
+        _write(folder / _DECISIONS / f"{number}.json", decision.model_dump_json(indent=2).encode())
         _write(folder / ".pointer", pointer.model_dump_json().encode())
         (folder / ".pointer").replace(folder / _POINTER_FILE)
         _sync(folder)
+        return decision
 
     @contextmanager
-    def _changing(self, name: str) -> Iterator[Path]:
+    def _changing(self, name: str, lock_file: str = ".lock") -> Iterator[Path]:
         folder = self._folder(name)
-        with (folder / ".lock").open("w") as lock:
+        with (folder / lock_file).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield folder
 
 
 def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(exist_ok=True)
     path.write_bytes(content)
     _sync(path)
+    _sync(path.parent)
 
 
 def _sync(path: Path) -> None:

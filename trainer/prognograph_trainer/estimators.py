@@ -85,19 +85,26 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"X has the outcome column {name!r}, which would give the answer away")
         if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and not X.index.equals(y.index):
             raise InputError("X and y have different indexes: align them, or pass y as an array")
+        # X lists the predictors, as --features does, so a column that gives y away only draws a warning.
         choices = ColumnChoices(
+            allow=tuple(map(str, frame.columns)),
             numeric=(name,) if is_number else (),
             categorical=(*self.categorical, *(() if is_number else (name,))),
         )
-        return build_cohort(
+        cohort = build_cohort(
             pd.concat([frame, pd.Series(labels, frame.index, name=name)], axis=1), name, choices
         )
+        if cohort.leaks:
+            warnings.warn(
+                f"{listed(cohort.leaks)} gives the outcome away: is it known beforehand?", stacklevel=3
+            )
+        return cohort
 
     def _fit(self, cohort: Cohort) -> None:
         settings = self._settings()
         tuned = tune(cohort, settings)
         self.bundle_ = bundle_of(tuned, cohort, settings)
-        self.graph_, self.metrics_, self.kappa_ = tuned.graph, tuned.metrics, tuned.kappa
+        self.graph_, self.metrics_, self.kappa_ = tuned.graph, self.bundle_.manifest.metrics, tuned.kappa
         self.column_notes_ = {name: note for name, note in cohort.predictors.notes.items() if note}
         # In float64, so that a row's prediction does not depend on the rows that come with it.
         self._ensemble = tuned.ensemble.double()

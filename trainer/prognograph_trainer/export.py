@@ -6,11 +6,12 @@ import warnings
 import numpy as np
 import onnx
 import torch
+from torch import nn
 
 from prognograph_core.cells import Floats
 from prognograph_core.runner import INPUT_NAME, OUTPUT_NAME, Runner
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.splits import thinned
+from prognograph_trainer.cohort.sampling import thinned
 from prognograph_trainer.model.ensemble import Ensemble
 
 TOLERANCE = 1e-5
@@ -23,13 +24,20 @@ class ExportError(RuntimeError):
 
 
 def export_onnx(ensemble: Ensemble, cohort: Cohort) -> bytes:
+    model = traced(ensemble, cohort.inputs.shape[1], len(cohort.schema.output_names))
+    content: bytes = model.SerializeToString()
+    check_export(content, ensemble, cohort)
+    return content
+
+
+def traced(module: nn.Module, inputs: int, outputs: int) -> onnx.ModelProto:
+    """Of a module from [rows, inputs] to [rows, outputs], both float64."""
     # Traced on zeros, so that no patient's row can end up in the file.
-    example = torch.zeros(3, cohort.inputs.shape[1], dtype=torch.double)
-    file = io.BytesIO()
+    example, file = torch.zeros(3, inputs, dtype=torch.double), io.BytesIO()
     # The newer exporter adds seconds to every run, and writes this machine's paths into the model.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            ensemble,
+            module,
             (example,),
             file,  # type: ignore[arg-type]
             dynamo=False,
@@ -40,27 +48,25 @@ def export_onnx(ensemble: Ensemble, cohort: Cohort) -> bytes:
             do_constant_folding=False,  # keeps W under its own name; onnxruntime folds as it loads
         )
     model = onnx.load_from_string(file.getvalue())
-    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = len(cohort.schema.output_names)
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = outputs
     for node in model.graph.node:
         node.ClearField("doc_string")
     onnx.checker.check_model(model)
-    content: bytes = model.SerializeToString()
-    check_export(content, ensemble, cohort)
-    return content
+    return model
 
 
 def check_export(onnx_model: bytes, ensemble: Ensemble, cohort: Cohort) -> None:
-    """Compare on real rows, and on blank, extreme and unseen ones. A number is held to its own spread."""
+    """Compare on real rows, and on blank, extreme and unseen ones."""
     inputs = _probes(cohort)
     with torch.no_grad():
-        expected = ensemble(torch.from_numpy(inputs)).numpy()
-    runner = Runner(onnx_model)
+        check_agreement(onnx_model, inputs, ensemble(torch.from_numpy(inputs)).numpy(), cohort)
+
+
+def check_agreement(onnx_model: bytes, inputs: Floats, expected: Floats, cohort: Cohort) -> None:
+    """A number is held to its own spread."""
+    runner, outcome = Runner(onnx_model), cohort.outcome
     found = np.concatenate([runner.run(inputs[:1]), runner.run(inputs[1:])])
-    scale = (
-        1
-        if cohort.classes
-        else np.maximum(cohort.outcome.std(), np.abs(expected[:, :1] - cohort.outcome.mean()))
-    )
+    scale = 1 if cohort.classes else np.maximum(outcome.std(), np.abs(expected[:, :1] - outcome.mean()))
     worst = np.max(np.abs(found - expected) / scale)
     if not worst <= TOLERANCE:
         raise ExportError(f"ONNX and torch differ by {worst:.3g}, which is more than {TOLERANCE}")

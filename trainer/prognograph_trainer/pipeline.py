@@ -3,39 +3,58 @@
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
+from typing import Any
 
 from prognograph_core.bundle import Bundle
+from prognograph_core.graph import CausalGraph
 from prognograph_core.manifest import Manifest
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.export import export_onnx
+from prognograph_trainer.cohort.fingerprints import fingerprints
+from prognograph_trainer.evaluation.validation import Validation
 from prognograph_trainer.model.job import Progress, ignore_progress
+from prognograph_trainer.report.page import render_report
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import Tuned, tune
 
 
 def train(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_progress) -> Bundle:
-    """Tune, fit and export. `Store.publish` takes the result."""
+    """Tune, fit, export and report. `Store.publish` takes the result."""
     return bundle_of(tune(cohort, settings, progress), cohort, settings)
 
 
 def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
-    manifest = Manifest(
-        created=datetime.now(UTC),
-        columns=cohort.schema,
-        settings={
+    made = {
+        "columns": cohort.schema,
+        "settings": {
             "preset": settings.preset,
             "kappas": list(settings.kappas),
-            "folds": tuned.folds,
+            "folds": tuned.validation.folds,
+            "most_folds": settings.folds,
+            "baselines": list(settings.baselines),
             "seed": settings.seed,
             "knowledge": settings.knowledge.model_dump(mode="json"),
             "schedule": asdict(tuned.schedule),
             "versions": {name: version(name) for name in ("prognograph", "torch", "scikit-learn")},
         },
-        rows=cohort.rows,
-        data_hash=cohort.data_hash(),
-        kappa=tuned.kappa,
-        metrics=tuned.metrics,
-        kappa_curve=tuned.kappa_curve,
-        baselines=tuned.baselines,
+        "kappa": tuned.kappa,
+        "kappa_curve": tuned.kappa_curve,
+        "importance": tuned.importance,
+    }
+    fitted_on = fingerprints(cohort.inputs, cohort.years)
+    return assembled(made, cohort, tuned.validation, tuned.graph, tuned.onnx_model, fitted_on)
+
+
+def assembled(
+    made: dict[str, Any],
+    cohort: Cohort,
+    validation: Validation,
+    graph: CausalGraph,
+    onnx_model: bytes,
+    fitted_on: bytes,
+) -> Bundle:
+    """`made` has the manifest's fields that say how the model was made."""
+    data = {"study": cohort.study, "rows": validation.cohort.rows, "data_hash": cohort.data_hash()}
+    manifest = Manifest.model_validate(
+        made | data | validation.manifest_fields() | {"created": datetime.now(UTC)}
     )
-    return Bundle(manifest, tuned.graph, export_onnx(tuned.ensemble, cohort))
+    return Bundle(manifest, graph, onnx_model, render_report(manifest, graph, validation), fitted_on)

@@ -29,7 +29,7 @@ def decoded_predictions(job: Job, fitted: FittedStack) -> list[Floats]:
     # The decoder gives one number. A logistic curve turns it into risks that can be scored.
     decoded = members.outputs(decoded_outcome, [np.arange(job.cohort.rows)] * len(job.splits))
     designs = (
-        Design.of(view, split, scores[0].T.double().numpy())
+        Design.of(job.cohort, view, split, scores[0].T.double().numpy())
         for view, split, scores in zip(members.views, job.splits, decoded, strict=True)
     )
     return [data.test_predictions(LogisticRegression().fit(*data.train)) for data in designs]

@@ -11,7 +11,6 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.baselines.design import Design, designs
-from prognograph_trainer.metrics import mean_loss
 from prognograph_trainer.model.job import Job
 
 _PENALTIES = np.logspace(3.5, -1, 10)
@@ -29,7 +28,7 @@ def linear(job: Job) -> list[Floats]:
         for penalty in _PENALTIES:
             model.set_params(**({"C": 1 / penalty} if data.classes else {"alpha": penalty}))
             model.fit(*data.train)
-            loss = mean_loss(data.validation[1], data.outputs(model, data.validation[0]))
+            loss = data.validation_loss(model)
             if loss < least:
                 best, least = copy.deepcopy(model), loss
             elif loss > previous > least:  # overfitting, and weaker penalties take longest
@@ -55,7 +54,8 @@ def boosting(job: Job) -> list[Floats]:
             n_iter_no_change=20,
             random_state=job.seed,
         )
-        return model.fit(*data.train, X_val=data.validation[0], y_val=data.validation[1])
+        matrix, target, weights = data.validation
+        return model.fit(*data.train, X_val=matrix, y_val=target, sample_weight_val=weights)
 
     return _each_split(job, fit, for_trees=True)
 

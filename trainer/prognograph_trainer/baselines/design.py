@@ -2,35 +2,50 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from scipy import sparse
 
 from prognograph_core.cells import Floats
+from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.cohort.splits import Split
+from prognograph_trainer.evaluation.metrics import row_losses
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.views import View, views_of
+
+Labelled: TypeAlias = tuple[Floats, Floats, Floats | None]
 
 _MOST_INDICATORS = 50
 
 
 @dataclass(frozen=True)
 class Design:
-    """`train` and `validation` are (matrix, target). A numeric target is standardised."""
+    """`train` and `validation` are (matrix, target, weights or None). A numeric target is standardised."""
 
     view: View
-    train: tuple[Floats, Floats]
-    validation: tuple[Floats, Floats]
+    train: Labelled
+    validation: Labelled
     test: Floats
     is_category: list[bool] | None
 
     @classmethod
-    def of(cls, view: View, split: Split, matrix: Floats, is_category: list[bool] | None = None) -> "Design":
-        target = view.scaler.to_target(view.cells[:, -1])
-        train, validation = ((matrix[rows], target[rows]) for rows in (split.train, split.validation))
-        return cls(view, train, validation, matrix[split.test], is_category)
+    def of(
+        cls, cohort: Cohort, view: View, split: Split, matrix: Floats, is_category: list[bool] | None = None
+    ) -> "Design":
+        target, weights = view.scaler.to_target(cohort.outcome), cohort.weights
+
+        def labelled(rows: Rows) -> Labelled:
+            rows = rows[weights[rows] > 0]
+            return matrix[rows], target[rows], None if weights.all() else weights[rows]
+
+        return cls(view, labelled(split.train), labelled(split.validation), matrix[split.test], is_category)
+
+    def validation_loss(self, model: Any) -> float:
+        matrix, target, weights = self.validation
+        return float(np.average(row_losses(target, self.outputs(model, matrix)), weights=weights))
 
     @property
     def classes(self) -> int:
@@ -59,13 +74,18 @@ def designs(job: Job, for_trees: bool) -> Iterator[Design]:
         cells, missing = (np.hstack(part)[predictors] for part in zip(*parts, strict=True))
         is_category = predictors >= nodes.numbers
         if for_trees:
-            never_seen = missing[:, split.train].all(axis=1, keepdims=True)
+            never_seen = missing[:, split.train[job.cohort.weights[split.train] > 0]].all(
+                axis=1, keepdims=True
+            )
             matrix = np.where(missing & ~never_seen, np.nan, cells)
-            yield Design.of(view, split, matrix.T, is_category.tolist())
+            yield Design.of(job.cohort, view, split, matrix.T, is_category.tolist())
         else:
             flags = missing[missing[:, split.train].any(axis=1)]
             yield Design.of(
-                view, split, _with_indicators(np.vstack([cells[~is_category], flags]), cells[is_category])
+                job.cohort,
+                view,
+                split,
+                _with_indicators(np.vstack([cells[~is_category], flags]), cells[is_category]),
             )
 
 

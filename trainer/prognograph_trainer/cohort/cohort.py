@@ -1,26 +1,36 @@
 """Predictors and an outcome, checked and encoded for training."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats, is_missing
-from prognograph_core.errors import InputError
-from prognograph_core.frames import frame_values
+from prognograph_core.cells import Floats
 from prognograph_core.schema import Column, Schema
-from prognograph_trainer.cohort.column_types import type_outcome
-from prognograph_trainer.cohort.typed_table import ColumnChoices, TypedTable, check_column, type_table
+from prognograph_core.study import Study
+from prognograph_trainer.cohort.roles import Strata
+from prognograph_trainer.cohort.typed_table import TypedTable
+from prognograph_trainer.evaluation.truth import Truth
 
 
 @dataclass(frozen=True)
 class Cohort:
+    """`notes` tells the user how the outcome was read, and which rows were left out."""
+
     predictors: TypedTable
     outcome_column: Column
     outcome: Floats  # [rows] a class's code, or the number itself
-    rows_without_outcome: int
+    weights: Floats  # [rows] 0 for a patient lost before the horizon; 1 for all if none was
+    table_rows: NDArray[np.intp]  # [rows] places in the table that it was built from
+    study: Study = field(default_factory=Study)
+    years: Floats | None = None
+    groups: NDArray[np.intp] | None = None
+    subgroups: tuple[Strata, ...] = ()
+    losses_depend_on: tuple[str, ...] = ()
+    leaks: tuple[str, ...] = ()  # that the user has vouched for
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def schema(self) -> Schema:
@@ -41,32 +51,49 @@ class Cohort:
         """0 for a numeric outcome."""
         return len(self.outcome_column.levels)
 
+    @property
+    def truth(self) -> Truth:
+        return Truth(self.outcome, self.weights, self.classes, self.groups)
+
+    @property
+    def known_outcome(self) -> Floats:
+        """NaN for a patient who was lost."""
+        return np.where(self.weights > 0, self.outcome, np.nan)
+
     def class_counts(self) -> dict[str, int]:
-        return {
-            level: int(np.sum(self.outcome == code)) for code, level in enumerate(self.outcome_column.levels)
-        }
+        counts = self.truth.counts.tolist() if self.classes else []
+        return dict(zip(self.outcome_column.levels, counts, strict=True))
+
+    def take(self, rows: NDArray[np.intp]) -> "Cohort":
+        return replace(
+            self,
+            predictors=replace(self.predictors, cells=self.inputs[rows]),
+            outcome=self.outcome[rows],
+            weights=self.weights[rows],
+            table_rows=self.table_rows[rows],
+            years=None if self.years is None else self.years[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            subgroups=tuple(Strata(column, cells[rows]) for column, cells in self.subgroups),
+        )
+
+    def balanced(self) -> "Cohort":
+        """For the graph search, which takes no weights: keep outcomes with a chance in step with those.
+
+        A column that only decides who is lost would otherwise seem to cause the event.
+        """
+        if not self.losses_depend_on:
+            return self
+        luck = np.random.default_rng(0).random(self.rows) * np.quantile(self.weights[self.weights > 0], 0.95)
+        return replace(self, weights=(luck < self.weights).astype(float))
 
     def data_hash(self) -> str:
-        digest = hashlib.sha256(self.schema.model_dump_json(exclude={"unused"}).encode())
-        digest.update(self.inputs.tobytes())
-        digest.update(self.outcome.tobytes())
-        return "sha256:" + digest.hexdigest()
+        extras: list[np.ndarray] = [self.weights] if self.study.time else []
+        extras += [part for part in (self.years, self.groups) if part is not None]
+        return data_hash(self.schema, self.inputs, self.outcome, *extras)
 
 
-def build_cohort(frame: pd.DataFrame, outcome: str, choices: ColumnChoices | None = None) -> Cohort:
-    """Type and encode a table. Rows with no outcome are set aside; all others are kept.
-
-    >>> frame = pd.DataFrame({"age": [50.5, 61.0] * 10, "died": ["no", "yes"] * 10})
-    >>> build_cohort(frame, "died").schema.outcome.levels
-    ('no', 'yes')
-    """
-    choices = choices or ColumnChoices()
-    check_column(outcome, [str(name) for name in frame.columns])
-    if outcome in choices.features + choices.ignore:
-        raise InputError(f"the outcome {outcome!r} cannot be in --features or --ignore")
-    values = frame_values(frame, only=[outcome])[outcome]
-    column = type_outcome(outcome, values, choices.declared(outcome))
-    known = np.array([not is_missing(cell) for cell in values])
-    others = frame.loc[:, [str(name) != outcome for name in frame.columns]]
-    predictors = type_table(others, choices.without(outcome), known)
-    return Cohort(predictors, column, column.encode(values)[known], int((~known).sum()))
+def data_hash(schema: Schema, *arrays: np.ndarray) -> str:
+    digest = hashlib.sha256(schema.model_dump_json(exclude={"unused"}).encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return "sha256:" + digest.hexdigest()

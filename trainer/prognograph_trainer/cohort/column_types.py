@@ -19,6 +19,7 @@ from prognograph_core.cells import (
 )
 from prognograph_core.errors import InputError, LimitError, listed, quoted
 from prognograph_core.schema import Column
+from prognograph_trainer.cohort.identifiers import are_dates, is_named_identifier, is_serial
 
 # A rarer level teaches little and may identify a patient, so its name stays out of the bundle.
 MIN_LEVEL_ROWS = 5
@@ -48,9 +49,11 @@ class Typed:
 def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) -> Typed:
     """Type a predictor. One that the user `wanted` by name is not taken for an identifier or date."""
     values = _as_numbers_if_possible(values)
+    if declared is None and not wanted and is_named_identifier(name, values):
+        return Typed(None, "an identifier")
     if isinstance(values, np.ndarray) and declared != "category":
         return _type_numbers(name, values[~np.isnan(values)], declared, wanted)
-    counts = _level_counts(values)
+    counts = level_counts(values)
     if declared is None and not wanted and _most(counts, _DATE):
         return Typed(None, "dates")
     if len(counts) == 2 and {BOOLEAN_KEYS.get(level_key(level)) for level in counts} == {0, 1}:
@@ -73,7 +76,7 @@ def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) 
 
 def type_outcome(name: str, values: Values, declared: Declared) -> Column:
     values = _as_numbers_if_possible(values)
-    counts = _level_counts(values)
+    counts = level_counts(values)
     if len(counts) < 2:
         raise InputError(f"the outcome {quoted(name)} needs two classes or values, but has {len(counts)}")
     if isinstance(values, np.ndarray):
@@ -100,17 +103,11 @@ def _type_numbers(name: str, present: Floats, declared: Declared, wanted: bool) 
         return Typed(None, "constant")
     if declared is None and distinct.tolist() == [0, 1]:
         return Typed(Column(name=name, kind="boolean"))
-    if declared is None and not wanted and len(distinct) == len(present) and _is_serial(present):
+    if declared is None and not wanted and is_serial(present):
         return Typed(None, "an identifier")
+    if declared is None and not wanted and are_dates(name, present):
+        return Typed(None, "dates")
     return Typed(Column(name=name, kind="number"))
-
-
-def _is_serial(distinct: Floats) -> bool:
-    """Whether these are whole numbers that rise, or lie too close never to repeat by chance."""
-    if not np.isfinite(distinct).all() or np.any(distinct % 1):
-        return False
-    expected_repeats = len(distinct) ** 2 / (2 * np.ptp(distinct))
-    return bool(expected_repeats > 7 or (len(distinct) >= 20 and np.all(np.diff(distinct) > 0)))
 
 
 def _as_numbers_if_possible(values: Values) -> Values:
@@ -121,7 +118,7 @@ def _as_numbers_if_possible(values: Values) -> Values:
     return np.array([None if isinstance(cell, str) else cell for cell in values], np.float64)
 
 
-def _level_counts(values: Values) -> Counter[str]:
+def level_counts(values: Values) -> Counter[str]:
     """Rows for each level, under its most common spelling."""
     cells: Counter[Cell] = Counter(
         values[~np.isnan(values)].tolist() if isinstance(values, np.ndarray) else values

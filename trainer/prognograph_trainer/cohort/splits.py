@@ -1,16 +1,25 @@
 """Which rows train, stop and test each model."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
 
+from prognograph_core.errors import InputError, quoted
 from prognograph_trainer.cohort.cohort import Cohort
+from prognograph_trainer.cohort.column_types import MIN_CLASS_ROWS
+from prognograph_trainer.cohort.sampling import Rows
+from prognograph_trainer.evaluation.truth import Truth
 
-Rows: TypeAlias = NDArray[np.intp]
+_LEAST_FOLDS = 3
+# scikit-learn balances groups one at a time. Past this many, dealing them at random is as even.
+_MOST_GROUPS_BALANCED = 500
+_MOST_FORWARD_YEARS = 10
+_LEAST_EARLIER_ROWS = 50
+_FORWARD_FOLDS = 6
+_FIRST_FORWARD_NUMBER = 100
 
 
 @dataclass(frozen=True)
@@ -25,36 +34,77 @@ class Split:
     @property
     def seen(self) -> Rows:
         """The rows that scaling, levels and the graph may be learnt from."""
-        return np.union1d(self.train, self.validation)
-
-
-def thinned(rows: Rows, most: int) -> Rows:
-    """At most so many of the rows. A stride could pick only the cases from a file of matched pairs."""
-    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+        return np.sort(np.concatenate([self.train, self.validation]))
 
 
 def assign_folds(cohort: Cohort, folds: int, seed: int) -> list[Rows]:
-    """Deal the rows into folds, evenly by class. A small cohort gets fewer folds."""
-    if cohort.classes:
-        most, splitter = np.bincount(cohort.outcome.astype(int)).max(), StratifiedKFold
-    else:
-        most, splitter = cohort.rows // 2, KFold
-    dealer = splitter(min(folds, most), shuffle=True, random_state=seed)
+    dealt = deal(cohort.truth, folds, seed)
+    if cohort.groups is not None:
+        group = quoted(cohort.study.group or "")
+        if len(dealt) < _LEAST_FOLDS:
+            raise InputError(f"cross-validation needs {_LEAST_FOLDS} groups, but {group} has {len(dealt)}")
+        if any(cohort.truth.take(split.train).fewest == 0 for split in evaluation_splits(dealt)):
+            raise InputError(f"a class occurs in too few groups of {group} to be both learnt and tested")
+    return dealt
+
+
+def deal(truth: Truth, folds: int, seed: int) -> list[Rows]:
+    """Deal rows, or whole groups, into folds, evenly by class. A small cohort gets fewer folds."""
+    rows = np.arange(len(truth.outcome))
+    strata = (
+        np.where(truth.weights > 0, truth.outcome, truth.classes).astype(int) if truth.classes else 0 * rows
+    )
+    folds = min(folds, truth.counts.max() if truth.classes else len(rows) // 2)
+    groups = rows if truth.groups is None else np.unique(truth.groups, return_inverse=True)[1]
+    count = groups.max() + 1
+    if count <= folds or folds < 2:
+        return [rows[groups == group] for group in range(count)] if folds >= 2 else [rows]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return [rows for _, rows in dealer.split(cohort.outcome, cohort.outcome)]
+        if truth.groups is not None and count <= _MOST_GROUPS_BALANCED:
+            dealer = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+            return [own for _, own in dealer.split(rows, strata, groups) if len(own)]
+        # A group goes by the rarest class among its rows.
+        of_group, commonest_first = (
+            np.zeros(count, int),
+            np.argsort(-np.bincount(strata)[strata], kind="stable"),
+        )
+        of_group[groups[commonest_first]] = strata[commonest_first]
+        dealer = (StratifiedKFold if truth.classes else KFold)(folds, shuffle=True, random_state=seed)
+        return [rows[np.isin(groups, own)] for _, own in dealer.split(of_group, of_group)]
 
 
 def evaluation_splits(folds: list[Rows]) -> list[Split]:
     """Test on each fold in turn, and validate on the next."""
-    return [_split(k, folds, folds[(k + 1) % len(folds)], test) for k, test in enumerate(folds)]
+    return [split_of(k, folds, folds[(k + 1) % len(folds)], test) for k, test in enumerate(folds)]
 
 
 def final_splits(folds: list[Rows]) -> list[Split]:
     """The splits of the model that is published: each validates on one fold and trains on the rest."""
-    return [_split(k, folds, validation, validation[:0]) for k, validation in enumerate(folds)]
+    return [split_of(k, folds, validation, validation[:0]) for k, validation in enumerate(folds)]
 
 
-def _split(number: int, folds: list[Rows], validation: Rows, test: Rows) -> Split:
-    train = np.setdiff1d(np.concatenate(folds), np.concatenate([validation, test]))
-    return Split(number, train, validation, test)
+def forward_splits(cohort: Cohort, seed: int) -> list[Split]:
+    """Test on each of the latest years, after learning from those before it, if they are enough."""
+    if cohort.years is None:
+        return []
+    splits: list[Split] = []
+    for year in np.unique(cohort.years[~np.isnan(cohort.years)])[-_MOST_FORWARD_YEARS:]:
+        earlier, test = np.flatnonzero(cohort.years < year), np.flatnonzero(cohort.years == year)
+        if len(earlier) >= _LEAST_EARLIER_ROWS and cohort.truth.take(earlier).fewest > MIN_CLASS_ROWS:
+            folds = [earlier[fold] for fold in deal(cohort.truth.take(earlier), _FORWARD_FOLDS, seed)]
+            split = split_of(_FIRST_FORWARD_NUMBER + len(splits), folds, folds[0], test)
+            splits += [split] if cohort.truth.take(split.train).fewest else []
+    return splits
+
+
+def split_of(number: int, folds: list[Rows], validation: Rows, test: Rows) -> Split:
+    rows = np.sort(np.concatenate(folds))
+    return Split(number, rows[~np.isin(rows, np.concatenate([validation, test]))], validation, test)
+
+
+def by_rows_seen(splits: Sequence[Split]) -> tuple[list[Split], list[int]]:
+    """One split for each set of rows seen, and each split's place among those."""
+    keys = [split.seen.tobytes() for split in splits]
+    distinct = dict(zip(keys, splits, strict=True))
+    return list(distinct.values()), [list(distinct).index(key) for key in keys]

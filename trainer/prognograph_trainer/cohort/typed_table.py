@@ -1,6 +1,7 @@
 """A table's columns, typed and encoded."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -20,12 +21,13 @@ MAX_CELLS = 50_000_000
 
 @dataclass(frozen=True)
 class ColumnChoices:
-    """The user's word on columns: which to use, and how to read them."""
+    """The user's word on columns: which to use, how to read them, and which to `allow` as no leak."""
 
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
 
     def declared(self, name: str) -> Declared:
         return "number" if name in self.numeric else "category" if name in self.categorical else None
@@ -34,7 +36,7 @@ class ColumnChoices:
         return ColumnChoices(*(tuple(other for other in names if other != name) for names in astuple(self)))
 
     def chosen(self, names: list[str]) -> list[str]:
-        for name in (*self.features, *self.ignore, *self.numeric, *self.categorical):
+        for name in (*self.features, *self.ignore, *self.numeric, *self.categorical, *self.allow):
             check_column(name, names)
         if self.features and self.ignore:
             raise InputError("pass --features or --ignore, not both")
@@ -59,13 +61,17 @@ class TypedTable:
 
 
 def type_table(
-    frame: pd.DataFrame, choices: ColumnChoices | None = None, rows: NDArray[np.bool_] | None = None
+    frame: pd.DataFrame,
+    choices: ColumnChoices | None = None,
+    rows: NDArray[np.bool_] | None = None,
+    set_aside: Mapping[str, str] | None = None,
 ) -> TypedTable:
-    """Type and encode the chosen columns, over all rows or those marked in `rows`."""
+    """Type and encode the chosen columns but those `set_aside`, over all rows or those marked in `rows`."""
     choices = choices or ColumnChoices()
     rows = np.ones(len(frame), bool) if rows is None else rows
     names = [str(name) for name in frame.columns]
-    chosen = choices.chosen(names)
+    notes = dict(set_aside or {})
+    chosen = [name for name in choices.chosen(names) if name not in notes]
     if len(chosen) > MAX_COLUMNS or len(frame) * len(chosen) > MAX_CELLS:
         raise LimitError(
             f"{len(frame):,} rows of {len(chosen):,} columns is past the limit of "
@@ -74,7 +80,6 @@ def type_table(
     if rows.sum() < MIN_ROWS:
         raise InputError(f"learning needs {MIN_ROWS} rows or more, but there are {rows.sum()} to use")
 
-    notes: dict[str, str] = {}
     encoded: dict[Column, Floats] = {}
     shapes: dict[bytes, str] = {}
     for name, whole in frame_values(frame, only=set(chosen)).items():

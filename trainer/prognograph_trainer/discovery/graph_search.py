@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from prognograph_core.cells import Floats
-from prognograph_trainer.cohort.splits import Rows
+from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.node_models import NodeModels
 from prognograph_trainer.discovery.sample import MOST_ROWS, variables_of

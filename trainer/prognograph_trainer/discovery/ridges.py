@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognograph_core.cells import Floats
-from prognograph_trainer.cohort.splits import thinned
+from prognograph_trainer.cohort.sampling import thinned
 from prognograph_trainer.discovery.sample import Variable
 from prognograph_trainer.discovery.score import mask_of, nodes_in
 from prognograph_trainer.discovery.term_score import Prices

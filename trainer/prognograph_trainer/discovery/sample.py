@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prognograph_core.cells import Floats
-from prognograph_trainer.cohort.splits import Rows, thinned
+from prognograph_trainer.cohort.sampling import Rows, thinned
 from prognograph_trainer.model.views import View
 
 MOST_ROWS = 10_000

@@ -20,7 +20,7 @@ class Ensemble(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """Encoded [b, predictors] -> [b, the schema's outputs], both float64. No outcome can be passed."""
         features = self.scaler.forward(torch.cat([inputs, inputs[:, :1] * torch.nan], dim=1))
-        batch = Batch(features, features.observed, weight=features.observed[:, 0])
+        batch = Batch(features, features.observed, weight=inputs[:0], outcome_weight=inputs[:0])
         members = self.scaler.to_outcome(self.network.predict(batch))
         mean = members.mean(0)
         deviation = members - mean

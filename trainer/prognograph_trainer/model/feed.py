@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prognograph_trainer.cohort.splits import Rows, Split
+from prognograph_trainer.cohort.sampling import Rows
+from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.scaler import Features
 from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.views import View
@@ -22,24 +23,25 @@ class Batch(NamedTuple):
     features: Features
     visible: Tensor  # [m, d, b] the observed cells, less those hidden at random
     weight: Tensor  # [m, b] each row's share of a mean; 0 for padding
+    outcome_weight: Tensor  # [m, b] the same, weighted for censoring
 
     def first(self, rows: int) -> "Batch":
-        """The first rows, weighted to stand for all."""
+        """The first rows, weighted to stand for all, for reconstruction."""
         if rows >= self.weight.shape[1]:
             return self
-        weight = self.weight[:, :rows]
+        scale = self.weight[:, :rows].sum(1, keepdim=True)
         features = Features(*(part[..., :rows] for part in self.features))
-        return Batch(features, self.visible[..., :rows], weight / weight.sum(1, keepdim=True))
+        weight = self.weight[:, :rows] / scale
+        return Batch(features, self.visible[..., :rows], weight, self.outcome_weight[:, :0])
 
 
 class Feed:
     """The scaled table, on the device. Members are each split repeated `copies` times, one for each κ."""
 
-    def __init__(
-        self, splits: Sequence[Split], views: Sequence[View], copies: int, seed: int, device: str
-    ) -> None:
-        self.splits, self.device = splits, device
-        self.generators = [np.random.default_rng([seed, split.number, 1]) for split in splits]
+    def __init__(self, job: Job, views: Sequence[View], copies: int) -> None:
+        self.splits, self.device = splits, device = job.splits, job.device
+        self._censoring = torch.tensor(job.cohort.weights, dtype=torch.float, device=device)
+        self.generators = [np.random.default_rng([job.seed, split.number, 1]) for split in splits]
         self.rows, self.columns = views[0].cells.shape
         self._owners = torch.arange(len(splits), device=device).repeat_interleave(copies)
         distinct = list(dict.fromkeys(views))
@@ -83,7 +85,9 @@ class Feed:
             )
         )
         visible = features.observed if shown is None else features.observed * self._copied(shown.float())
-        return Batch(features, visible, self._copied(weight))
+        return Batch(
+            features, visible, self._copied(weight), self._copied(weight * self._censoring.take(rows))
+        )
 
     def shares(self, counts: Sequence[int], length: int) -> Tensor:
         """[splits, length] equal weights on so many first rows."""

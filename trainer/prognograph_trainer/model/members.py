@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from prognograph_core.cells import Floats
-from prognograph_trainer.cohort.splits import Rows
+from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.model.feed import Batch, Feed
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.views import views_of
@@ -18,7 +18,7 @@ class Members:
     def __init__(self, job: Job, copies: int = 1) -> None:
         self.views = views_of(job.cohort, job.splits)
         self.nodes = self.views[0].scaler.nodes
-        self.feed = Feed(job.splits, self.views, copies, job.seed, job.device)
+        self.feed = Feed(job, self.views, copies)
 
     @torch.no_grad()
     def outputs(self, read: Callable[[Batch], Tensor], rows: Sequence[Rows]) -> list[Tensor]:

@@ -48,4 +48,4 @@ class StackedNetwork(nn.Module):
             losses = -outputs.log_softmax(1).gather(1, target.long())
         else:
             losses = (outputs - target) ** 2
-        return (losses[:, 0] * batch.weight).sum(-1)
+        return (losses[:, 0] * batch.outcome_weight).sum(-1)

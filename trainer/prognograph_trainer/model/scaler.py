@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
-from prognograph_trainer.cohort.splits import thinned
+from prognograph_trainer.cohort.sampling import thinned
 from prognograph_trainer.model.nodes import Nodes
 
 TERMS = 6

@@ -77,5 +77,5 @@ def fold_structures(job: Job, knowledge: Knowledge) -> dict[int, Structure]:
     """Each split's graph, from the rows that it may see."""
     return {
         split.number: GraphSearch(view, knowledge, job.seed, job.heartbeat).for_fold(split.seen)
-        for split, view in zip(job.splits, views_of(job.cohort, job.splits), strict=True)
+        for split, view in zip(job.splits, views_of(job.cohort.balanced(), job.splits), strict=True)
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from prognograph_trainer.cohort.splits import Rows, thinned
+from prognograph_trainer.cohort.sampling import Rows, thinned
 from prognograph_trainer.model.feed import Batch, Feed
 from prognograph_trainer.model.joint import JointNetwork
 from prognograph_trainer.model.lagrangian import Lagrangian, cyclicity

@@ -8,7 +8,8 @@ import torch
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.splits import Rows, Split
+from prognograph_trainer.cohort.sampling import Rows
+from prognograph_trainer.cohort.splits import Split, by_rows_seen
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.scaler import Features, Scaler
 
@@ -42,7 +43,7 @@ class View:
 def views_of(cohort: Cohort, splits: Sequence[Split]) -> list[View]:
     """One view for each split. Splits that see the same rows share one."""
     nodes = Nodes.of(cohort.schema.columns)
-    cells = np.column_stack([cohort.inputs, cohort.outcome])
-    distinct = {split.test.tobytes(): split for split in splits}
-    views = {key: View.learnt_on(nodes, cells, split.seen) for key, split in distinct.items()}
-    return [views[split.test.tobytes()] for split in splits]
+    cells = np.column_stack([cohort.inputs, cohort.known_outcome])
+    distinct, places = by_rows_seen(splits)
+    views = [View.learnt_on(nodes, cells, split.seen) for split in distinct]
+    return [views[place] for place in places]

@@ -10,8 +10,9 @@ from prognograph_core.cells import Floats
 from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.discovery.graph_search import GraphSearch
 from prognograph_trainer.discovery.knowledge import Knowledge
-from prognograph_trainer.metrics import mean_loss
+from prognograph_trainer.evaluation.metrics import mean_loss
 from prognograph_trainer.model.ensemble import Ensemble
+from prognograph_trainer.model.importance import permutation_importance
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.joint import JointNetwork
 from prognograph_trainer.model.stack import Recipe, fit_joint, fold_structures, untrained
@@ -41,16 +42,23 @@ def fit_grid(job: Job, kappas: Sequence[float], recipe: Recipe) -> list[Arrays]:
     adjacency = np.split(table_adjacency(fitted.network), len(job.splits))
     return [
         FoldResult(
-            np.array([mean_loss(job.cohort.outcome[split.validation], p) for p in own]), *rest
+            np.array([mean_loss(job.cohort.truth.take(split.validation), p) for p in own]), *rest
         )._asdict()
         for split, own, *rest in zip(job.splits, validation, test, adjacency, strict=True)
     ]
 
 
 def fit_members(job: Job, kappa: float, recipe: Recipe) -> list[Arrays]:
-    """Each member's parameters, for `ensemble_of`."""
-    network = fit_joint(job, [kappa], recipe).network
-    stacked = {name: parameter.detach().cpu().numpy() for name, parameter in network.named_parameters()}
+    """Each member's parameters, for `ensemble_of`, and its `importance`."""
+    fitted = fit_joint(job, [kappa], recipe)
+    stacked = {
+        name: parameter.detach().cpu().numpy() for name, parameter in fitted.network.named_parameters()
+    }
+    stacked["importance"] = permutation_importance(fitted.network, fitted.members.feed)
+    if not job.cohort.classes:
+        stacked["importance"] *= (
+            fitted.members.views[0].scaler.scale[fitted.members.nodes.outcome].item() ** 2
+        )
     return [{name: values[member] for name, values in stacked.items()} for member in range(len(job.splits))]
 
 
@@ -90,4 +98,4 @@ def table_adjacency(network: JointNetwork) -> Floats:
 
 
 def _search(job: Job, knowledge: Knowledge) -> GraphSearch:
-    return GraphSearch(views_of(job.cohort, job.splits[:1])[0], knowledge, job.seed, job.heartbeat)
+    return GraphSearch(views_of(job.cohort.balanced(), job.splits[:1])[0], knowledge, job.seed, job.heartbeat)

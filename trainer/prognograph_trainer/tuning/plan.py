@@ -1,12 +1,19 @@
 """The tasks of a training run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits, final_splits
+from prognograph_trainer.cohort.splits import (
+    Split,
+    assign_folds,
+    by_rows_seen,
+    evaluation_splits,
+    final_splits,
+    forward_splits,
+)
 from prognograph_trainer.discovery.graph_search import RESAMPLES
 from prognograph_trainer.discovery.sample import MOST_ROWS
 from prognograph_trainer.discovery.structure import Structure
@@ -24,15 +31,21 @@ _BASELINE_CELL_SECONDS = 4e-7
 
 
 class Plan:
-    def __init__(self, cohort: Cohort, settings: TrainSettings) -> None:
+    """It tests on each fold and on each later year, unless it is given other `splits`."""
+
+    def __init__(self, cohort: Cohort, settings: TrainSettings, splits: Sequence[Split] = ()) -> None:
         self._cohort, self._settings = cohort, settings
         folds = assign_folds(cohort, settings.folds, settings.seed)
-        self.splits, self.final_splits = evaluation_splits(folds), final_splits(folds)
+        self.splits, self.final_splits = splits or evaluation_splits(folds), final_splits(folds)
+        evaluation = splits or [*self.splits, *forward_splits(cohort, settings.seed)]
+        searched, places = by_rows_seen(evaluation)
+        self.search_of = {split.number: place for split, place in zip(evaluation, places, strict=True)}
         resamples = [replace(self.final_splits[0], number=number) for number in range(RESAMPLES)]
         self.workload = Workload(
             cohort,
             {
-                "evaluation": self.splits,
+                "evaluation": evaluation,
+                "searched": searched,
                 "final": self.final_splits,
                 "whole": resamples[:1],
                 "resample": resamples,
@@ -48,7 +61,7 @@ class Plan:
         known = settings.knowledge
         search = 0.05 + _SEARCH_CELL_SECONDS * min(cohort.rows, MOST_ROWS) * len(cohort.schema.columns)
         self.fold_graphs = Task(
-            "fold-graph", partial(fits.search_folds, knowledge=known), "evaluation", search / 2
+            "fold-graph", partial(fits.search_folds, knowledge=known), "searched", search / 2
         )
         self.graph = Task("graph", partial(fits.search_whole, knowledge=known), "whole", 2 * search)
         self.resamples = Task(
@@ -66,11 +79,10 @@ class Plan:
         fit = partial(fits.fit_members, kappa=kappa, recipe=recipe)
         return Task(f"final-{kappa}", fit, "final", shape.cpu_seconds(5) / 5, shape)
 
-    def outline(self) -> list[tuple[Task, int]]:
-        """Every task as far as it is known at the start, with its number of splits."""
-        tasks = [self.grid({}), self.final(1, self.recipe), *self.baselines.values()]
-        tasks += [self.fold_graphs, self.graph, self.resamples] if self.searches_graph else []
-        return [(task, len(self.workload.splits[task.kind])) for task in tasks]
+    def outline(self) -> list[Task]:
+        """Every task, as far as it is known at the start."""
+        searches = [self.fold_graphs, self.graph, self.resamples] if self.searches_graph else []
+        return [self.grid({}), self.final(1, self.recipe), *self.baselines.values(), *searches]
 
     def _baseline(self, name: str) -> Task:
         fit, schedule_for = partial(fits.fit_baseline, name=name), BASELINES[name].schedule_for

@@ -1,6 +1,6 @@
 """Choose where a plan runs: in process or on Ray, and on CPUs or GPUs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -10,23 +10,25 @@ from prognograph_trainer.tuning import ray_cluster
 from prognograph_trainer.tuning.checkpoints import Checkpoints
 from prognograph_trainer.tuning.dispatch import Dispatch
 from prognograph_trainer.tuning.in_process import in_process
-from prognograph_trainer.tuning.plan import Plan
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.sizing import gpu_is_faster
-from prognograph_trainer.tuning.units import Executor, Workload
+from prognograph_trainer.tuning.units import Executor, Task, Workload
 
 
 @contextmanager
-def dispatching(plan: Plan, settings: TrainSettings, progress: Progress) -> Iterator[Dispatch]:
-    """Checkpoints outlive any failure inside this block, and are removed when it ends well."""
+def dispatching(
+    workload: Workload, tasks: Sequence[Task], settings: TrainSettings, progress: Progress
+) -> Iterator[Dispatch]:
+    """`tasks` outlines the work. Checkpoints outlive a failure in this block, and go when it ends well."""
     checkpoints = None
     if settings.checkpoints:
         placed_anywhere = replace(settings, device="auto", ray=None, checkpoints=None)
-        checkpoints = Checkpoints(
-            settings.checkpoints, f"{plan.workload.cohort.data_hash()} {placed_anywhere}"
-        )
-    outline, address = plan.outline(), ray_cluster.cluster_address(settings.ray)
-    with _executor(plan.workload, address) as executor:
+        checkpoints = Checkpoints(settings.checkpoints, f"{workload.cohort.data_hash()} {placed_anywhere}")
+    outline, address = (
+        [(task, len(workload.splits[task.kind])) for task in tasks],
+        ray_cluster.cluster_address(settings.ray),
+    )
+    with _executor(workload, address) as executor:
         capacity, stacks = executor.capacity, [(task.stack, splits) for task, splits in outline if task.stack]
         if settings.device == "cuda" and not capacity.gpus:
             lack = "the Ray cluster has no GPU" if address else "torch finds no CUDA device"
@@ -35,7 +37,7 @@ def dispatching(plan: Plan, settings: TrainSettings, progress: Progress) -> Iter
             settings.device == "auto" and capacity.gpus > 0 and gpu_is_faster(stacks, capacity.cores)
         )
         seconds = sum(task.seconds * splits for task, splits in outline)
-        yield Dispatch(plan.workload, executor, on_gpus, checkpoints, progress, seconds)
+        yield Dispatch(workload, executor, on_gpus, checkpoints, progress, seconds)
     if checkpoints:
         checkpoints.remove()
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from prognograph_core.errors import InputError, unknown_name
+from prognograph_core.manifest import Manifest
 from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.model.job import check_seed
@@ -33,6 +34,19 @@ class TrainSettings:
     device: Device = "auto"
     ray: str | None = None
     checkpoints: Path | None = None
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "TrainSettings":
+        """Those that a bundle was trained with. The schedule follows the new cohort's size."""
+        made: dict[str, Any] = manifest.settings
+        return cls(
+            made["preset"],
+            tuple(made["kappas"]),
+            made.get("most_folds", made["folds"]),
+            tuple(made.get("baselines", manifest.baselines)),
+            made["seed"],
+            Knowledge.model_validate(made["knowledge"]),
+        )
 
     def __post_init__(self) -> None:
         if not (0 < len(self.kappas) <= MAX_KAPPAS and all(0 < kappa <= 1 for kappa in self.kappas)):

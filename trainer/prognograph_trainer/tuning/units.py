@@ -16,7 +16,7 @@ from prognograph_trainer.tuning.sizing import Capacity, StackShape
 
 # One split's result. Plain arrays, so that it is saved and read back with no pickle.
 Arrays: TypeAlias = dict[str, np.ndarray]
-SplitKind: TypeAlias = Literal["evaluation", "final", "whole", "resample"]
+SplitKind: TypeAlias = Literal["evaluation", "searched", "final", "whole", "resample"]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.splits import Rows
+from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.discovery.structure import Structure
 from prognograph_trainer.model.default.decoder import Decoder
 from prognograph_trainer.model.default.encoder import Encoder
@@ -35,13 +35,15 @@ class Start(NamedTuple):
     @classmethod
     def of(cls, cohort: Cohort, train: Rows, structure: Structure) -> "Start":
         """For one member."""
+        weights = cohort.weights[train]
         if cohort.classes:
-            counts = np.bincount(cohort.outcome[train].astype(int), minlength=cohort.classes)
+            counts = np.bincount(cohort.outcome[train].astype(int), weights, cohort.classes)
             base_rate, scale = np.log((counts + 0.5) / len(train)), 1.0
         else:
             # A squared error is 2σ² log likelihoods, and a standard deviation is about two logits.
             base_rate, scale = np.zeros(1), 2 * structure.unexplained.item() * 2**2
-        parts = (structure.strengths, structure.ridges, base_rate, scale / len(train))
+        effective_rows = weights.sum() ** 2 / np.sum(weights**2)
+        parts = (structure.strengths, structure.ridges, base_rate, scale / effective_rows)
         return cls(*(torch.tensor(part, dtype=torch.float)[None] for part in parts))
 
 

@@ -1,0 +1,153 @@
+"""Time to event, against scikit-survival and known risks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sksurv import metrics as reference
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.nonparametric import cumulative_incidence_competing_risks, kaplan_meier_estimator
+from sksurv.util import Surv
+
+from patients import quick
+from prognograph_core.errors import InputError
+from prognograph_trainer.cohort import ColumnChoices, Study, build_cohort
+from prognograph_trainer.cohort.censoring import Censoring
+from prognograph_trainer.evaluation.metrics import metrics
+from prognograph_trainer.simulate_years import simulate_years
+from prognograph_trainer.tuning.tune import tune
+
+
+def followed(rows=1500, seed=0):
+    """Losses have nothing to do with x."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=rows)
+    to_event, to_loss = random.exponential(20 * np.exp(-x)), random.exponential(15, rows)
+    return pd.DataFrame({"x": x, "days": np.minimum(to_event, to_loss), "died": to_event < to_loss})
+
+
+def cohort_by(table, horizon=10, ignore=(), **study):
+    return build_cohort(
+        table, "died", ColumnChoices(ignore=ignore), Study(time="days", horizon=horizon, **study)
+    )
+
+
+def rate(cohort):
+    return np.average(cohort.outcome, weights=cohort.weights)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_weighted_rate_is_kaplan_meiers_even_with_ties(seed):
+    table = followed(seed=seed)
+    table["days"] = np.ceil(table["days"])
+    times, survival = kaplan_meier_estimator(table["died"], table["days"])
+    cohort = cohort_by(table)
+    assert rate(cohort) == pytest.approx(1 - survival[times < 10][-1])
+    assert cohort.weights.mean() == pytest.approx(1) and cohort.schema.output_names == (
+        "p_0",
+        "p_1",
+        "spread",
+    )
+    assert any("at exactly 10 do not count" in note for note in cohort.notes)
+
+
+def test_auc_and_brier_score_are_scikit_survivals():
+    table = followed()
+    cohort, risk = cohort_by(table), 1 - np.exp(-np.exp(table["x"].to_numpy()) / 2)
+    found = metrics(cohort.truth, np.column_stack([1 - risk, risk]))
+    # It refuses a last follow-up that is a loss.
+    times = Surv.from_arrays(table["died"] | (table["days"] == table["days"].max()), table["days"])
+    assert found["auc"].estimate == pytest.approx(
+        reference.cumulative_dynamic_auc(times, times, risk, [10])[1]
+    )
+    assert found["brier"].estimate == pytest.approx(reference.brier_score(times, times, 1 - risk, [10])[1][0])
+
+
+def test_other_endings_compete_as_in_aalen_johansen():
+    table = followed()
+    ending = np.where(table["died"], np.random.default_rng(1).integers(1, 3, len(table)), 0)
+    times, incidence = cumulative_incidence_competing_risks(ending, table["days"].to_numpy())
+    table["died"] = np.array(["lost", "death", "transplant"])[ending]
+    assert rate(cohort_by(table, event=["Death"], censored=["lost"])) == pytest.approx(
+        incidence[1][times < 10][-1]
+    )
+    with pytest.raises(InputError, match="'lost', 'transplant': name those that mean lost"):
+        cohort_by(table, event=["death"])
+
+
+def test_competing_and_the_median_give_the_papers_label():
+    table = followed(501)
+    cohort = cohort_by(table, "median", competing=True)
+    assert cohort.study.horizon == table["days"].median() and (cohort.weights == 1).all()
+    assert (cohort.outcome == table["died"] & (table["days"] < table["days"].median())).all()
+
+
+def test_the_partial_likelihood_peaks_where_scikit_survivals_does():
+    table = followed(400)
+    (best,) = CoxPHSurvivalAnalysis().fit(table[["x"]], Surv.from_arrays(table["died"], table["days"])).coef_
+    model = Censoring(table["days"].to_numpy(), table["died"].to_numpy(), np.zeros(400, int))
+    (below, _), (peak, expected), (above, _) = (
+        model.partial_likelihood((best + step) * table["x"].to_numpy()) for step in (-0.01, 0, 0.01)
+    )
+    assert below < peak > above
+    assert table["x"] @ (table["died"] - expected) == pytest.approx(0, abs=1e-4)
+
+
+def test_mean_risk_is_right_with_forty_percent_lost_and_the_old_lost_first():
+    simulated = simulate_years(6000, 1, drift=0, seed=0)
+    cohort, truth = cohort_by(simulated.table, 365), simulated.true_risk(365)
+    assert np.mean(cohort.weights == 0) == pytest.approx(0.4, abs=0.03) and cohort.losses_depend_on == (
+        "age",
+    )
+    tuned = tune(cohort, quick(kappas=(0.5,), baselines=("linear", "boosting")))
+    risk, old = tuned.ensemble(torch.from_numpy(cohort.inputs))[:, 1].numpy(), simulated.table["age"] > 70
+    for predicted in (risk, *(own[:, 1] for own in tuned.validation.held_out.baselines.values())):
+        assert predicted.mean() == pytest.approx(truth.mean(), abs=0.02)
+    assert risk[old].mean() == pytest.approx(truth[old].mean(), abs=0.04)
+    # Counting the lost as survivors, or dropping them, is further off.
+    for naive in (cohort.outcome.mean(), cohort.outcome[cohort.weights > 0].mean()):
+        assert abs(naive - truth.mean()) > 0.04
+
+
+def test_a_year_that_is_not_yet_followed_up_waits():
+    table = followed().assign(year=np.repeat([2020, 2021, 2022], 500))
+    cut = (table["year"] == 2022) & (table["days"] > 4)
+    table.loc[cut, ["days", "died"]] = 4, False
+    cohort = cohort_by(table, year="year")
+    assert set(cohort.years) == {2020, 2021} and "500 patients are left out" in " ".join(cohort.notes)
+    with pytest.raises(InputError, match="for some values of 'year', nobody is followed"):
+        cohort_by(table)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "event"),
+    [([0, 1], []), (["No", "yes "], []), ([1, 0], ["0"]), ([1.0, 2.0], ["2"]), (["A", "D"], ["d"])],
+)
+def test_the_event_in_any_spelling(spellings, event):
+    table = followed(300)
+    spelt = table.assign(died=np.array(spellings)[table["died"].astype(int)])
+    assert (cohort_by(spelt, event=event).outcome == cohort_by(table).outcome).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "study", "words"),
+    [
+        ({}, {"horizon": 500}, "horizon 500 is beyond follow-up"),
+        ({}, {"horizon": 45}, "horizon 45 is beyond follow-up"),
+        ({}, {"horizon": 500, "competing": True}, "beyond follow-up"),
+        ({}, {"horizon": 1e-6}, "0 patients had the event before"),
+        ({"died": lambda t: t["died"] + 1}, {}, "say with --event which value"),
+        ({}, {"event": ["dead"]}, "has no value 'dead'"),
+        ({"days": lambda t: t["days"] - 1}, {}, "negative in row"),
+        ({"days": "2020-01-31"}, {}, "--time takes the length of follow-up"),
+    ],
+)
+def test_refusals(change, study, words):
+    with pytest.raises(InputError, match=words):
+        cohort_by(followed().assign(**change), **study)
+
+
+def test_a_column_named_for_censoring_is_not_guessed_at():
+    table = followed().rename(columns={"died": "CNSR"})
+    with pytest.raises(InputError, match="say with --event"):
+        build_cohort(table, "CNSR", study=Study(time="days", horizon=10))

@@ -1,0 +1,118 @@
+"""kill -9 at any moment leaves the store whole and the live model serving."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from itertools import count
+
+import numpy as np
+import pytest
+
+import prognograph_trainer.export
+import prognograph_trainer.retraining.retrain  # noqa: F401
+from patients import serving
+from prognograph_cli.main import app
+from prognograph_client import Client
+from prognograph_core.decisions import Decision
+from prognograph_core.store import Store
+from prognograph_trainer.simulate_years import simulate_years
+
+FORK = multiprocessing.get_context("fork")
+TRAIN = "--name m --outcome died --time days --horizon 365 --folds 3 --kappa 0.5 --baselines none"
+
+
+def assert_whole(store):
+    for version in store.versions("m"):
+        assert store.read("m", version).report and store.fingerprints("m", version)
+    assert store.history("m")[-1].live == store.live_version("m")
+
+
+def started(*arguments):
+    """The command in a fork of this process, which spares each one the imports."""
+    process = FORK.Process(target=app, args=([*map(str, arguments)],))
+    process.start()
+    return process
+
+
+@pytest.fixture
+def site(tmp_path):
+    table, store = simulate_years(300, 2, 1.0, seed=0).table, Store(tmp_path / "store")
+    table[:300].to_csv(tmp_path / "first.csv", index=False)
+    first = started("train", tmp_path / "first.csv", *TRAIN.split(), "--store", store.root)
+    first.join()
+    assert first.exitcode == 0
+    return store, table
+
+
+def test_fifty_kills_at_random_moments(site, tmp_path):
+    (store, table), random = site, np.random.default_rng(0)
+
+    def command(kind, number):
+        if kind == "train":
+            return "train", tmp_path / "first.csv", *TRAIN.split(), "--seed", number
+        if kind == "promote":
+            return "models", "promote", "m", random.choice(store.versions("m"))
+        table.assign(visit=number).to_csv(
+            tmp_path / "all.csv", index=False
+        )  # data that are not yet decided on
+        store.promote("m", "1")
+        return "retrain", "m", tmp_path / "all.csv"
+
+    def seconds_of(kind):
+        began, process = time.monotonic(), started(*command(kind, 1000), "--store", store.root)
+        process.join()
+        assert process.exitcode == 0
+        return time.monotonic() - began
+
+    seconds = {kind: seconds_of(kind) for kind in ("train", "retrain", "promote")}
+    killed = dict.fromkeys(seconds, 0)
+    with serving(store.root, tmp_path / "log") as server:
+        for number in range(200):
+            kind = list(seconds)[number % 3]
+            process = started(*command(kind, number), "--store", store.root)
+            process.join(seconds[kind] * random.random())
+            process.kill()
+            process.join()
+            assert process.exitcode in (0, -signal.SIGKILL)
+            killed[kind] += process.exitcode == -signal.SIGKILL
+            assert_whole(store)
+            with Client(server.address) as client:
+                assert 0 < client.predict("m", table[:1])["p_1"][0] < 1
+            if sum(killed.values()) == 50:
+                break
+    assert sum(killed.values()) == 50 and min(killed.values()) >= 5
+    seconds_of("train")
+
+
+def test_a_kill_before_each_file_operation_of_a_promotion(site):
+    """Random moments seldom fall among the writes, so this tries every one of those."""
+    store, _ = site
+    bundle = store.read("m")
+    bundle = type(bundle)(**vars(bundle) | {"fingerprints": store.fingerprints("m", "1")})
+
+    def promote_but_die(last):
+        operations = count()
+
+        def hook(event, arguments):
+            if (
+                (event == "open" or event.startswith("os."))
+                and event != "os.kill"
+                and next(operations) == last
+            ):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        sys.addaudithook(hook)
+        before, version = store.live_version("m"), store.publish("m", bundle)
+        store.record("m", Decision(action="promoted", reason="a test", before=before, live=version))
+        store.rollback("m")
+
+    for last in count():
+        process = FORK.Process(target=promote_but_die, args=(last,))
+        process.start()
+        process.join()
+        assert_whole(store)
+        if process.exitcode != -signal.SIGKILL:
+            break
+    assert process.exitcode == 0 and last > 30

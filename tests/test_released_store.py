@@ -1,0 +1,51 @@
+"""Stores that released versions wrote must go on opening. Never regenerate those in `stores/`."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from prognograph_core.errors import InputError
+from prognograph_core.scoring import score
+from prognograph_core.store import Store
+from prognograph_trainer.retraining.retrain import retrain
+
+STORES = Path(__file__).with_name("stores")
+PATIENTS = STORES / "simulated_patients.csv"
+
+
+@pytest.fixture(params=["format-1-plain", "format-1-retrained"])
+def store(request, tmp_path):
+    return Store(shutil.copytree(STORES / request.param, tmp_path / "store"))
+
+
+def test_it_opens_and_predicts_as_it_did(store):
+    bundle, patients = store.read("m"), pd.read_csv(PATIENTS)
+    assert bundle.manifest.format_version == 1 and bundle.manifest.metrics["auc"].estimate > 0.7
+    assert "age" in bundle.graph.related("parents", "died")
+    found = score(store, "m", patients[:20]).to_frame()
+    np.testing.assert_allclose(found, pd.read_csv(store.root / "expected.csv"), atol=1e-5)
+
+
+def test_a_recalibrated_version_keeps_its_report_and_its_record():
+    store = Store(STORES / "format-1-retrained")
+    assert store.read("m").manifest.recalibrates == "1" and "<h2>Cohort</h2>" in store.read("m").report
+    assert [decision.live for decision in store.history("m")] == ["1", "2"]
+
+
+def test_a_store_with_no_fingerprints_can_be_retrained_and_rolled_back(tmp_path):
+    store = Store(shutil.copytree(STORES / "format-1-plain", tmp_path / "store"))
+    pd.read_csv(PATIENTS)[::-1].to_csv(tmp_path / "reversed.csv", index=False)
+    with pytest.raises(InputError, match="do not start with exactly its cohort"):
+        retrain(store, "m", [tmp_path / "reversed.csv"])
+    decision = retrain(store, "m", [PATIENTS])
+    assert (decision.action, decision.evidence.old_rows, decision.evidence.new_rows) == ("promoted", 200, 200)
+    assert store.rollback("m") == "1"
+
+
+def test_fingerprints_are_computed_as_they_were(tmp_path):
+    store = Store(shutil.copytree(STORES / "format-1-retrained", tmp_path / "store"))
+    pd.read_csv(PATIENTS).assign(ward_round=1).to_csv(tmp_path / "again.csv", index=False)
+    assert retrain(store, "m", [tmp_path / "again.csv"]).evidence.old_rows == 400

@@ -1,0 +1,205 @@
+"""Retraining, on simulated years whose truth is known."""
+
+import json
+import shutil
+import subprocess
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from patients import COMMAND, PREDICTORS, make_patients, quick, run, run_json, serving
+from prognograph_client import Client
+from prognograph_core.errors import InputError
+from prognograph_core.scoring import score
+from prognograph_core.store import Store
+from prognograph_trainer.cohort import Study, build_cohort
+from prognograph_trainer.cohort.fingerprints import are_among, fingerprints
+from prognograph_trainer.pipeline import train
+from prognograph_trainer.retraining.retrain import retrain
+from prognograph_trainer.simulate_years import simulate_years
+
+SMALL = quick(kappas=(0.5,), baselines=("linear",))
+
+
+def year(number, seed, rows=1000, drift=0.0):
+    table = simulate_years(rows, 2, drift, seed).table[rows:]
+    return table.assign(year=number).reset_index(drop=True)
+
+
+def saved(folder, **tables):
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    return [folder / f"{name}.csv" for name in tables]
+
+
+@pytest.fixture(scope="module")
+def first_store(tmp_path_factory):
+    store = Store(tmp_path_factory.mktemp("first"))
+    study = Study(time="days", horizon=365, year="year")
+    store.publish("m", train(build_cohort(year(2020, 0), "died", study=study), SMALL))
+    return store
+
+
+@pytest.fixture
+def site(first_store, tmp_path):
+    store = Store(shutil.copytree(first_store.root, tmp_path / "store"))
+
+    def decide(accept=(), **later):
+        return retrain(store, "m", saved(tmp_path, first=year(2020, 0), **later), accept)
+
+    return SimpleNamespace(store=store, decide=decide)
+
+
+def test_a_real_shift_is_promoted_and_served_and_the_same_data_then_do_nothing(site, tmp_path):
+    files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1, drift=0.8))
+    later = simulate_years(3000, 2, 0.8, seed=2)
+    patients, true_risk = later.table[3000:], later.true_risk(365)[3000:].mean()
+    line = [*COMMAND, "retrain", "m", *files, "--store", site.store.root, "--json"]
+    with serving(site.store.root, tmp_path / "log") as server, Client(server.address) as client:
+        assert client.predict("m", patients)["p_1"].mean() < true_risk - 0.1
+        twins = [subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for _ in range(2)]
+        results = {(result := json.loads(twin.communicate()[0]))["action"]: result for twin in twins}
+        assert set(results) == {"promoted", "unchanged"} and [twin.returncode for twin in twins] == [0, 0]
+        deadline = time.monotonic() + 10
+        while (answer := client.predict("m", patients)).version != "2":
+            assert time.monotonic() < deadline
+        assert answer["p_1"].mean() == pytest.approx(true_risk, abs=0.05)
+
+    evidence = results["promoted"]["evidence"]
+    assert (evidence["old_rows"], evidence["new_rows"], evidence["chosen"]) == (1000, 1000, "recalibrated")
+    assert evidence["live_calibration"]["p_1"]["intercept"]["low"] > 0.4
+    assert evidence["drift"]["age"]["psi"] > 0.05 > evidence["drift"]["weight"]["psi"]
+    assert "version 1, recalibrated on 1,000 new patients" in " ".join(site.store.read("m").report.split())
+
+    site.store.rollback("m", "a doubt")
+    together = saved(tmp_path, both=pd.concat(map(pd.read_csv, files)).sample(frac=1, random_state=0))
+    assert retrain(site.store, "m", together) is None
+    history = run_json("models", "history", "m", "--store", site.store.root)["decisions"]
+    assert [(d["action"], d["before"], d["live"]) for d in history] == [
+        ("promoted", None, "1"),
+        ("promoted", "1", "2"),
+        ("rolled_back", "2", "1"),
+    ]
+    assert history[-1]["reason"] == "a doubt" and site.store.versions("m") == ["1", "2"]
+
+
+def test_a_new_cause_is_learnt_by_retraining_and_shows_as_an_edge(site):
+    table = year(2021, 1, rows=2000)
+    table["weight"] += np.where(table["died"] & (table["days"] < 365), 14, 0) - 2
+    decision = site.decide(second=table)
+    assert (decision.action, decision.evidence.chosen) == ("promoted", "retrained")
+    assert ("weight", "died") in decision.evidence.edges_added
+    before, after = (site.store.read("m", version).manifest for version in "12")
+    assert (after.study, after.rows, list(after.baselines)) == (before.study, 3000, ["linear"])
+    assert (after.settings["kappas"], after.settings["folds"], list(after.forward.years)) == (
+        [0.5],
+        4,
+        [2021],
+    )
+
+
+def shuffled(table):
+    order = np.random.default_rng(0).permutation(len(table))
+    return table.assign(days=table["days"].to_numpy()[order], died=table["died"].to_numpy()[order])
+
+
+def test_shuffled_labels_are_kept_out_even_beside_a_sound_year(site, tmp_path):
+    files = saved(tmp_path, first=year(2020, 0), second=shuffled(year(2021, 1)))
+    done = run("retrain", "m", *files, "--store", site.store.root, code=3)
+    assert "Kept version 1" in done.stdout and "labels may be shuffled" in site.store.history("m")[-1].reason
+    decision = site.decide(second=shuffled(year(2021, 1)), third=year(2022, 2, rows=2000))
+    assert decision.action == "kept" and "second.csv" in decision.reason and site.store.versions("m") == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "words"),
+    [
+        ("weight", lambda t: t["weight"] * 2.2, "about 2.2 times as large"),
+        ("creatinine", lambda t: t["creatinine"] * 88.4, "times as large"),
+        ("age", lambda t: t["age"] // 10, "other units"),
+        ("pressure", lambda t: t["pressure"] + 60, "hardly overlap"),
+        ("ward", lambda t: t["ward"].str[0], "unknown levels"),
+        (
+            "weight",
+            lambda t: t["weight"].where((t["died"] == 0) | (t["days"] > 365)),
+            "gives the outcome away",
+        ),
+    ],
+)
+def test_a_column_in_other_units_or_codes_is_named(site, column, change, words):
+    decision = site.decide(second=year(2021, 1).assign(**{column: change}), third=year(2022, 2))
+    assert (decision.action, decision.live) == ("kept", "1") and site.store.history("m")[-1] == decision
+    assert f"'{column}'" in decision.reason and words in decision.reason and ";" not in decision.reason
+
+
+def test_an_accepted_change_goes_on_to_the_comparison(site):
+    table = year(2021, 1, rows=300).assign(weight=lambda t: t["weight"] * 2.2)
+    assert list(site.decide(second=table).evidence.candidates) == ["live"]
+    assert len(site.decide(["weight"], second=table).evidence.candidates) == 3
+
+
+def test_too_little_that_is_new_keeps_the_model(site):
+    assert "no new patients" in site.decide().reason
+    assert "too few to compare" in site.decide(second=year(2021, 1, rows=15)).reason
+    recent = year(2021, 1).assign(
+        died=lambda t: t["died"] & (t["days"] < 90), days=lambda t: t["days"].clip(upper=90)
+    )
+    assert "1,000 have not been followed to the horizon" in site.decide(second=recent).reason
+
+
+def test_a_failure_is_recorded_once_and_can_be_tried_again(site, tmp_path):
+    files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1).drop(columns="age"))
+    assert (
+        "second.csv has no column 'age'"
+        in run("retrain", "m", *files, "--store", site.store.root, code=2).stderr
+    )
+    with pytest.raises(InputError, match="no column 'age'"):
+        retrain(site.store, "m", files)
+    assert [decision.action for decision in site.store.history("m")] == ["promoted", "failed"]
+    with pytest.raises(InputError, match="only 0 of the 1,000 patients"):
+        retrain(site.store, "m", saved(tmp_path, second=year(2021, 1)))
+    with pytest.raises(InputError, match=r"second\.csv: column 'smoker' takes true/false"):
+        site.decide(second=year(2021, 1).assign(smoker="often"))
+
+
+def test_a_promotion_by_hand_during_the_run_stands(site, tmp_path):
+    other = site.store.publish("m", site.store.read("m"))
+    files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1, drift=0.8))
+    decision = retrain(site.store, "m", files, progress=lambda done: site.store.promote("m", other))
+    assert (decision.action, site.store.live_version("m")) == ("failed", other)
+
+
+@pytest.mark.parametrize("outcome", ["stay", "grade"])
+def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path):
+    def wave(seed, shift):
+        table = make_patients(700, seed)
+        table["stay"] += shift
+        table["grade"] = pd.cut(table["stay"], [-99, 9, 11, 99], labels=["a", "b", "c"]).astype(str)
+        return table[[*PREDICTORS, outcome]]
+
+    store, waves = Store(tmp_path / "store"), {"a": wave(0, 0)}
+    store.publish("m", train(build_cohort(waves["a"], outcome), SMALL))
+    for seed, shift in [(1, 2), (2, -1.5)]:
+        waves[f"w{seed}"] = wave(seed, shift)
+        assert retrain(store, "m", saved(tmp_path, **waves)).evidence.chosen == "recalibrated"
+        later = wave(9, shift)
+        found = score(store, "m", later).to_frame()
+        if outcome == "stay":
+            assert (found["prediction"] - later["stay"]).mean() == pytest.approx(0, abs=0.2)
+            assert later["stay"].between(found["low"], found["high"]).mean() == pytest.approx(0.95, abs=0.03)
+        else:
+            assert found["p_c"].mean() == pytest.approx(np.mean(later["grade"] == "c"), abs=0.05)
+            np.testing.assert_allclose(found[["p_a", "p_b", "p_c"]].sum(axis=1), 1)
+
+
+def test_fingerprints_find_old_rows_in_any_order_and_count_copies():
+    random = np.random.default_rng(0)
+    rows = np.where(random.random((2000, 5)) < 0.1, np.nan, random.normal(size=(2000, 5)))
+    order = random.permutation(2000)
+    exported = rows[order].astype(np.float32).astype(float)
+    assert (are_among(exported, None, fingerprints(rows[:1000], None)) == (order < 1000)).all()
+    flags = random.integers(2, size=(300, 2)).astype(float)
+    assert (are_among(flags, None, fingerprints(flags[:200], None)) == (np.arange(300) < 200)).all()

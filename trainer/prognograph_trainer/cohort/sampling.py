@@ -1,0 +1,13 @@
+"""Sets of rows."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows: TypeAlias = NDArray[np.intp]
+
+
+def thinned(rows: Rows, most: int) -> Rows:
+    """At most so many of the rows. A stride could pick only the cases from a file of matched pairs."""
+    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)

@@ -1,0 +1,1 @@
+"""How good predictions are: metrics, calibration and curves, all weighted for censoring."""

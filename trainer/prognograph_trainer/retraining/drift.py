@@ -1,0 +1,109 @@
+"""How new patients differ from old ones, and the differences that point to a fault in the data."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.stats import ks_2samp
+
+from prognograph_core.cells import Floats
+from prognograph_core.decisions import Drift
+from prognograph_core.errors import quoted
+from prognograph_core.schema import Column, Schema
+from prognograph_trainer.cohort.leaks import screen
+from prognograph_trainer.cohort.sampling import Rows
+from prognograph_trainer.retraining.intake import Intake
+
+_BINS = 10
+_LEAST_ROWS = 10
+# The smallest common change of units is from kilograms to pounds, 2.2.
+_LEAST_FACTOR = 1.8
+_LEAST_DISTANCE = 0.6  # Kolmogorov-Smirnov's, which is 0.55 for a shift of 1.5 deviations
+_BY_CHANCE = 1e-4
+_MOST_UNSEEN = 0.5
+
+
+def drift_of(schema: Schema, intake: Intake) -> dict[str, Drift]:
+    """The largest first."""
+    old, new = intake.live_inputs[intake.old].T, intake.live_inputs[intake.new].T
+    found = {
+        column.name: Drift(
+            psi=_psi(column, a, b), missing_before=np.isnan(a).mean(), missing_now=np.isnan(b).mean()
+        )
+        for column, a, b in zip(schema.predictors, old, new, strict=True)
+    }
+    return dict(sorted(found.items(), key=lambda pair: -pair[1].psi))
+
+
+def faults_in(schema: Schema, intake: Intake) -> Iterator[tuple[str, str]]:
+    """Each suspect column, with the reason."""
+    leaked_before = _leaks(intake, intake.old)
+    for batch, rows in intake.batches().items():
+        for column, cells in zip(schema.predictors, intake.live_inputs.T, strict=True):
+            old, new = (own[~np.isnan(own)] for own in (cells[intake.old], cells[rows]))
+            if min(len(old), len(new)) >= _LEAST_ROWS and (fault := _recoding(column, old, new)):
+                yield column.name, f"in {batch}, {quoted(column.name)} {fault}"
+        for name, reason in _leaks(intake, rows).items():
+            if name not in leaked_before:
+                yield name, f"in {batch}, {quoted(name)} gives the outcome away: {reason}"
+
+
+def _leaks(intake: Intake, rows: Rows) -> dict[str, str]:
+    cohort = intake.cohort.take(rows)
+    findings = screen(cohort.predictors, cohort.known_outcome, cohort.classes)
+    return {name: finding.reason for name, finding in findings.items() if finding.is_leak}
+
+
+def _recoding(column: Column, old: Floats, new: Floats) -> str | None:
+    if column.levels:
+        before, now = (np.mean(codes == len(column.levels)) for codes in (old, new))
+        return (
+            f"seems recoded: {now:.0%} of its values are unknown levels"
+            if now - before > _MOST_UNSEEN
+            else None
+        )
+    test = ks_2samp(old, new, method="asymp")
+    if column.kind == "boolean" or test.pvalue > _BY_CHANCE:
+        return None
+    factor = _size(new) / _size(old) if _size(old) and _size(new) else 1
+    # A real change of that size also changes the shape, so that undoing the factor does not undo it.
+    if max(factor, 1 / factor) > _LEAST_FACTOR and _distance(old, new / factor) < 0.6 * test.statistic:
+        return f"seems to be in other units: its values are about {factor:.2g} times as large"
+    if test.statistic - 1 / np.sqrt(len(new)) > _LEAST_DISTANCE:
+        return "seems to be in other units or codes: its values hardly overlap the earlier ones"
+    return None
+
+
+def _size(values: Floats) -> float:
+    """A typical magnitude, which neither zeros nor outliers move."""
+    sizes = np.abs(values[values != 0])
+    return float(np.exp(np.log(sizes.clip(*np.quantile(sizes, [0.1, 0.9]))).mean())) if len(sizes) else 0
+
+
+def _distance(old: Floats, new: Floats) -> float:
+    """Kolmogorov-Smirnov's, but forgiving values that nearly tie, as counts do after an inexact factor."""
+    old, new = np.sort(old), np.sort(new)
+
+    def ahead(first: Floats, second: Floats) -> float:
+        reached = np.searchsorted(second, first + 0.15 * np.abs(first), "right") / len(second)
+        return float(np.max(np.searchsorted(first, first, "right") / len(first) - reached))
+
+    return max(ahead(old, new), ahead(new, old))
+
+
+def _psi(column: Column, old: Floats, new: Floats) -> float:
+    """Over deciles or levels, with a bin for blanks."""
+    present = old[~np.isnan(old)]
+    if column.kind != "number":
+        edges = np.arange(max(len(column.levels), 1)) + 0.5
+    else:
+        edges = (
+            np.unique(np.quantile(present, np.linspace(0, 1, _BINS + 1)[1:-1]))
+            if len(present)
+            else np.zeros(0)
+        )
+    bins = (np.where(np.isnan(own), len(edges) + 1, np.searchsorted(edges, own)) for own in (old, new))
+    counts = np.array([np.bincount(own, minlength=len(edges) + 2) for own in bins])
+    counts = counts[:, counts.any(axis=0)] + 0.5
+    before, now = counts / counts.sum(axis=1, keepdims=True)
+    by_chance = (len(before) - 1) * (1 / len(old) + 1 / len(new))
+    return max(float(np.sum((now - before) * np.log(now / before))) - by_chance, 0)
