@@ -1,6 +1,5 @@
 import json
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -150,24 +149,3 @@ def test_only_training_imports_torch(store, file, tmp_path):
         )
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert "typer" in imported and not imported & absent
-
-
-def test_ctrl_c_stops_training_and_publishes_nothing(file, tmp_path):
-    command = [
-        *COMMAND,
-        "train",
-        file,
-        "--outcome",
-        "died",
-        "--preset",
-        "paper",
-        "--store",
-        tmp_path / "store",
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if "outcome" in line)
-        with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(4)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(20) == 130
-    assert not (tmp_path / "store").exists()

@@ -69,7 +69,7 @@ def test_versions_cannot_leave_the_store(store):
 
 def test_a_bundle_has_the_documented_files_and_no_patients_value(store, trained, model_name):
     files = {path.name: path.read_bytes() for path in store.path(model_name, "1").iterdir()}
-    assert set(files) == {"model.onnx", "graph.json", "manifest.json"}
+    assert set(files) == {"model.onnx", "graph.json", "manifest.json", "report.html"}
     cohort, graph = trained[model_name].cohort, json.loads(files["graph.json"])
     assert graph["nodes"] == [*cohort.schema.predictor_names, cohort.schema.outcome.name]
     for edge in graph["edges"]:

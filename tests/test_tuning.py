@@ -66,13 +66,16 @@ def test_the_published_graph_is_the_one_that_every_member_uses(trained):
     assert ((table_adjacency(tuned.ensemble.network) != 0) == (np.array(tuned.graph.adjacency) != 0)).all()
 
 
-def test_prediction_intervals_cover_new_patients(trained):
-    patients = make_patients(3000, seed=5)
-    model = trained["default-stay"]
-    inputs = model.cohort.schema.encode(frame_values(patients))
-    prediction, _, low, high = model.tuned.ensemble(torch.from_numpy(inputs)).numpy().T
-    assert 0.93 < np.mean((low <= patients["stay"]) & (patients["stay"] <= high)) < 0.985
-    np.testing.assert_allclose((low + high) / 2, prediction)
+def test_prediction_intervals_cover_new_patients():
+    """Coverage is promised on average over cohorts. For one of 400 it varies by a point either way."""
+    patients, covered = make_patients(3000, seed=9), []
+    for seed in range(5):
+        cohort = cohort_of(make_patients(400, seed), "stay")
+        inputs = torch.from_numpy(cohort.schema.encode(frame_values(patients)))
+        prediction, _, low, high = tune(cohort, quick(kappas=(0.5,))).ensemble(inputs).numpy().T
+        covered.append(patients["stay"].between(low, high).mean())
+        np.testing.assert_allclose((low + high) / 2, prediction)
+    assert 0.94 < np.mean(covered) < 0.975
 
 
 def test_the_prediction_and_spread_are_the_members_mean_and_deviation(trained):
