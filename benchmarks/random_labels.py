@@ -16,7 +16,8 @@ def reported_auc(seed):
     table = pd.DataFrame(random.normal(size=(ROWS, 4))).add_prefix("x")
     table["flag"], table["group"] = random.random(ROWS) < 0.3, random.choice(list("abc"), ROWS)
     table["label"] = random.random(ROWS) < random.uniform(0.15, 0.5)
-    return tune(build_cohort(table, "label"), TrainSettings(baselines=(), seed=seed)).metrics["auc"]
+    tuned = tune(build_cohort(table, "label"), TrainSettings(baselines=(), seed=seed))
+    return tuned.validation.manifest_fields()["metrics"]["auc"]
 
 
 if __name__ == "__main__":

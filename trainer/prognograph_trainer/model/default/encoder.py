@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.joint import Encoded
-from prognograph_trainer.model.layers import Draws, fixed
+from prognograph_trainer.model.layers import Draws, by_column, fixed
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.scaler import Features
 
@@ -48,7 +48,7 @@ class Encoder(nn.Module):
         own, visible = self._own_channels(batch.features), batch.visible[:, :, None]
         shown = own * visible
         borrowed = ((self.borrowing * self.neighbours) @ shown.flatten(2)).view_as(own)
-        guess = (self.mixing + torch.eye(LATENT, dtype=own.dtype, device=own.device)) @ borrowed
+        guess = by_column(self.mixing + torch.eye(LATENT, dtype=own.dtype, device=own.device), borrowed)
         latent = torch.addcmul(shown, guess + self.blank, 1 - visible)
         if not rebuilt:
             return Encoded(latent)
@@ -66,7 +66,7 @@ class Encoder(nn.Module):
         """[m, d, l, b] smooth functions of a number, or a level's vector."""
         parts = []
         if len(self.number_start):
-            parts.append((self.number_start + self.numbers) @ features.terms)
+            parts.append(by_column(self.number_start + self.numbers, features.terms))
         if len(self.first_level):
             table = self.level_start + self.levels
             level = (features.slot + self.first_level).flatten(1)[:, None].expand(len(table), LATENT, -1)
