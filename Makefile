@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PROTO := prognograph/v1/prognograph.proto
-PROTOC = .venv-proto/bin/python -m grpc_tools.protoc -Iproto $(PROTO)
+PROTOC = .venv-proto/bin/python -m grpc_tools.protoc -Iproto
+OURS := prognograph/v1/prognograph.proto
+STANDARD := prognograph/inference/inference.proto
+GENERATE = $(PROTOC) --python_out=$(1) --pyi_out=$(1) $(OURS) $(STANDARD) && $(PROTOC) --grpc_python_out=$(1) $(OURS)
 
 .PHONY: install demo test lint proto check-proto
 
@@ -23,12 +25,12 @@ lint: install
 	$(BIN)/buf format --diff --exit-code proto
 
 proto: .venv-proto/installed
-	$(PROTOC) --python_out=proto --pyi_out=proto --grpc_python_out=proto
+	$(call GENERATE,proto)
 
 check-proto: .venv-proto/installed
 	rm -rf build/proto && mkdir -p build/proto
-	$(PROTOC) --python_out=build/proto --pyi_out=build/proto --grpc_python_out=build/proto
-	for file in build/proto/prognograph/v1/*; do diff $$file $${file#build/} || exit 1; done
+	$(call GENERATE,build/proto)
+	for file in build/proto/prognograph/*/*; do diff $$file $${file#build/} || exit 1; done
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'

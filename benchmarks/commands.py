@@ -51,10 +51,14 @@ def command(*arguments, watch_memory=False, codes=(0,)):
 
 
 @contextlib.contextmanager
-def served(store):
-    line = [*COMMAND, "serve", "--store", store, "--port", "0", "--metrics-port", "0", "--json"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+def listening(*line):
+    """A server that prints its address as JSON once it is ready."""
+    with psutil.Popen([*map(str, line)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
-            yield json.loads(server.stdout.readline())["address"]
+            yield server, json.loads(server.stdout.readline())["address"]
         finally:
-            server.terminate()
+            server.kill()
+
+
+def served(store):
+    return listening(*COMMAND, "serve", "--store", store, "--port", 0, "--metrics-port", 0, "--json")

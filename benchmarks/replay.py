@@ -33,7 +33,7 @@ def replay(name, table, folder):
     table[table["year"] <= first].to_csv(files[0], index=False)
     command("train", files[0], "--name", name, "--year", "year", *options.split(), "--store", folder)
     rows = []
-    with served(folder) as address, Client(address) as client:
+    with served(folder) as (_, address), Client(address) as client:
         for year, cohort in table[table["year"] > first].groupby("year"):
             files.append(folder / f"{year:.0f}.csv")
             cohort.to_csv(files[-1], index=False)

@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ def time_answers(cohort, folder):
     row, files = cohort.iloc[0].to_dict(), {"1,000": folder / "small.csv", "100,000": folder / "large.csv"}
     large[:1000].to_csv(files["1,000"], index=False)
     large.to_csv(files["100,000"], index=False)
-    with served(folder) as address, Client(address) as client:
+    with served(folder) as (_, address), Client(address) as client:
         times = {
             "`--help`": command_seconds("--help", repeats=5),
             "`graph`": command_seconds("graph", model, "--store", folder),
@@ -47,6 +48,11 @@ def time_answers(cohort, folder):
         times["`Client.predict`, one row"] = seconds(lambda: client.predict(model, row), 2000)
         times["`Client.predict`, 1,000 rows"] = seconds(lambda: client.predict(model, large[:1000]), 50)
         times["`Client.predict`, 100,000 rows"] = seconds(lambda: client.predict(model, large), 3)
+        for label, rows in [("one row", row), ("1,000 rows", large[:1000])]:
+            explain = partial(client.predict, model, rows, contributions=True)
+            times[f"`Client.predict` with contributions, {label}"] = seconds(
+                explain, 3 if "," in label else 200
+            )
         times["`Client.related`"] = seconds(lambda: client.related(model, "markov_blanket"), 2000)
         times["`Client.paths`"] = seconds(lambda: client.paths(model, "age"), 500)
         times["`Client.graph`"] = seconds(lambda: client.graph(model), 200)

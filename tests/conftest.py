@@ -1,10 +1,13 @@
 import os
+from contextlib import ExitStack
 from types import SimpleNamespace
 
+import grpc
 import pytest
 import torch
 
 from patients import cohort_of, make_patients, quick, serving
+from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client import Client
 from prognograph_core.store import Store
 from prognograph_trainer.pipeline import bundle_of
@@ -63,3 +66,32 @@ def client(server):
 @pytest.fixture
 def patient():
     return {"age": 71, "pressure": 150.5, "marker": None, "smoker": True, "ward": "renal", "noise": 0.1}
+
+
+@pytest.fixture
+def channel(server):
+    with grpc.insecure_channel(server.address) as channel:
+        yield channel
+
+
+@pytest.fixture
+def stub(channel):
+    return PrognographServiceStub(channel)
+
+
+@pytest.fixture
+def start(trained, tmp_path):
+    """Start a server that a test may stop, on a store that it may change. Versions 1 and 3 are the same."""
+    store = Store(tmp_path / "store")
+    for name in ("default-died", "paper-died", "default-died"):
+        store.publish("default-died", trained[name].bundle)
+    with ExitStack() as running:
+
+        def started(*options, **process_options):
+            server = running.enter_context(serving(store.root, tmp_path / "log", *options, **process_options))
+            server.store, server.client = store, running.enter_context(Client(server.address))
+            server.channel = running.enter_context(grpc.insecure_channel(server.address))
+            server.stub = PrognographServiceStub(server.channel)
+            return server
+
+        yield started

@@ -86,9 +86,23 @@ def run_json(*arguments, **options):
 
 
 @contextmanager
-def serving(store, log):
-    command = [*COMMAND, "serve", "--store", str(store), "--port", "0", "--metrics-port", "0", "--json"]
-    with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as process:
+def serving(store, log, *options, **process_options):
+    command = [
+        *COMMAND,
+        "serve",
+        "--store",
+        str(store),
+        "--port",
+        "0",
+        "--metrics-port",
+        "0",
+        "--json",
+        *map(str, options),
+    ]
+    with (
+        log.open("w") as errors,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, **process_options) as process,
+    ):
         try:
             line = process.stdout.readline()
             assert line, log.read_text()

@@ -1,5 +1,7 @@
+import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from decimal import Decimal
 
 import grpc
@@ -32,9 +34,11 @@ def test_a_large_frame_is_split_and_comes_back_in_order(client, store):
 
 
 def test_long_text_makes_smaller_batches():
-    requests = list(batch_requests("m", pd.DataFrame({"notes": ["x" * 10_000] * 3000})))
+    requests = list(
+        batch_requests("m", pd.DataFrame({"notes": [f"{row} {'x' * 10_000}" for row in range(3000)]}))
+    )
     assert max(request.ByteSize() for _, request in requests) < 9 * 2**20
-    assert sum(len(request.columns[0].texts.values) for _, request in requests) == 3000
+    assert sum(len(request.columns[0].coded_texts.codes) for _, request in requests) == 3000
 
 
 def test_scalars_of_any_library_mean_the_same(client, patient):
@@ -101,6 +105,18 @@ def test_models_and_graphs_arrive_whole(client, trained, model_name):
     assert client.paths(model_name, "age") == bundle.graph.paths("age", outcome)
 
 
+@contextmanager
+def mocked(servicer):
+    server = grpc.server(ThreadPoolExecutor(1))
+    prognograph_pb2_grpc.add_PrognographServiceServicer_to_server(servicer, server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield pc.Client(f"127.0.0.1:{port}")
+    finally:
+        server.stop(0)
+
+
 def test_a_promotion_midway_does_not_mix_two_versions():
     versions = iter("1222")
 
@@ -111,12 +127,56 @@ def test_a_promotion_midway_does_not_mix_two_versions():
                 version=version, outputs=[{"name": "p", "values": [int(version)] * rows}]
             )
 
-    server = grpc.server(ThreadPoolExecutor(1))
-    prognograph_pb2_grpc.add_PrognographServiceServicer_to_server(Promoting(), server)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        found = pc.Client(f"127.0.0.1:{port}").predict("m", pd.DataFrame({"a": np.zeros(30_000)}))
-    finally:
-        server.stop(0)
+    with mocked(Promoting()) as client:
+        found = client.predict("m", pd.DataFrame({"a": np.zeros(30_000)}))
     assert found.version == "2" and (found["p"] == 2).all()
+
+
+def test_the_asyncio_client_gives_the_same_answers_and_errors(server, client, patient):
+    table = make_patients(70_000)
+
+    async def rows():
+        yield patient
+        yield {}
+
+    async def ask():
+        async with pc.AsyncClient(server.address) as other:
+            many = await asyncio.gather(*(other.predict(MODEL, patient) for _ in range(100)))
+            assert {one["p_1"][0] for one in many} == {client.predict(MODEL, patient)["p_1"][0]}
+            assert (
+                (await other.predict(MODEL, table)).to_frame().equals(client.predict(MODEL, table).to_frame())
+            )
+            for name, *arguments in [
+                ("models",),
+                ("describe", MODEL),
+                ("related", MODEL, "parents"),
+                ("paths", MODEL, "age"),
+            ]:
+                assert await getattr(other, name)(*arguments) == getattr(client, name)(*arguments)
+            assert (await other.graph(MODEL)).edges == client.graph(MODEL).edges
+            good, bad = [reply async for reply in other.predict_stream(MODEL, rows(), return_errors=True)]
+            assert good["p_1"] == many[0]["p_1"] and isinstance(bad, pc.InvalidInputError)
+            table.iloc[60_000, 0] = np.inf
+            await other.predict(MODEL, table)
+
+    with pytest.raises(pc.InvalidInputError, match="'age' holds an infinity in row 60001"):
+        asyncio.run(ask())
+
+
+def test_an_unavailable_server_is_tried_again_and_a_refusal_is_not():
+    codes = [grpc.StatusCode.UNAVAILABLE] * 2 + [
+        grpc.StatusCode.OK,
+        grpc.StatusCode.RESOURCE_EXHAUSTED,
+        grpc.StatusCode.OK,
+    ]
+
+    class Flaky(prognograph_pb2_grpc.PrognographServiceServicer):
+        def ListModels(self, request, context):
+            if (code := codes.pop(0)) != grpc.StatusCode.OK:
+                context.abort(code, "no")
+            return pb.ListModelsResponse()
+
+    with mocked(Flaky()) as client:
+        assert client.models() == []
+        with pytest.raises(pc.LimitExceededError):
+            client.models()

@@ -1,7 +1,5 @@
 """The report: its verdict, and the page in a real browser."""
 
-import os
-import shutil
 from itertools import combinations
 
 import numpy as np
@@ -16,15 +14,14 @@ from prognograph_trainer.pipeline import train
 from prognograph_trainer.report.verdict import verdict_on
 from prognograph_trainer.simulate import simulate
 from prognograph_trainer.simulate_years import simulate_years
+from tools import tool
 
 HOSTILE = "</svg><script>window.broken=1</script><img src=//x onerror='window.broken=1'> & {{ 7*7 }}"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("needs chromium on the PATH")
+    chromium = tool("chromium")
     with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium)
 

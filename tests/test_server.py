@@ -1,79 +1,26 @@
-import shutil
-import signal
-import time
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
+import asyncio
+import json
 
-import grpc
 import numpy as np
 import psutil
 import pytest
 from google.protobuf.descriptor_pool import DescriptorPool
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
-from prometheus_client.parser import text_string_to_metric_families
 
-from patients import run, serving
+from calls import INFER, MODEL, SERVICE, batch, refusal, scrape, tensors, total
+from patients import PREDICTORS, make_patients, run
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
-from prognograph_client import Client, ServerUnavailableError
+from prognograph_client import AsyncClient, PrognographError
+from prognograph_client.requests import batch_requests
 from prognograph_core import runner
 from prognograph_core.errors import InputError
-from prognograph_core.store import Store
-from prognograph_server.server import Server, ServerSettings
+from prognograph_core.scorer import Scorer
+from prognograph_server.logs import JsonFormatter
+from prognograph_server.server import Server
+from prognograph_server.settings import ServerSettings
 
-MODEL = "default-died"
-SERVICE = "prognograph.v1.PrognographService"
 HAS_CUDA = "CUDAExecutionProvider" in runner.onnxruntime.get_available_providers()
-
-
-@pytest.fixture
-def channel(server):
-    with grpc.insecure_channel(server.address) as channel:
-        yield channel
-
-
-@pytest.fixture
-def stub(channel):
-    return PrognographServiceStub(channel)
-
-
-def refusal(call, request):
-    with pytest.raises(grpc.RpcError) as raised:
-        call(request)
-    return raised.value.code().name, raised.value.details()
-
-
-def batch(row, rows=2):
-    kinds = {str: "texts", bool: "booleans"}
-    columns = [
-        {"name": name, "numbers": {"values": [0] * rows}, "missing_rows": range(rows)}
-        if cell is None
-        else {"name": name, kinds.get(type(cell), "numbers"): {"values": [cell] * rows}}
-        for name, cell in row.items()
-    ]
-    return pb.PredictBatchRequest(model=MODEL, columns=columns)
-
-
-def scrape(server):
-    with urllib.request.urlopen(server.metrics_url) as page:
-        return [
-            sample
-            for family in text_string_to_metric_families(page.read().decode())
-            for sample in family.samples
-        ]
-
-
-def total(samples, name, **labels):
-    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(
@@ -92,11 +39,13 @@ def wait_until(condition):
         ({"é" * 50_000: 1}, "unknown column 'ééé"),
     ],
 )
-def test_a_bad_row_is_refused_by_column(stub, server, patient, changes, words):
+def test_a_bad_row_is_refused_by_column(stub, channel, server, patient, changes, words):
     row = {name: cell for name, cell in (patient | changes).items() if cell is not ...}
     for code, details in (
         refusal(stub.Predict, pb.PredictRequest(model=MODEL, row=row)),
         refusal(stub.PredictBatch, batch(row)),
+        refusal(channel.unary_unary(f"/{INFER}"), tensors(row, 1, raw=True).SerializeToString()),
+        refusal(channel.unary_unary(f"/{INFER}"), tensors(row, 2, raw=False).SerializeToString()),
     ):
         assert code == "INVALID_ARGUMENT" and words in details
         assert "SECRET" not in details + server.log.read_text()
@@ -126,16 +75,24 @@ def test_malformed_requests(stub, channel, patient):
 
 def test_damaged_bytes_never_give_an_internal_error(channel, patient):
     random, codes = np.random.default_rng(0), set()
-    requests = {
-        "Predict": pb.PredictRequest(model=MODEL, row=patient),
-        "PredictBatch": batch(patient),
-        "FindPaths": pb.FindPathsRequest(model=MODEL, source="age", limit=5),
-    }
-    for method, request in requests.items():
+    row = pb.PredictRequest(model=MODEL, row=patient, version="1", contributions=True)
+    requests = [
+        (f"{SERVICE}/Predict", row),
+        (f"{SERVICE}/PredictStream", pb.PredictStreamRequest(id="a", request=row)),
+        (f"{SERVICE}/PredictBatch", batch(patient)),
+        (f"{SERVICE}/PredictBatch", next(batch_requests(MODEL, make_patients(3)[PREDICTORS]))[1]),
+        (f"{SERVICE}/FindPaths", pb.FindPathsRequest(model=MODEL, source="age", limit=5)),
+        *((INFER, tensors(patient, rows, raw)) for rows in (1, 2) for raw in (True, False)),
+    ]
+    for method, request in requests:
         for _ in range(300):
             payload = bytearray(request.SerializeToString(deterministic=True))
-            payload[random.integers(len(payload))] = random.integers(256)
-            codes.add(channel.unary_unary(f"/{SERVICE}/{method}").future(bytes(payload)).code().name)
+            for place in random.integers(len(payload), size=random.integers(1, 3)):
+                payload[place] = random.choice([0, 1, 127, 255, random.integers(256)])
+            call = channel.unary_unary(f"/{method}").future(bytes(payload))
+            codes.add(call.code().name)
+            if method.endswith("Stream"):
+                assert pb.PredictStreamResponse.FromString(call.result()).error.code in (0, 3, 5)
     assert (
         {"OK", "INVALID_ARGUMENT"} <= codes <= {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "RESOURCE_EXHAUSTED"}
     )
@@ -145,14 +102,18 @@ def test_a_crash_tells_neither_caller_nor_log_what_it_held(store, patient, monke
     def crash(self, inputs):
         raise RuntimeError(f"age {inputs[0, 0]}")
 
-    with (
-        Server(store, ServerSettings("127.0.0.1", 0, 0)) as server,
-        grpc.insecure_channel(server.address) as channel,
-    ):
-        monkeypatch.setattr(runner.Runner, "run", crash)
-        found = refusal(PrognographServiceStub(channel).Predict, pb.PredictRequest(model=MODEL, row=patient))
-    assert found == ("INTERNAL", "the server failed; its log says where")
-    assert "RuntimeError" in caplog.text and "age 71" not in caplog.text
+    async def ask():
+        async with (
+            Server(store, ServerSettings("127.0.0.1", 0, 0)) as server,
+            AsyncClient(server.address) as client,
+        ):
+            monkeypatch.setattr(Scorer, "flags", crash)
+            await client.predict(MODEL, patient)
+
+    caplog.handler.setFormatter(JsonFormatter())
+    with pytest.raises(PrognographError, match=r"^INTERNAL: the server failed; its log says where$"):
+        asyncio.run(ask())
+    assert json.loads(caplog.text.splitlines()[0])["error"] == "RuntimeError" and "age 71" not in caplog.text
 
 
 def test_health_and_reflection(channel):
@@ -224,51 +185,3 @@ def test_cuda_serves_the_cpus_answers(trained, model_name):
         runner.Runner(model.bundle.onnx_model, device).run(model.cohort.inputs) for device in ("cpu", "cuda")
     )
     np.testing.assert_allclose(on_cuda, on_cpu, atol=1e-5)
-
-
-@pytest.fixture
-def own(trained, tmp_path):
-    """A server and store that a test may change."""
-    store = Store(tmp_path / "store")
-    for name in ("default-died", "paper-died", "default-died"):
-        store.publish("m", trained[name].bundle)
-    with serving(store.root, tmp_path / "log") as server, Client(server.address) as client:
-        yield SimpleNamespace(store=store, server=server, client=client)
-
-
-def test_it_follows_promotions_and_outlives_a_bad_version(own, patient):
-    model_file = own.store.path("m", "2") / "model.onnx"
-    whole = model_file.read_bytes()
-    own.server.process.send_signal(signal.SIGSTOP)
-    own.store.promote("m", "2")
-    model_file.write_bytes(whole[:100])
-    own.server.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: total(scrape(own.server), "prognograph_model_load_failing", model="m"))
-    assert own.client.predict("m", patient).version == "1"
-    own.store.promote("m", "3")
-    wait_until(lambda: own.client.predict("m", patient).version == "3")
-    assert total(scrape(own.server), "prognograph_model_info", model="m", version="3") == 1
-
-
-def test_it_notices_a_store_rebuilt_under_it(own, trained, patient):
-    shutil.rmtree(own.store.root)
-    own.store.publish("m", trained["default-stay"].bundle)
-    wait_until(lambda: own.client.describe("m").schema.outcome.name == "stay")
-
-
-def test_sigterm_ends_it_cleanly_under_load(own, patient):
-    answered = []
-
-    def ask():
-        with pytest.raises(ServerUnavailableError):
-            for _ in range(20_000):
-                answered.append(own.client.predict("m", patient)["p_1"][0])
-
-    with ThreadPoolExecutor(4) as pool:
-        callers = [pool.submit(ask) for _ in range(4)]
-        wait_until(lambda: len(answered) > 100)
-        own.server.process.terminate()
-        for caller in callers:
-            caller.result()
-    assert own.server.process.wait(30) == 0
-    assert len(set(answered)) == 1

@@ -22,7 +22,7 @@ _EXTRAS = {
         "torch",
         "yaml",
     ),
-    "server": ("grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client"),
+    "server": ("grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client", "uvloop"),
     "all": ("causaldata",),
 }
 
@@ -42,7 +42,7 @@ for command in (
     discover.discover,
     simulate.simulate,
 ):
-    app.command()(command)
+    app.command(context_settings=serve.SETTINGS if command is serve.serve else None)(command)
 app.add_typer(models.app, name="models")
 
 

@@ -90,6 +90,22 @@ def rollback(
 
 
 @app.command()
+def shadow(
+    name: ModelArgument,
+    version: Annotated[str, typer.Argument(help="The candidate, or `off`.")],
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Have servers also score a candidate, and report how far it is from the live version."""
+    candidate = None if version == "off" else version
+    _open(store).set_shadow(name, candidate)
+    if as_json:
+        print_json({"name": name, "shadow": candidate})
+    else:
+        say(f"{name} version {version} runs in shadow." if candidate else f"{name} has no shadow.")
+
+
+@app.command()
 def history(name: ModelArgument, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
     """List each promotion, rollback and retraining, with its reason."""
     decisions = _open(store).history(name)

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import csv
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,10 +61,15 @@ def server_client(address: str, timeout: float = 60) -> Iterator["Client"]:
         LimitExceededError,
         ModelNotFoundError,
         PrognographError,
+        Tls,
     )
 
+    ca, cert, key, token = (
+        os.environ.get(f"PROGNOGRAPH_{name}") or None for name in ("CA", "CERT", "KEY", "TOKEN")
+    )
+    tls = Tls(ca, cert, key) if ca or cert or key or os.environ.get("PROGNOGRAPH_TLS") == "1" else None
     try:
-        with Client(address, timeout) as client:
+        with Client(address, timeout, tls=tls, token=token) as client:
             yield client
     except (InvalidInputError, LimitExceededError, ModelNotFoundError) as error:
         raise InputError(str(error)) from None

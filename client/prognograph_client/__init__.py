@@ -1,6 +1,8 @@
 """The Python client of a Prognograph server."""
 
-from prognograph_client.client import Client, ModelDescription, ModelSummary
+from prognograph_client.async_client import AsyncClient
+from prognograph_client.client import Client
+from prognograph_client.connection import Tls
 from prognograph_client.errors import (
     DeadlineExceededError,
     InvalidInputError,
@@ -8,10 +10,13 @@ from prognograph_client.errors import (
     ModelNotFoundError,
     PrognographError,
     ServerUnavailableError,
+    UnauthenticatedError,
 )
+from prognograph_client.replies import ModelDescription, ModelSummary
 from prognograph_core.predictions import Predictions
 
 __all__ = [
+    "AsyncClient",
     "Client",
     "DeadlineExceededError",
     "InvalidInputError",
@@ -22,4 +27,6 @@ __all__ = [
     "Predictions",
     "PrognographError",
     "ServerUnavailableError",
+    "Tls",
+    "UnauthenticatedError",
 ]

@@ -1,6 +1,12 @@
 """One exception for each thing that a caller can do something about."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import grpc
+
+from prognograph_core.errors import InputError
 
 
 class PrognographError(Exception):
@@ -12,11 +18,11 @@ class InvalidInputError(PrognographError, ValueError):
 
 
 class ModelNotFoundError(PrognographError, LookupError):
-    """The server has no live model of that name."""
+    """The server has no such model or version."""
 
 
 class LimitExceededError(PrognographError):
-    """The request is past one of the server's limits."""
+    """The request is past one of the server's limits, or the server is too busy for it."""
 
 
 class ServerUnavailableError(PrognographError, ConnectionError):
@@ -27,17 +33,39 @@ class DeadlineExceededError(PrognographError, TimeoutError):
     """No answer came in time."""
 
 
-def typed_error(error: grpc.RpcError, address: str) -> PrognographError:
-    match error.code():
-        case grpc.StatusCode.INVALID_ARGUMENT:
-            return InvalidInputError(error.details())
-        case grpc.StatusCode.NOT_FOUND:
-            return ModelNotFoundError(error.details())
-        case grpc.StatusCode.RESOURCE_EXHAUSTED:
-            return LimitExceededError(error.details())
-        # A stopping server cancels the calls that it has received but not begun.
-        case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
-            return ServerUnavailableError(f"no server answers at {address}: {error.details()}")
-        case grpc.StatusCode.DEADLINE_EXCEEDED:
-            return DeadlineExceededError(f"{address} did not answer before the deadline")
-    return PrognographError(f"{error.code().name}: {error.details()}")
+class UnauthenticatedError(PrognographError, PermissionError):
+    """The server wants a token, and was given none or a wrong one."""
+
+
+_ERRORS = {
+    grpc.StatusCode.INVALID_ARGUMENT: InvalidInputError,
+    grpc.StatusCode.NOT_FOUND: ModelNotFoundError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: LimitExceededError,
+    grpc.StatusCode.UNAUTHENTICATED: UnauthenticatedError,
+}
+
+
+@contextmanager
+def typed_errors(address: str, first_row: int = 0) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InvalidInputError(str(error)) from None
+    except grpc.RpcError as error:
+        code, details = error.code(), error.details() or ""
+        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+            raise ServerUnavailableError(f"no server answers at {address}: {details}") from None
+        if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+            raise DeadlineExceededError(f"{address} did not answer before the deadline") from None
+        # The server counts rows within the batch, and the caller within the whole table.
+        raise _error(
+            code, re.sub(r"(?<= in row )\d+$", lambda row: str(first_row + int(row[0])), details)
+        ) from None
+
+
+def stream_error(number: int, message: str) -> PrognographError:
+    return _error(next(code for code in grpc.StatusCode if code.value[0] == number), message)
+
+
+def _error(code: grpc.StatusCode, message: str) -> PrognographError:
+    return _ERRORS[code](message) if code in _ERRORS else PrognographError(f"{code.name}: {message}")

@@ -6,10 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from prognograph.packed import extend_fixed
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.cells import Values, is_missing, level_name
+from prognograph_core.cells import Coded, Values, is_missing, level_name
 from prognograph_core.errors import InputError, listed
 from prognograph_core.frames import frame_values, plain_cell
+from prognograph_core.limits import MAX_EXPLAINED_CELLS
 
 Row: TypeAlias = Mapping[str, Any]
 
@@ -19,8 +21,14 @@ _BATCH_ROWS = 20_000
 _BATCH_BYTES = 8 * 2**20
 
 
-def row_request(model: str, row: Row) -> pb.PredictRequest:
-    request = pb.PredictRequest(model=model)
+def stream_request(model: str, row: Row, version: str | None, contributions: bool) -> pb.PredictStreamRequest:
+    return pb.PredictStreamRequest(request=row_request(model, row, version, contributions))
+
+
+def row_request(
+    model: str, row: Row | pd.Series, version: str | None, contributions: bool
+) -> pb.PredictRequest:
+    request = pb.PredictRequest(model=model, version=version, contributions=contributions)
     for name, value in row.items():
         if not (value is None or pd.api.types.is_scalar(value)):
             raise InputError(
@@ -43,12 +51,14 @@ def as_frame(rows: Sequence[Row]) -> pd.DataFrame:
     return pd.DataFrame([dict(row) for row in rows])
 
 
-def batch_requests(model: str, frame: pd.DataFrame) -> Iterator[tuple[int, pb.PredictBatchRequest]]:
+def batch_requests(
+    model: str, frame: pd.DataFrame, version: str | None = None, contributions: bool = False
+) -> Iterator[tuple[int, pb.PredictBatchRequest]]:
     """Requests that together cover the frame, each with the number of rows before it."""
     table = frame_values(frame)
 
     def covering(start: int, stop: int) -> Iterator[tuple[int, pb.PredictBatchRequest]]:
-        request = pb.PredictBatchRequest(model=model)
+        request = pb.PredictBatchRequest(model=model, version=version, contributions=contributions)
         for name, values in table.items():
             _fill(request.columns.add(name=name), values[start:stop])
         if stop - start > 1 and request.ByteSize() > _BATCH_BYTES:
@@ -57,21 +67,28 @@ def batch_requests(model: str, frame: pd.DataFrame) -> Iterator[tuple[int, pb.Pr
         else:
             yield start, request
 
-    step = max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(len(table), 1)))
+    step = max(
+        1, min(_BATCH_ROWS, (MAX_EXPLAINED_CELLS if contributions else _BATCH_CELLS) // max(len(table), 1))
+    )
     for start in range(0, max(len(frame), 1), step):
         yield from covering(start, min(start + step, len(frame)))
 
 
 def _fill(column: pb.InputColumn, values: Values) -> None:
     if isinstance(values, np.ndarray):
-        column.numbers.values.extend(values.tolist())
+        column.numbers.SetInParent()
+        extend_fixed(column.numbers, "values", values)
         return
-    present = {cell for cell in set(values) if not is_missing(cell)}
-    if any(isinstance(cell, str) for cell in present):
-        spelling = {cell: level_name(cell) for cell in present}
-        column.texts.values.extend([spelling.get(cell, "") for cell in values])
-    elif all(isinstance(cell, bool) for cell in present):
-        column.booleans.values.extend([cell is True for cell in values])
-        column.missing_rows.extend([row for row, cell in enumerate(values) if cell not in present])
+    coded = Coded.of(values)
+    cells = [None if is_missing(cell) else cell for cell in coded.cells]
+    if any(isinstance(cell, str) for cell in cells):
+        column.coded_texts.texts.extend("" if cell is None else level_name(cell) for cell in cells)
+        extend_fixed(column.coded_texts, "codes", coded.places, "<u4")
+        return
+    numbers = np.array(cells, np.float64)[coded.places]
+    if all(isinstance(cell, bool | None) for cell in cells):
+        column.booleans.SetInParent()
+        extend_fixed(column.booleans, "values", numbers == 1, "?")
+        column.missing_rows.extend(np.flatnonzero(np.isnan(numbers)).tolist())
     else:
-        column.numbers.values.extend([float(cell or 0) if cell in present else np.nan for cell in values])
+        _fill(column, numbers)

@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,33 @@ Floats: TypeAlias = NDArray[np.float64]
 Cell: TypeAlias = float | bool | str | None
 # One column of a table. In an array, NaN is missing.
 Values: TypeAlias = Floats | Sequence[Cell]
+
+
+class Coded(Sequence[Any]):
+    """A column as a few cells, and each row's place among them."""
+
+    def __init__(self, cells: Sequence[Any], places: NDArray[np.intp]) -> None:
+        self.cells, self.places = cells, places
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> "Coded":
+        if isinstance(values, Coded):
+            return values
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(values))}
+        return cls(list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values)))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if not isinstance(rows, slice):
+            return self.cells[self.places[rows]]
+        used, places = np.unique(self.places[rows], return_inverse=True)
+        return Coded([self.cells[place] for place in used.tolist()], places)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.cells.__getitem__, self.places.tolist())
+
 
 # "None" is absent on purpose: it is a real answer to "which drug?".
 MISSING_TEXT = frozenset(["", ".", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"])

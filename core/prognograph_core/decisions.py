@@ -47,3 +47,7 @@ class Decision(BaseModel, frozen=True):
     live: str
     data: str | None = None
     evidence: Evidence | None = None
+
+    @property
+    def is_retraining(self) -> bool:
+        return self.data is not None or self.action == "failed"

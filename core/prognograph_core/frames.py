@@ -8,7 +8,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from prognograph_core.cells import Cell, Values
+from prognograph_core.cells import Cell, Coded, Values
 from prognograph_core.errors import InputError, listed
 
 
@@ -30,8 +30,7 @@ def column_values(series: pd.Series) -> Values:
         index, distinct = pd.factorize(series)
     except TypeError:
         raise InputError(f"column {series.name!r} holds lists or records, not single values") from None
-    cells: list[Cell] = np.array([*map(plain_cell, distinct), None], object)[index].tolist()
-    return cells
+    return Coded([*map(plain_cell, distinct), None], np.where(index < 0, len(distinct), index))
 
 
 def check_distinct(names: Iterable[str]) -> None:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from pydantic import BaseModel, Field, JsonValue
 
+from prognograph_core.profile import Profile
 from prognograph_core.schema import Schema
 from prognograph_core.study import Study
 
@@ -60,5 +61,6 @@ class Manifest(Scores, frozen=True, validate_by_name=True, serialize_by_alias=Tr
     calibration: dict[str, Metrics] = {}  # each output's slope and intercept
     forward: Forward | None = None
     importance: dict[str, Interval] = {}
+    profiles: dict[str, Profile] = {}  # of each predictor, and of a numeric outcome
     recalibrates: str | None = None  # the version whose predictions this one adjusts
     checksums: dict[str, str] = {}

@@ -32,6 +32,8 @@ class Runner:
 
     def __init__(self, onnx_model: bytes, device: Literal["cpu", "cuda"] = "cpu") -> None:
         check_device(device)
+        if device == "cuda":
+            onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # more threads spin while idle
         options.log_severity_level = 3
@@ -47,8 +49,11 @@ class Runner:
 
     def run(self, inputs: Floats) -> Floats:
         """Map encoded [rows, predictors] to [rows, the schema's outputs]."""
+        if 0 < len(inputs) <= self._chunk_rows:
+            whole: Floats = self._session.run([OUTPUT_NAME], {INPUT_NAME: inputs})[0]
+            return whole
         outputs = np.empty((len(inputs), self._outputs))
         for start in range(0, len(inputs), self._chunk_rows):
             rows = slice(start, start + self._chunk_rows)
-            outputs[rows] = self._session.run(None, {INPUT_NAME: inputs[rows]})[0]
+            outputs[rows] = self.run(inputs[rows])
         return outputs

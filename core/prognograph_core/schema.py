@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from pydantic import BaseModel
 
-from prognograph_core.cells import BOOLEAN_KEYS, NUMBER, Cell, Floats, Values, is_missing, level_key
+from prognograph_core.cells import BOOLEAN_KEYS, NUMBER, Cell, Coded, Floats, Values, is_missing, level_key
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 
 Kind: TypeAlias = Literal["number", "boolean", "category"]
@@ -28,11 +28,33 @@ class Column(BaseModel, frozen=True):
         return {level_key(level): code for code, level in enumerate(self.levels)}
 
     @cached_property
+    def _usual_codes(self) -> dict[tuple[type, Cell], float]:
+        """The spellings that callers send most, worked out once. By type, since True equals 1.0."""
+        cells: list[Cell] = [
+            None,
+            "",
+            *self.levels,
+            *(float(level) for level in self.levels if NUMBER.fullmatch(level)),
+        ]
+        cells += [True, False, 0.0, 1.0] if self.kind == "boolean" else []
+        return {
+            (type(cell), cell): self._encode_unusual(cell)
+            for cell in cells
+            if cell not in (math.inf, -math.inf)
+        }
+
+    @cached_property
     def _takes_only_words(self) -> bool:
         return not any(NUMBER.fullmatch(key) or key in ("true", "false") for key in self._codes)
 
     def encode_cell(self, cell: Cell) -> float:
         """Return the number that the model reads for a cell: NaN when it is missing."""
+        if type(cell) is float and self.kind == "number" and not math.isinf(cell):
+            return cell
+        code = self._usual_codes.get((type(cell), cell))
+        return self._encode_unusual(cell) if code is None else code
+
+    def _encode_unusual(self, cell: Cell) -> float:
         if is_missing(cell):
             return math.nan
         if isinstance(cell, float) and math.isinf(cell):
@@ -55,22 +77,28 @@ class Column(BaseModel, frozen=True):
     def encode(self, values: Values) -> Floats:
         """Encode a whole column. An error names the first bad row, counting from 1."""
         if isinstance(values, np.ndarray):
-            if self.kind == "number" and not np.isinf(values).any():
+            if self.kind == "number" and not np.count_nonzero(np.isinf(values)):
                 return values
-            distinct, index = np.unique(values, return_inverse=True)
-            cells = distinct.tolist()
-        else:
-            places = {cell: place for place, cell in enumerate(dict.fromkeys(values))}
-            index = np.fromiter(map(places.__getitem__, values), np.intp, len(values))
-            cells = list(places)
-        codes = np.empty(len(cells))
+            # Neither comparison holds for NaN.
+            if self.kind == "boolean" and not np.count_nonzero((np.abs(values) > 0) & (values != 1)):
+                return values
+            distinct, places = np.unique(values, return_inverse=True)
+            values = Coded(distinct.tolist(), places)
+        coded = Coded.of(values)
+        try:
+            return np.array([*map(self.encode_cell, coded.cells)], np.float64)[coded.places]
+        except InputError:
+            return self._encode_or_blame(coded[:])
+
+    def _encode_or_blame(self, coded: Coded) -> Floats:
+        codes = np.empty(len(coded.cells))
         # One stray word makes a file's whole column text: blame the word, not the numbers.
-        for place in sorted(range(len(cells)), key=lambda p: bool(NUMBER.fullmatch(str(cells[p])))):
+        for place in sorted(range(len(codes)), key=lambda p: bool(NUMBER.fullmatch(str(coded.cells[p])))):
             try:
-                codes[place] = self.encode_cell(cells[place])
+                codes[place] = self.encode_cell(coded.cells[place])
             except InputError as error:
-                raise InputError(f"{error} in row {np.argmax(index == place) + 1}") from None
-        return codes[index]
+                raise InputError(f"{error} in row {np.argmax(coded.places == place) + 1}") from None
+        return codes[coded.places]
 
     def _refusal(self, problem: str) -> InputError:
         return InputError(f"column {quoted(self.name)} {problem}")
@@ -114,10 +142,6 @@ class Schema(BaseModel, frozen=True):
     def _allowed(self) -> frozenset[str]:
         return self._required | {self.outcome.name, *self.unused}
 
-    @cached_property
-    def _unseen_codes(self) -> Floats:
-        return np.array([len(column.levels) or math.nan for column in self.predictors])
-
     def _check_names(self, names: Collection[str]) -> None:
         if self._allowed.issuperset(names) and self._required.issubset(names):
             return
@@ -150,13 +174,3 @@ class Schema(BaseModel, frozen=True):
                 )
             codes[:] = column.encode(values)
         return inputs.T
-
-    def unseen_levels(self, inputs: Floats) -> dict[str, list[int]]:
-        """For each category, the rows of `inputs` whose level the model has not learnt."""
-        unseen = inputs == self._unseen_codes
-        if not unseen.any():
-            return {}
-        return {
-            self.predictor_names[place]: np.flatnonzero(unseen[:, place]).tolist()
-            for place in np.flatnonzero(unseen.any(axis=0))
-        }

@@ -15,15 +15,16 @@ from prognograph_core.decisions import Decision
 from prognograph_core.errors import BundleError, InputError, NotFoundError, quoted, unknown_name
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-_VERSION = re.compile(r"[1-9][0-9]*")
+_VERSION = re.compile(r"[1-9][0-9]{0,17}")
 _POINTER_FILE = "live.json"
 _DECISIONS = "decisions"
 _FINGERPRINTS = "fingerprints"
 
 
-class _Pointer(BaseModel, frozen=True):
+class Pointer(BaseModel, frozen=True):
     version: str
     earlier: tuple[str, ...] = ()
+    shadow: str | None = None  # a candidate that servers score too, and answer nothing with
     decisions: int = 0  # a decision's file counts once this does, so both appear by one rename
 
 
@@ -51,7 +52,7 @@ class Store:
         return sorted(filter(_VERSION.fullmatch, folders), key=int)
 
     def live_version(self, name: str) -> str:
-        return self._pointer(name).version
+        return self.pointer(name).version
 
     def path(self, name: str, version: str) -> Path:
         folder = self._folder(name) / version
@@ -92,7 +93,7 @@ class Store:
     def promote(self, name: str, version: str, reason: str = "by hand") -> None:
         self.read(name, version)
         with self._changing(name):
-            live = self._pointer(name)
+            live = self.pointer(name)
             if live.version != version:
                 self._commit(name, Decision(action="promoted", reason=reason, live=version), live)
 
@@ -100,18 +101,26 @@ class Store:
         """Make the version that was live before this one live again, and return it."""
         self.live_version(name)  # an unknown model has no folder to lock
         with self._changing(name):
-            live = self._pointer(name)
+            live = self.pointer(name)
             if not live.earlier:
                 raise InputError(f"model {quoted(name)} had no earlier live version")
             self.read(name, live.earlier[-1])
             self._commit(name, Decision(action="rolled_back", reason=reason, live=live.earlier[-1]), live)
         return live.earlier[-1]
 
+    def set_shadow(self, name: str, version: str | None) -> None:
+        self.read(name, version)
+        with self._changing(name):
+            live = self.pointer(name)
+            if version == live.version:
+                raise InputError(f"version {version} of {quoted(name)} is live already")
+            self._point(name, live.model_copy(update={"shadow": version}))
+
     def record(self, name: str, decision: Decision) -> Decision:
         """Record and carry out a retraining's decision. It fails if its `before` is no longer live."""
         self.read(name, decision.live)
         with self._changing(name):
-            live = self._pointer(name)
+            live = self.pointer(name)
             if live.version != decision.before:
                 reason = (
                     f"version {live.version} was made live during the run, which began on {decision.before}"
@@ -123,7 +132,7 @@ class Store:
 
     def history(self, name: str) -> list[Decision]:
         """The oldest first."""
-        folder, numbers = self._folder(name) / _DECISIONS, range(1, self._pointer(name).decisions + 1)
+        folder, numbers = self._folder(name) / _DECISIONS, range(1, self.pointer(name).decisions + 1)
         try:
             return [Decision.model_validate_json((folder / f"{n}.json").read_bytes()) for n in numbers]
         except (FileNotFoundError, ValidationError):
@@ -143,29 +152,32 @@ class Store:
         check_model_name(name)
         return self.root / name
 
-    def _pointer(self, name: str) -> _Pointer:
+    def pointer(self, name: str) -> Pointer:
         path = self._folder(name) / _POINTER_FILE
         try:
-            return _Pointer.model_validate_json(path.read_bytes())
+            return Pointer.model_validate_json(path.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
             raise NotFoundError(f"{unknown_name('model', name, self.names())} in {self.root}") from None
         except ValidationError:
             raise BundleError(f"{path} is damaged") from None
 
-    def _commit(self, name: str, decision: Decision, old: _Pointer | None) -> Decision:
+    def _commit(self, name: str, decision: Decision, old: Pointer | None) -> Decision:
         decision = decision.model_copy(update={"before": old and old.version})
         earlier, number = (old.earlier, old.decisions + 1) if old else ((), 1)
         if old and old.version != decision.live:
             earlier = earlier[:-1] if decision.action == "rolled_back" else (*earlier, old.version)
-        folder, pointer = (
-            self._folder(name),
-            _Pointer(version=decision.live, earlier=earlier, decisions=number),
+        shadow = old.shadow if old and old.shadow != decision.live else None
+        _write(
+            self._folder(name) / _DECISIONS / f"{number}.json", decision.model_dump_json(indent=2).encode()
         )
-        _write(folder / _DECISIONS / f"{number}.json", decision.model_dump_json(indent=2).encode())
+        self._point(name, Pointer(version=decision.live, earlier=earlier, shadow=shadow, decisions=number))
+        return decision
+
+    def _point(self, name: str, pointer: Pointer) -> None:
+        folder = self._folder(name)
         _write(folder / ".pointer", pointer.model_dump_json().encode())
         (folder / ".pointer").replace(folder / _POINTER_FILE)
         _sync(folder)
-        return decision
 
     @contextmanager
     def _changing(self, name: str, lock_file: str = ".lock") -> Iterator[Path]:

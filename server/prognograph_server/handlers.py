@@ -1,69 +1,228 @@
-"""What every call shares: parsing, the status for each error, and metrics."""
+"""What every call shares: sign-in, admission, parsing, the status for each error, and metrics."""
 
+import asyncio
 import logging
 import time
-import traceback
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import grpc
-from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.errors import InputError, LimitError, NotFoundError
-from prognograph_server.service import Service
+from prognograph_core.errors import BundleError, InputError, LimitError, NotFoundError
+from prognograph_core.limits import MAX_REQUEST_BYTES, MAX_ROW_BYTES
+from prognograph_server.access import Tokens, UnauthenticatedError
+from prognograph_server.admission import Admission, BusyError, Context, IdleError, StoppingError
+from prognograph_server.bursts import Bursts
+from prognograph_server.inference_service import CONTRIBUTIONS
+from prognograph_server.logs import where_raised
+from prognograph_server.metrics import Metrics
+from prognograph_server.models import Models
 
-SERVICE = pb.DESCRIPTOR.services_by_name["PrognographService"]
+_BATCHES = ("PredictBatch", "ModelInfer")
+_SEARCHES = ("GetGraph", "FindPaths")
+_PROBES = ("ServerLive", "ServerReady")  # these need no token, and answer while the server drains
+# Handing a call to a thread costs more than a small one does.
+_SMALL_BYTES = 8 * 2**10
+_MOST_BYTES_PARSED_AT_ONCE = 256 * 2**10
+_COST_OF_EXPLAINING = 100  # in predictions
+_MESSAGES_READ_AHEAD = 32
 # gRPC drops a status whose escaped text passes 8 KiB, and an escaped character takes up to 12 bytes.
 _LONGEST_MESSAGE = 600
+_STATUSES: dict[type[Exception], grpc.StatusCode] = {
+    NotFoundError: grpc.StatusCode.NOT_FOUND,
+    LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    BusyError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    BundleError: grpc.StatusCode.FAILED_PRECONDITION,
+    InputError: grpc.StatusCode.INVALID_ARGUMENT,
+    UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
+    IdleError: grpc.StatusCode.DEADLINE_EXCEEDED,
+    StoppingError: grpc.StatusCode.UNAVAILABLE,
+}
 _log = logging.getLogger(__name__)
 
 
-def add_service(server: grpc.Server, service: Service) -> None:
-    handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
-        method.name: grpc.unary_unary_rpc_method_handler(_handler(service, method))
-        for method in SERVICE.methods
-    }
-    server.add_registered_method_handlers(SERVICE.full_name, handlers)
+@dataclass(frozen=True)
+class Shared:
+    models: Models
+    metrics: Metrics
+    admission: Admission
+    tokens: Tokens | None
+    bursts: Bursts = field(default_factory=Bursts)
 
 
-def _handler(service: Service, method: MethodDescriptor) -> Callable[[bytes, grpc.ServicerContext], bytes]:
-    """Handlers take bytes, so that a request that does not parse is refused and counted too."""
-    name = method.name
-    parse = GetMessageClass(method.input_type).FromString
-    answer = getattr(service, name)
+def add_service(
+    server: grpc.aio.Server, descriptor: ServiceDescriptor, service: object, shared: Shared
+) -> None:
+    """Handlers read their own bytes. So a call is let in before it is read, and bad bytes are counted."""
+    handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {}
+    for method in descriptor.methods:
+        handler = _Handler(method, getattr(service, method.name), shared)
+        handlers[method.name] = (
+            grpc.stream_stream_rpc_method_handler(handler.stream)
+            if method.client_streaming
+            else grpc.stream_unary_rpc_method_handler(handler.call)
+        )
+    server.add_registered_method_handlers(descriptor.full_name, handlers)
 
-    def handle(payload: bytes, context: grpc.ServicerContext) -> bytes:
-        started = time.perf_counter()
-        model, status, reply = "", "OK", b""
+
+class _Handler:
+    def __init__(self, method: MethodDescriptor, answer: Callable[[Any], Any], shared: Shared) -> None:
+        self._name, self._answer, self._shared = method.name, answer, shared
+        self._parse = GetMessageClass(method.input_type).FromString
+        self._most_bytes = MAX_REQUEST_BYTES if method.name in _BATCHES else MAX_ROW_BYTES
+        self._asked, self._searches = _reader_of(method), method.name in _SEARCHES
+
+    async def call(self, _: AsyncIterator[bytes], context: Context) -> bytes:
+        admission = self._shared.admission
+        admission.calls += 1
         try:
-            request = parse(payload)
-            if (asked := getattr(request, "model", "")) in service.models.loaded:
-                model = asked
-            reply = answer(request).SerializeToString()
+            if self._name not in _PROBES:
+                self._check_token(context)
+                admission.admit_call()
+            payload = await admission.read(context, is_stream=False)
+            if payload is grpc.aio.EOF:
+                raise InputError("the call has no message")
+            reply, _, failure = await self._respond(payload, context)
         except Exception as error:
-            code, message = _status(name, error)
-            context.set_code(code)
-            context.set_details(message[:_LONGEST_MESSAGE])
-            status = code.name
-        service.metrics.record_call(name, model, status, time.perf_counter() - started)
+            failure = self._count(error, "", time.perf_counter())
+        finally:
+            admission.calls -= 1
+        if failure:
+            await context.abort(*failure)  # with no message before it, so that the caller's gRPC may retry
         return reply
 
-    return handle
+    async def stream(self, _: AsyncIterator[bytes], context: Context) -> None:
+        admission = self._shared.admission
+        admission.streams += 1
+        try:
+            self._check_token(context)
+            admission.admit_stream()
+            await self._converse(context)
+        except (grpc.aio.BaseError, asyncio.InvalidStateError):
+            pass  # the caller has gone
+        except Exception as error:
+            await context.abort(*self._count(error, "", time.perf_counter()))
+        finally:
+            admission.streams -= 1
+
+    async def _converse(self, context: Context) -> None:
+        """Reading runs ahead of writing, so that a caller who does not wait is answered in bursts."""
+        replies: asyncio.Queue[asyncio.Task[bytes] | None] = asyncio.Queue()
+        room = asyncio.Semaphore(_MESSAGES_READ_AHEAD)
+
+        async def read_ahead() -> None:
+            try:
+                while (
+                    payload := await self._shared.admission.read(context, is_stream=True)
+                ) is not grpc.aio.EOF:
+                    self._check_token(context)  # it may have been revoked
+                    replies.put_nowait(asyncio.create_task(self._stream_reply(payload, context)))
+                    await room.acquire()
+            finally:
+                replies.put_nowait(None)
+
+        reading = asyncio.create_task(read_ahead())
+        try:
+            while reply := await replies.get():
+                await context.write(await reply)
+                room.release()
+            await reading
+        finally:
+            reading.cancel()
+
+    async def _stream_reply(self, payload: bytes, context: Context) -> bytes:
+        """A bad message gets an error of its own, and the stream goes on."""
+        reply, request, failure = await self._respond(payload, context)
+        if failure is None:
+            return reply
+        error = pb.StreamError(code=failure[0].value[0], message=failure[1])
+        return pb.PredictStreamResponse(id=request and request.id, error=error).SerializeToString()
+
+    async def _respond(
+        self, payload: bytes, context: Context
+    ) -> tuple[bytes, Any, tuple[grpc.StatusCode, str] | None]:
+        """The reply, the request if it parsed, and the failure if there was one."""
+        started, size, shared = time.perf_counter(), len(payload), self._shared
+        request, model, version, explains = None, "", "", False
+
+        def parse() -> None:
+            nonlocal request, model, version, explains
+            request = self._parse(payload)
+            name, version, explains = self._asked(request)
+            model = name if name in shared.models.live else ""
+
+        def work() -> bytes:
+            if request is None:
+                parse()
+            reply: bytes = self._answer(request).SerializeToString()
+            return reply
+
+        try:
+            if size > self._most_bytes:
+                raise LimitError(f"a {self._name} request takes at most {self._most_bytes:,} bytes")
+            if size <= _MOST_BYTES_PARSED_AT_ONCE:
+                parse()
+            if (
+                size > _SMALL_BYTES
+                or explains
+                or self._searches
+                or not shared.models.is_ready(model, version)
+            ):
+                reply = await shared.admission.in_worker(
+                    work, size * (_COST_OF_EXPLAINING if explains else 1)
+                )
+            elif shared.bursts.is_worth_joining():
+                reply = await shared.bursts.join(work)
+            else:
+                reply = work()
+        except asyncio.CancelledError:
+            status = "DEADLINE_EXCEEDED" if context.time_remaining() == 0 else "CANCELLED"
+            self._shared.metrics.record_call(self._name, model, status, time.perf_counter() - started)
+            raise
+        except Exception as error:
+            return b"", request, self._count(error, model, started)
+        self._shared.metrics.record_call(self._name, model, "OK", time.perf_counter() - started)
+        return reply, request, None
+
+    def _check_token(self, context: Context) -> None:
+        if self._shared.tokens:
+            self._shared.tokens.check(context.invocation_metadata())
+
+    def _count(self, error: Exception, model: str, started: float) -> tuple[grpc.StatusCode, str]:
+        code, message = _status(self._name, error)
+        self._shared.metrics.record_call(self._name, model, code.name, time.perf_counter() - started)
+        return code, message
+
+
+def _reader_of(method: MethodDescriptor) -> Callable[[Any], tuple[str, str, bool]]:
+    """A request's model and version, and whether it wants contributions."""
+    fields = method.input_type.fields_by_name
+    if "request" in fields:
+        return lambda r: (r.request.model, r.request.version, r.request.contributions)
+    if "contributions" in fields:
+        return lambda r: (r.model, r.version, r.contributions)
+    if "model_name" in fields:
+        return lambda r: (
+            r.model_name,
+            r.model_version,
+            any(output.name == CONTRIBUTIONS for output in r.outputs),
+        )
+    if "version" in fields:
+        return lambda r: (r.model if "model" in fields else r.name, r.version, False)
+    return lambda r: ("", "", False)
 
 
 def _status(method: str, error: Exception) -> tuple[grpc.StatusCode, str]:
-    match error:
-        case NotFoundError():
-            return grpc.StatusCode.NOT_FOUND, str(error)
-        case LimitError():
-            return grpc.StatusCode.RESOURCE_EXHAUSTED, str(error)
-        case InputError():
-            return grpc.StatusCode.INVALID_ARGUMENT, str(error)
-        case DecodeError():
-            return grpc.StatusCode.INVALID_ARGUMENT, f"the message is not a {method}Request"
+    if isinstance(error, DecodeError):
+        return grpc.StatusCode.INVALID_ARGUMENT, f"the message is not a {method}Request"
+    for kind, code in _STATUSES.items():
+        if isinstance(error, kind):
+            return code, str(error)[:_LONGEST_MESSAGE]
     # The error's own text may hold a patient's value, so neither the log nor the caller gets it.
-    where = "".join(traceback.format_tb(error.__traceback__))
-    _log.error("%s failed with %s\n%s", method, type(error).__name__, where)
+    _log.error("a call failed", extra={"fields": {"method": method, **where_raised(error)}})
     return grpc.StatusCode.INTERNAL, "the server failed; its log says where"

@@ -1,38 +1,53 @@
 """Prometheus metrics. Every label value comes from the server, never from a caller."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from prognograph_server.models import LiveModels
+from prognograph_server.models import Models
 
-_BUCKETS = (50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_SECONDS = (50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_GAPS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 10)
 
 
 class Metrics:
-    def __init__(self, models: LiveModels) -> None:
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
-        self.registry.register(_ModelCollector(models))
-        calls = Counter(
-            "prognograph_requests", "Calls answered.", ["method", "model", "status"], registry=self.registry
+    def __init__(self, models: Models, queued: Callable[[], int]) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        registry.register(_ModelCollector(models))
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"prognograph_{name}", text, labels, registry=registry)
+
+        def histogram(name: str, text: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
+            return Histogram(f"prognograph_{name}", text, labels, buckets=buckets, registry=registry)
+
+        Gauge("prognograph_queued_calls", "Large calls waiting or running.", registry=registry).set_function(
+            queued
         )
-        rows = Counter("prognograph_predicted_rows", "Patients scored.", ["model"], registry=self.registry)
-        seconds = Histogram(
-            "prognograph_request_duration_seconds",
-            "Time from parsing a request to having its reply's bytes.",
-            ["method", "model"],
-            buckets=_BUCKETS,
-            registry=self.registry,
+        self.flagged = counter(
+            "flagged_cells", "Unseen levels and numbers far out of range.", "model", "input"
+        )
+        self.shadow_errors = counter("shadow_errors", "Requests that the shadow could not answer.", "model")
+        self.shadow_gaps = histogram(
+            "shadow_difference", "The shadow's distance from the live answer.", _GAPS, "model"
         )
         # Looking up a label's child costs more than the update does.
-        self._calls, self._rows, self._seconds = (
-            cache(calls.labels),
-            cache(rows.labels),
-            cache(seconds.labels),
+        self._calls = cache(
+            counter("requests", "Calls and stream messages answered.", "method", "model", "status").labels
+        )
+        self._rows = cache(counter("predicted_rows", "Patients scored.", "model").labels)
+        self._seconds = cache(
+            histogram(
+                "request_duration_seconds",
+                "From having a request to having its reply.",
+                _SECONDS,
+                "method",
+                "model",
+            ).labels
         )
 
     def record_call(self, method: str, model: str, status: str, seconds: float) -> None:
@@ -44,18 +59,69 @@ class Metrics:
 
 
 class _ModelCollector(Collector):
-    def __init__(self, models: LiveModels) -> None:
+    def __init__(self, models: Models) -> None:
         self._models = models
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        serving = GaugeMetricFamily(
-            "prognograph_model_info", "The version being served.", labels=["model", "version"]
+    def collect(self) -> Iterator[Metric]:
+        yield from self._versions()
+        yield from self._traffic()
+        yield from self._upkeep()
+
+    def _versions(self) -> Iterator[Metric]:
+        serving = _gauge("model_info", "The version being served.", "version")
+        shadow = _gauge("shadow_info", "The version running in shadow.", "version")
+        created = _gauge("model_created_timestamp_seconds", "When the live version was made.")
+        score = _gauge("model_validation_score", "The live version's cross-validated metrics.", "metric")
+        for name, model in self._models.live.items():
+            serving.add_metric([name, model.version], 1)
+            created.add_metric([name], model.scorer.manifest.created.timestamp())
+            for metric, interval in model.scorer.manifest.metrics.items():
+                score.add_metric([name, metric], interval.estimate)
+        for name, model in self._models.shadows.items():
+            shadow.add_metric([name, model.version], 1)
+        yield from (serving, shadow, created, score)
+
+    def _traffic(self) -> Iterator[Metric]:
+        predicted = HistogramMetricFamily(
+            "prognograph_prediction",
+            "The last class's risk, or the number predicted.",
+            labels=["model", "version"],
         )
-        for model in self._models.loaded.values():
-            serving.add_metric([model.name, model.version], 1)
-        failing = GaugeMetricFamily(
-            "prognograph_model_load_failing", "The store's live version cannot be loaded.", labels=["model"]
+        drift = _gauge(
+            "input_drift", "The population stability index of recent rows, against training.", "input"
         )
-        for name in self._models.failures:
-            failing.add_metric([name], 1)
-        yield from (serving, failing)
+        missing = _gauge("input_missing_ratio", "The share of recent rows that lack an input.", "input")
+        trained = _gauge(
+            "input_training_missing_ratio", "The share of training rows that lacked it.", "input"
+        )
+        for name, model in self._models.live.items():
+            counts, total = model.monitor.predictions()
+            bounds = [*map(str, model.monitor.buckets), "+Inf"]
+            predicted.add_metric([name, model.version], list(zip(bounds, counts, strict=True)), total)
+            for column, (share, index) in model.monitor.inputs().items():
+                missing.add_metric([name, column], share)
+                if index is not None:
+                    drift.add_metric([name, column], index)
+                    trained.add_metric([name, column], model.scorer.manifest.profiles[column].missing_share)
+        yield from (predicted, drift, missing, trained)
+
+    def _upkeep(self) -> Iterator[Metric]:
+        models = self._models
+        failing = _gauge("model_load_failing", "The store's live or shadow version cannot be loaded.")
+        failures = CounterMetricFamily(
+            "prognograph_model_load_failures", "Loads that failed.", labels=["model"]
+        )
+        result = _gauge("retraining_result", "1 for how the last retraining ended.", "result")
+        when = _gauge("retraining_timestamp_seconds", "When the last retraining ended.")
+        for name in {*models.live, *models.failures}:
+            failing.add_metric([name], name in models.failing)
+            failures.add_metric([name], models.failures[name])
+        for name, decision in models.retrainings.items():
+            when.add_metric([name], decision.time.timestamp())
+            for action in ("promoted", "kept", "failed"):
+                result.add_metric([name, action], decision.action == action)
+        yield from (failing, failures, result, when)
+
+
+def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"prognograph_{name}", text, labels=["model", *labels])

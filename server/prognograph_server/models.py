@@ -1,68 +1,126 @@
-"""The live version of each model, kept in step with the store."""
+"""The versions in memory, kept in step with the store."""
 
 import logging
+import threading
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from prognograph_core.bundle import MANIFEST_FILE
-from prognograph_core.errors import NotFoundError, unknown_name
-from prognograph_core.graph import CausalGraph
-from prognograph_core.manifest import Manifest
-from prognograph_core.runner import Runner, check_device
-from prognograph_core.store import Store
+from prognograph_core.decisions import Decision
+from prognograph_core.errors import BundleError, NotFoundError, quoted, unknown_name
+from prognograph_core.runner import check_device
+from prognograph_core.scorer import Scorer
+from prognograph_core.store import Pointer, Store
+from prognograph_server.monitor import Monitor
 
+_MOST_PINNED = 8
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class LiveModel:
+class Loaded:
     name: str
     version: str
-    manifest: Manifest
-    graph: CausalGraph
-    runner: Runner
+    stamp: int  # a store that was rebuilt has other models under the same numbers
+    scorer: Scorer
+    monitor: Monitor
 
 
-class LiveModels:
-    """A call holds on to the model it started with, so a swap needs no lock."""
+class Models:
+    """Reading needs no lock: a dictionary is replaced whole, and a call keeps the version it began with."""
 
     def __init__(self, store: Store, device: Literal["cpu", "cuda"]) -> None:
         check_device(device)
-        self.loaded: dict[str, LiveModel] = {}
-        self.failures: dict[str, str] = {}
-        self._stamps: dict[str, tuple[str, int]] = {}
-        self._store = store
-        self._device = device
+        self.store, self._device = store, device
+        self.live: dict[str, Loaded] = {}
+        self.shadows: dict[str, Loaded] = {}
+        self.retrainings: dict[str, Decision] = {}
+        self.failing: dict[str, str] = {}
+        self.failures: Counter[str] = Counter()
+        self._pinned: dict[tuple[str, str], Loaded] = {}
+        self._pinning = threading.Lock()
+        self._pointers: dict[str, Pointer] = {}
 
-    def __getitem__(self, name: str) -> LiveModel:
-        model = self.loaded.get(name)
-        if model is None:
-            raise NotFoundError(unknown_name("model", name, self.loaded))
-        return model
+    def is_ready(self, name: str, version: str) -> bool:
+        """Whether `get` would answer without reading the store."""
+        live = self.live.get(name)
+        return not (live and version) or version == live.version or (name, version) in self._pinned
+
+    def get(self, name: str, version: str = "") -> Loaded:
+        """The live version, unless another is named."""
+        live = self.live.get(name)
+        if live is None:
+            raise NotFoundError(unknown_name("model", name, self.live))
+        if not version or version == live.version:
+            return live
+        return self._pinned.get((name, version)) or self._pin(name, version)
 
     def refresh(self) -> None:
-        """Load what has gone live. If that fails, the version in memory serves on."""
-        failures = {}
-        for name in self._store.names():
+        """Load what has gone live or into shadow. If that fails, the version in memory serves on."""
+        failing = {}
+        for name in self.store.names():
             try:
-                version = self._store.live_version(name)
-                # A store that was rebuilt has other models under the same numbers.
-                stamp = (version, (self._store.path(name, version) / MANIFEST_FILE).stat().st_mtime_ns)
-                if self._stamps.get(name) != stamp:
-                    self.loaded = self.loaded | {name: self._load(name, version)}
-                    self._stamps[name] = stamp
-                    _log.info("serving %s version %s", name, version)
+                self._follow(name, self.store.pointer(name))
             except Exception as error:  # onnxruntime's errors share no narrower base
-                failures[name] = str(error)
-                if self.failures.get(name) != failures[name]:
-                    _log.error("cannot load %s: %s", name, error)
-        self.failures = failures
+                failing[name] = str(error)
+                if self.failing.get(name) != failing[name]:
+                    self.failures = self.failures + Counter([name])
+                    _log.error("cannot load a model", extra={"fields": {"model": name, "reason": str(error)}})
+        self.failing = failing
+        with self._pinning:
+            self._pinned = {key: pinned for key, pinned in self._pinned.items() if self._is_current(pinned)}
 
-    def _load(self, name: str, version: str) -> LiveModel:
-        bundle = self._store.read(name, version)
-        runner = Runner(bundle.onnx_model, self._device)
+    def _follow(self, name: str, pointer: Pointer) -> None:
+        self.live = self.live | {
+            name: self._kept_or_loaded(self.live.get(name), name, pointer.version, "live")
+        }
+        shadow, self.shadows = (
+            self.shadows.get(name),
+            {key: own for key, own in self.shadows.items() if key != name or pointer.shadow},
+        )
+        if pointer.shadow:
+            self.shadows = self.shadows | {name: self._kept_or_loaded(shadow, name, pointer.shadow, "shadow")}
+        if self._pointers.get(name) != pointer:
+            if runs := [decision for decision in self.store.history(name) if decision.is_retraining]:
+                self.retrainings = self.retrainings | {name: runs[-1]}
+            self._pointers[name] = pointer
+
+    def _kept_or_loaded(self, current: Loaded | None, name: str, version: str, role: str) -> Loaded:
+        if current and current.version == version and self._is_current(current):
+            return current
+        loaded = self._load(name, version)
+        _log.info("loaded a model", extra={"fields": {"model": name, "version": version, "role": role}})
+        return loaded
+
+    def _pin(self, name: str, version: str) -> Loaded:
+        with self._pinning:
+            if (name, version) not in self._pinned:
+                try:
+                    loaded = self._load(name, version)
+                except NotFoundError:
+                    raise
+                except Exception:  # its text has the store's paths
+                    raise BundleError(
+                        f"version {quoted(version)} of {quoted(name)} cannot be loaded"
+                    ) from None
+                self._pinned = dict([*self._pinned.items(), ((name, version), loaded)][-_MOST_PINNED:])
+            return self._pinned[name, version]
+
+    def _load(self, name: str, version: str) -> Loaded:
+        stamp, scorer = self._stamp(name, version), Scorer(self.store.read(name, version), self._device)
         # The first run is slow, and proves that the model runs at all.
-        runner.run(np.full((1, len(bundle.manifest.columns.predictors)), np.nan))
-        return LiveModel(name, version, bundle.manifest, bundle.graph, runner)
+        if not np.isfinite(scorer.run(np.full((1, len(scorer.schema.predictors)), np.nan))).all():
+            raise BundleError(f"version {version} does not give finite predictions")
+        return Loaded(name, version, stamp, scorer, Monitor(scorer))
+
+    def _is_current(self, loaded: Loaded) -> bool:
+        try:
+            return self._stamp(loaded.name, loaded.version) == loaded.stamp
+        except (OSError, NotFoundError):
+            return False
+
+    def _stamp(self, name: str, version: str) -> int:
+        return (self.store.path(name, version) / MANIFEST_FILE).stat().st_mtime_ns

@@ -1,63 +1,90 @@
 """Cells out of protobuf messages."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 from google.protobuf.struct_pb2 import Struct
 
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.cells import Cell, Values
+from prognograph_core.cells import Cell, Coded, Floats, Values
 from prognograph_core.errors import InputError, LimitError, quoted
+from prognograph_core.limits import MAX_BATCH_ROWS, MAX_COLUMNS
 
-MAX_BATCH_ROWS = 100_000
-MAX_COLUMNS = 10_000
+_SCALARS = ("number_value", "bool_value", "string_value", "null_value")
 
 
 def row_cells(row: Struct) -> dict[str, Cell]:
-    _check_width(len(row.fields))
+    fields = row.fields
+    check_width(len(fields))
     cells: dict[str, Cell] = {}
-    for name, value in row.fields.items():
-        match value.WhichOneof("kind"):
-            case "number_value":
-                cells[name] = value.number_value
-            case "string_value":
-                cells[name] = value.string_value
-            case "bool_value":
-                cells[name] = value.bool_value
-            case "null_value":
-                cells[name] = None
-            case _:
-                raise InputError(f"column {quoted(name)} must be a number, string, boolean or null")
+    for name in fields:
+        value = fields[name]
+        # Most cells are numbers other than 0, and asking for a value's kind is slow.
+        if cell := value.number_value or value.string_value:
+            cells[name] = cell
+        elif (kind := value.WhichOneof("kind")) in _SCALARS:
+            cells[name] = None if kind == "null_value" else getattr(value, kind)
+        else:
+            raise InputError(f"column {quoted(name)} must be a number, string, boolean or null")
     return cells
 
 
 def column_cells(columns: Sequence[pb.InputColumn]) -> dict[str, Values]:
-    _check_width(len(columns))
+    check_width(len(columns))
     table: dict[str, Values] = {}
     for column in columns:
-        if column.name in table:
-            raise InputError(f"column {quoted(column.name)} is given twice")
-        table[column.name] = _values(column)
+        name = column.name
+        check_new_column(name, table)
+        table[name] = _with_missing(name, _values(name, column), column.missing_rows)
     return table
 
 
-def _values(column: pb.InputColumn) -> Values:
-    kind = column.WhichOneof("cells")
-    if kind is None:
-        raise InputError(f"column {quoted(column.name)} has no numbers, texts or booleans")
-    sent = getattr(column, kind).values
-    if len(sent) > MAX_BATCH_ROWS:
-        raise LimitError(f"a batch takes at most {MAX_BATCH_ROWS:,} rows, not {len(sent):,}")
-    cells = np.array(sent, np.float64) if kind == "numbers" else np.array(sent[:], object)
-    if column.missing_rows:
-        missing = np.array(column.missing_rows)
-        if missing.max() >= len(cells):
-            raise InputError(f"column {quoted(column.name)} lists a missing row past its end")
-        cells[missing] = None
-    values: Values = cells if kind == "numbers" else cells.tolist()
-    return values
+def booleans(sent: Sequence[bool] | np.ndarray) -> Coded:
+    return Coded([False, True], (np.asarray(sent) != 0).astype(np.intp))
 
 
-def _check_width(columns: int) -> None:
+def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise LimitError(f"a request takes at most {MAX_COLUMNS:,} columns, not {columns:,}")
+
+
+def check_length(rows: int) -> None:
+    if rows > MAX_BATCH_ROWS:
+        raise LimitError(f"a batch takes at most {MAX_BATCH_ROWS:,} rows, not {rows:,}")
+
+
+def check_new_column(name: str, table: Container[str]) -> None:
+    if name in table:
+        raise InputError(f"column {quoted(name)} is given twice")
+
+
+def _values(name: str, column: pb.InputColumn) -> Floats | Coded:
+    kind = column.WhichOneof("cells")
+    if kind is None:
+        raise InputError(f"column {quoted(name)} has no numbers, texts or booleans")
+    if kind == "coded_texts":
+        texts, codes = column.coded_texts.texts, column.coded_texts.codes
+        check_length(max(len(texts), len(codes)))
+        places = np.array(codes, np.intp)
+        if len(places) and places.max() >= len(texts):
+            raise InputError(f"column {quoted(name)} has a code past the end of its texts")
+        return Coded(texts[:], places)
+    sent = getattr(column, kind).values
+    check_length(len(sent))
+    if kind == "numbers":
+        return np.array(sent, np.float64)
+    return booleans(sent) if kind == "booleans" else Coded.of(sent[:])
+
+
+def _with_missing(name: str, values: Floats | Coded, missing_rows: Sequence[int]) -> Values:
+    if not missing_rows:
+        return values
+    check_length(len(missing_rows))
+    missing = np.array(missing_rows)
+    if missing.max() >= len(values):
+        raise InputError(f"column {quoted(name)} lists a missing row past its end")
+    if isinstance(values, np.ndarray):
+        values[missing] = np.nan
+        return values
+    values.places[missing] = len(values.cells)
+    return Coded([*values.cells, None], values.places)

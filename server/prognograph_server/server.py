@@ -1,120 +1,160 @@
 """Start the server, keep its models current, and stop it without dropping a call."""
 
-import ipaddress
-import threading
+import asyncio
+import logging
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
-from typing import Literal, Self
+from contextlib import AsyncExitStack
+from typing import Any, Self
 
 import grpc
 import prometheus_client
-from grpc_health.v1 import health, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from prognograph.inference import inference_pb2 as oip
+from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_core.errors import InputError
+from prognograph_core.hosts import address_of
+from prognograph_core.limits import MAX_REQUEST_BYTES
 from prognograph_core.store import Store
-from prognograph_server.handlers import SERVICE, add_service
+from prognograph_server.access import Tokens, tls_credentials
+from prognograph_server.admission import Admission
+from prognograph_server.handlers import Shared, add_service
+from prognograph_server.inference_service import InferenceService
+from prognograph_server.logs import where_raised
 from prognograph_server.metrics import Metrics
-from prognograph_server.models import LiveModels
+from prognograph_server.models import Models
+from prognograph_server.predicting import Predictor
 from prognograph_server.service import Service
+from prognograph_server.settings import ServerSettings
 
-MAX_REQUEST_BYTES = 32 * 2**20
-_WORKERS = 8
-_REFRESH_SECONDS = 1.0
+_OWN = pb.DESCRIPTOR.services_by_name["PrognographService"]
+_INFERENCE = oip.DESCRIPTOR.services_by_name["GRPCInferenceService"]
 _DRAIN_SECONDS = 20.0
-
-
-@dataclass(frozen=True)
-class ServerSettings:
-    """A port of 0 asks for any free one. `insecure` allows an address other than loopback."""
-
-    host: str
-    port: int
-    metrics_port: int
-    device: Literal["cpu", "cuda"] = "cpu"
-    insecure: bool = False
+# Calls that gRPC holds for the event loop, under a second's worth. It cancels any more by itself.
+_MOST_PENDING_CALLS = 4000
+_log = logging.getLogger(__name__)
 
 
 class Server:
-    """Serves from entering its `with` block until leaving it."""
+    """Serves from entering its `async with` block until leaving it."""
 
     address: str
     metrics_url: str
+    health_address: str | None = None
 
     def __init__(self, store: Store, settings: ServerSettings) -> None:
-        if not (settings.insecure or _is_loopback(settings.host)):
-            raise InputError(
-                f"{settings.host} is not a loopback address, and the server has no TLS or sign-in: "
-                "pass --insecure if something in front of it provides them"
-            )
+        self._settings, self._credentials = settings, tls_credentials(settings)
+        tokens = Tokens(settings.token_file) if settings.token_file else None
         if not store.names():
             raise InputError(f"{store.root} holds no model: train one, or pass --store")
-        self._settings = settings
-        self.models = LiveModels(store, settings.device)
-        self.models.refresh()
-        if not self.models.loaded:
-            raise InputError("no model could be loaded: " + "; ".join(self.models.failures.values()))
+        models = Models(store, settings.device)
+        models.refresh()
+        if not models.live:
+            raise InputError("no model could be loaded: " + "; ".join(models.failing.values()))
+        self._workers = ThreadPoolExecutor(settings.workers)
+        admission = Admission(settings, self._workers)
+        self._shared = Shared(models, Metrics(models, lambda: admission.queued), admission, tokens)
+        self._predictor = Predictor(models, self._shared.metrics)
 
-    def __enter__(self) -> Self:
-        metrics = Metrics(self.models)
-        with ExitStack() as undo:
-            self._start_metrics(metrics, undo)
-            self._start_grpc(metrics, undo)
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as undo:
+            undo.callback(self._workers.shutdown, cancel_futures=True)
+            self._start_metrics(undo)
+            await self._start_grpc(undo)
             self._undo = undo.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._undo.close()
+    async def __aexit__(self, *_: object) -> None:
+        await self._undo.aclose()
 
-    def follow_store(self, until: threading.Event) -> None:
-        while not until.wait(_REFRESH_SECONDS):
-            self.models.refresh()
+    async def follow_store(self) -> None:
+        """Runs until it is cancelled."""
+        while True:
+            await asyncio.sleep(self._settings.refresh_time)
+            self._shared.admission.end_idle()
+            await asyncio.to_thread(self._refresh)
 
-    def _start_metrics(self, metrics: Metrics, undo: ExitStack) -> None:
-        port = self._settings.metrics_port
+    def _refresh(self) -> None:
+        tokens = self._shared.tokens
+        for chore in (
+            self._shared.models.refresh,
+            self._predictor.shadow.score_waiting,
+            *([tokens.reload] if tokens else []),
+        ):
+            try:
+                chore()
+            except InputError as error:
+                _log.error(str(error))
+            except Exception as error:  # such as a store that cannot be reached, which must not end serving
+                _log.error("a background task failed", extra={"fields": where_raised(error)})
+
+    def _start_metrics(self, undo: AsyncExitStack) -> None:
+        host, port = self._settings.metrics_address, self._settings.metrics_port
         try:
-            http, _ = prometheus_client.start_http_server(port, self._settings.host, metrics.registry)
+            http, _ = prometheus_client.start_http_server(port, host, self._shared.metrics.registry)
         except OSError as error:
-            raise InputError(f"cannot serve metrics on {self._at(port)}: {error.strerror}") from None
+            raise InputError(f"cannot serve metrics on {address_of(host, port)}: {error.strerror}") from None
         undo.callback(http.server_close)
         undo.callback(http.shutdown)
-        self.metrics_url = f"http://{self._at(http.server_port)}/metrics"
+        self.metrics_url = f"http://{address_of(host, http.server_port)}/metrics"
 
-    def _start_grpc(self, metrics: Metrics, undo: ExitStack) -> None:
-        options = [
-            ("grpc.so_reuseport", 0),  # or a second server would silently share the port
-            ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
-        ]
-        server = grpc.server(undo.enter_context(ThreadPoolExecutor(_WORKERS)), options=options)
-        add_service(server, Service(self.models, metrics))
-        checks = health.HealthServicer()
-        # With threads of its own, health answers even while predictions queue.
-        checks.Check = partial(checks.Check)
-        checks.Check.experimental_thread_pool = undo.enter_context(ThreadPoolExecutor(2))
-        checks.set(SERVICE.full_name, "SERVING")
-        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-        reflection.enable_server_reflection(
-            [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    async def _start_grpc(self, undo: AsyncExitStack) -> None:
+        settings, admission = self._settings, self._shared.admission
+        checks = health.aio.HealthServicer()
+        for name in ("", _OWN.full_name, _INFERENCE.full_name):
+            await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+        if settings.health_port is not None:  # for probes that speak no TLS, as Kubernetes' do not
+            probed = grpc.aio.server(
+                options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", 1024)]
+            )
+            reflection.enable_server_reflection([health.SERVICE_NAME], probed)
+            self.health_address = await self._listen(probed, checks, settings.health_port, None, undo)
+
+        server = grpc.aio.server(
+            options=[
+                ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+                ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+                ("grpc.server.max_pending_requests", _MOST_PENDING_CALLS),
+                ("grpc.server.max_pending_requests_hard_limit", _MOST_PENDING_CALLS + 1),
+                # Callers then reconnect, and so find new replicas. Calls under way go on.
+                ("grpc.max_connection_age_ms", int(1000 * settings.connection_age)),
+            ]
         )
+        add_service(server, _OWN, Service(self._predictor), self._shared)
+        add_service(
+            server, _INFERENCE, InferenceService(self._predictor, lambda: admission.ready), self._shared
+        )
+        reflection.enable_server_reflection(
+            [_OWN.full_name, _INFERENCE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+        )
+        self.address = await self._listen(server, checks, settings.port, self._credentials, undo)
+        undo.push_async_callback(self._drain, checks)
+
+    async def _listen(
+        self,
+        server: grpc.aio.Server,
+        checks: Any,
+        port: int,
+        credentials: grpc.ServerCredentials | None,
+        undo: AsyncExitStack,
+    ) -> str:
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        asked = address_of(self._settings.host, port)
         try:
-            self.address = self._at(server.add_insecure_port(self._at(self._settings.port)))
+            port = (
+                server.add_secure_port(asked, credentials) if credentials else server.add_insecure_port(asked)
+            )
         except RuntimeError:
-            raise InputError(
-                f"cannot listen on {self._at(self._settings.port)}: is the port in use?"
-            ) from None
-        server.start()
-        undo.callback(lambda: server.stop(_DRAIN_SECONDS).wait())
-        undo.callback(checks.enter_graceful_shutdown)
+            raise InputError(f"cannot listen on {asked}: is the port in use?") from None
+        await server.start()
+        undo.push_async_callback(server.stop, 2)  # for the last replies to be sent
+        return address_of(self._settings.host, port)
 
-    def _at(self, port: int) -> str:
-        host = self._settings.host
-        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    async def _drain(self, checks: Any) -> None:
+        """Not ready first, so that a load balancer has the delay to notice."""
+        _log.info("stopping")
+        self._shared.admission.ready = False
+        await checks.enter_graceful_shutdown()
+        await asyncio.sleep(self._settings.drain_delay)
+        await self._shared.admission.drain(_DRAIN_SECONDS)

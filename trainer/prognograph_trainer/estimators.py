@@ -58,7 +58,10 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         frame, schema = self._frame(X, reset=False), self.bundle_.manifest.columns
         inputs = schema.encode(frame_values(frame, only=schema.predictor_names))
-        if unseen := schema.unseen_levels(inputs):
+        columns = zip(schema.predictors, inputs.T, strict=True)
+        if unseen := [
+            column.name for column, codes in columns if column.levels and len(column.levels) in codes
+        ]:
             warnings.warn(
                 f"a level of {listed(unseen)} was unseen or rare in training, and is read as missing",
                 stacklevel=2,

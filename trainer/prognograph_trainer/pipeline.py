@@ -8,6 +8,7 @@ from typing import Any
 from prognograph_core.bundle import Bundle
 from prognograph_core.graph import CausalGraph
 from prognograph_core.manifest import Manifest
+from prognograph_core.profile import profiles_of
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.fingerprints import fingerprints
 from prognograph_trainer.evaluation.validation import Validation
@@ -39,6 +40,7 @@ def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
         "kappa": tuned.kappa,
         "kappa_curve": tuned.kappa_curve,
         "importance": tuned.importance,
+        "profiles": profiles_of(cohort.schema, cohort.inputs, cohort.outcome),
     }
     fitted_on = fingerprints(cohort.inputs, cohort.years)
     return assembled(made, cohort, tuned.validation, tuned.graph, tuned.onnx_model, fitted_on)

@@ -38,24 +38,68 @@ RELATION_DESCENDANTS: Relation
 RELATION_MARKOV_BLANKET: Relation
 
 class PredictRequest(_message.Message):
-    __slots__ = ("model", "row")
+    __slots__ = ("model", "row", "version", "contributions")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     ROW_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
     model: str
     row: _struct_pb2.Struct
-    def __init__(self, model: _Optional[str] = ..., row: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
+    version: str
+    contributions: bool
+    def __init__(self, model: _Optional[str] = ..., row: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., version: _Optional[str] = ..., contributions: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("model", "version", "outputs", "unseen_level_columns")
+    __slots__ = ("model", "version", "outputs", "unseen_level_columns", "out_of_range_columns", "explanations")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     UNSEEN_LEVEL_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    OUT_OF_RANGE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATIONS_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     outputs: _containers.RepeatedCompositeFieldContainer[Output]
     unseen_level_columns: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., unseen_level_columns: _Optional[_Iterable[str]] = ...) -> None: ...
+    out_of_range_columns: _containers.RepeatedScalarFieldContainer[str]
+    explanations: _containers.RepeatedCompositeFieldContainer[Explanation]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., unseen_level_columns: _Optional[_Iterable[str]] = ..., out_of_range_columns: _Optional[_Iterable[str]] = ..., explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ...) -> None: ...
+
+class Explanation(_message.Message):
+    __slots__ = ("output", "baseline", "contributions")
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
+    output: str
+    baseline: float
+    contributions: _containers.RepeatedCompositeFieldContainer[Output]
+    def __init__(self, output: _Optional[str] = ..., baseline: _Optional[float] = ..., contributions: _Optional[_Iterable[_Union[Output, _Mapping]]] = ...) -> None: ...
+
+class PredictStreamRequest(_message.Message):
+    __slots__ = ("id", "request")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    request: PredictRequest
+    def __init__(self, id: _Optional[str] = ..., request: _Optional[_Union[PredictRequest, _Mapping]] = ...) -> None: ...
+
+class PredictStreamResponse(_message.Message):
+    __slots__ = ("id", "response", "error")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    response: PredictResponse
+    error: StreamError
+    def __init__(self, id: _Optional[str] = ..., response: _Optional[_Union[PredictResponse, _Mapping]] = ..., error: _Optional[_Union[StreamError, _Mapping]] = ...) -> None: ...
+
+class StreamError(_message.Message):
+    __slots__ = ("code", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    message: str
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ("name", "value")
@@ -66,26 +110,32 @@ class Output(_message.Message):
     def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
 
 class PredictBatchRequest(_message.Message):
-    __slots__ = ("model", "columns")
+    __slots__ = ("model", "columns", "version", "contributions")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
     model: str
     columns: _containers.RepeatedCompositeFieldContainer[InputColumn]
-    def __init__(self, model: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[InputColumn, _Mapping]]] = ...) -> None: ...
+    version: str
+    contributions: bool
+    def __init__(self, model: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[InputColumn, _Mapping]]] = ..., version: _Optional[str] = ..., contributions: bool = ...) -> None: ...
 
 class InputColumn(_message.Message):
-    __slots__ = ("name", "numbers", "texts", "booleans", "missing_rows")
+    __slots__ = ("name", "numbers", "texts", "booleans", "coded_texts", "missing_rows")
     NAME_FIELD_NUMBER: _ClassVar[int]
     NUMBERS_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     BOOLEANS_FIELD_NUMBER: _ClassVar[int]
+    CODED_TEXTS_FIELD_NUMBER: _ClassVar[int]
     MISSING_ROWS_FIELD_NUMBER: _ClassVar[int]
     name: str
     numbers: Numbers
     texts: Texts
     booleans: Booleans
+    coded_texts: CodedTexts
     missing_rows: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, name: _Optional[str] = ..., numbers: _Optional[_Union[Numbers, _Mapping]] = ..., texts: _Optional[_Union[Texts, _Mapping]] = ..., booleans: _Optional[_Union[Booleans, _Mapping]] = ..., missing_rows: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., numbers: _Optional[_Union[Numbers, _Mapping]] = ..., texts: _Optional[_Union[Texts, _Mapping]] = ..., booleans: _Optional[_Union[Booleans, _Mapping]] = ..., coded_texts: _Optional[_Union[CodedTexts, _Mapping]] = ..., missing_rows: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Numbers(_message.Message):
     __slots__ = ("values",)
@@ -99,6 +149,14 @@ class Texts(_message.Message):
     values: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, values: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class CodedTexts(_message.Message):
+    __slots__ = ("texts", "codes")
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    CODES_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    codes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, texts: _Optional[_Iterable[str]] = ..., codes: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class Booleans(_message.Message):
     __slots__ = ("values",)
     VALUES_FIELD_NUMBER: _ClassVar[int]
@@ -106,16 +164,38 @@ class Booleans(_message.Message):
     def __init__(self, values: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class PredictBatchResponse(_message.Message):
-    __slots__ = ("model", "version", "outputs", "unseen_levels")
+    __slots__ = ("model", "version", "outputs", "unseen_levels", "out_of_range", "explanations")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     UNSEEN_LEVELS_FIELD_NUMBER: _ClassVar[int]
+    OUT_OF_RANGE_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATIONS_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     outputs: _containers.RepeatedCompositeFieldContainer[OutputColumn]
     unseen_levels: _containers.RepeatedCompositeFieldContainer[UnseenLevels]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ..., unseen_levels: _Optional[_Iterable[_Union[UnseenLevels, _Mapping]]] = ...) -> None: ...
+    out_of_range: _containers.RepeatedCompositeFieldContainer[OutOfRange]
+    explanations: _containers.RepeatedCompositeFieldContainer[BatchExplanation]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ..., unseen_levels: _Optional[_Iterable[_Union[UnseenLevels, _Mapping]]] = ..., out_of_range: _Optional[_Iterable[_Union[OutOfRange, _Mapping]]] = ..., explanations: _Optional[_Iterable[_Union[BatchExplanation, _Mapping]]] = ...) -> None: ...
+
+class BatchExplanation(_message.Message):
+    __slots__ = ("output", "baseline", "contributions")
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
+    output: str
+    baseline: float
+    contributions: _containers.RepeatedCompositeFieldContainer[OutputColumn]
+    def __init__(self, output: _Optional[str] = ..., baseline: _Optional[float] = ..., contributions: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ...) -> None: ...
+
+class OutOfRange(_message.Message):
+    __slots__ = ("column", "rows")
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    column: str
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, column: _Optional[str] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class OutputColumn(_message.Message):
     __slots__ = ("name", "values")
@@ -154,10 +234,12 @@ class ModelSummary(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., outcome: _Optional[str] = ...) -> None: ...
 
 class DescribeModelRequest(_message.Message):
-    __slots__ = ("model",)
+    __slots__ = ("model", "version")
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     model: str
-    def __init__(self, model: _Optional[str] = ...) -> None: ...
+    version: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class DescribeModelResponse(_message.Message):
     __slots__ = ("model", "version", "create_time", "predictors", "outcome", "unused_columns", "metrics", "training_rows", "kappa")
@@ -209,10 +291,12 @@ class Interval(_message.Message):
     def __init__(self, estimate: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
 
 class GetGraphRequest(_message.Message):
-    __slots__ = ("model",)
+    __slots__ = ("model", "version")
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     model: str
-    def __init__(self, model: _Optional[str] = ...) -> None: ...
+    version: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class GetGraphResponse(_message.Message):
     __slots__ = ("model", "version", "nodes", "adjacency", "edges")
@@ -245,14 +329,16 @@ class Edge(_message.Message):
     def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ..., directed: bool = ..., weight: _Optional[float] = ..., stability: _Optional[float] = ..., direction_stability: _Optional[float] = ...) -> None: ...
 
 class GetRelatedNodesRequest(_message.Message):
-    __slots__ = ("model", "relation", "node")
+    __slots__ = ("model", "relation", "node", "version")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     RELATION_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     model: str
     relation: Relation
     node: str
-    def __init__(self, model: _Optional[str] = ..., relation: _Optional[_Union[Relation, str]] = ..., node: _Optional[str] = ...) -> None: ...
+    version: str
+    def __init__(self, model: _Optional[str] = ..., relation: _Optional[_Union[Relation, str]] = ..., node: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class GetRelatedNodesResponse(_message.Message):
     __slots__ = ("model", "version", "nodes")
@@ -265,16 +351,18 @@ class GetRelatedNodesResponse(_message.Message):
     def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class FindPathsRequest(_message.Message):
-    __slots__ = ("model", "source", "target", "limit")
+    __slots__ = ("model", "source", "target", "limit", "version")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     model: str
     source: str
     target: str
     limit: int
-    def __init__(self, model: _Optional[str] = ..., source: _Optional[str] = ..., target: _Optional[str] = ..., limit: _Optional[int] = ...) -> None: ...
+    version: str
+    def __init__(self, model: _Optional[str] = ..., source: _Optional[str] = ..., target: _Optional[str] = ..., limit: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
 
 class FindPathsResponse(_message.Message):
     __slots__ = ("model", "version", "paths", "truncated")

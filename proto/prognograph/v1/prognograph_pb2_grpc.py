@@ -26,10 +26,11 @@ if _version_not_supported:
 
 
 class PrognographServiceStub(object):
-    """Predictions and causal graphs from the live version of each model in a store.
+    """Predictions and causal graphs from the models in a store. Every reply names the version that gave it.
 
     An unknown model is NOT_FOUND. A bad column, value or node is INVALID_ARGUMENT, and the message
-    names it. A request past a limit is RESOURCE_EXHAUSTED.
+    names it. A request past a limit, or one that the server is too busy for, is RESOURCE_EXHAUSTED.
+    No call changes anything, so each is safe to repeat.
     """
 
     def __init__(self, channel):
@@ -47,6 +48,11 @@ class PrognographServiceStub(object):
                 '/prognograph.v1.PrognographService/PredictBatch',
                 request_serializer=prognograph_dot_v1_dot_prognograph__pb2.PredictBatchRequest.SerializeToString,
                 response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.PredictBatchResponse.FromString,
+                _registered_method=True)
+        self.PredictStream = channel.stream_stream(
+                '/prognograph.v1.PrognographService/PredictStream',
+                request_serializer=prognograph_dot_v1_dot_prognograph__pb2.PredictStreamRequest.SerializeToString,
+                response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.PredictStreamResponse.FromString,
                 _registered_method=True)
         self.ListModels = channel.unary_unary(
                 '/prognograph.v1.PrognographService/ListModels',
@@ -76,10 +82,11 @@ class PrognographServiceStub(object):
 
 
 class PrognographServiceServicer(object):
-    """Predictions and causal graphs from the live version of each model in a store.
+    """Predictions and causal graphs from the models in a store. Every reply names the version that gave it.
 
     An unknown model is NOT_FOUND. A bad column, value or node is INVALID_ARGUMENT, and the message
-    names it. A request past a limit is RESOURCE_EXHAUSTED.
+    names it. A request past a limit, or one that the server is too busy for, is RESOURCE_EXHAUSTED.
+    No call changes anything, so each is safe to repeat.
     """
 
     def Predict(self, request, context):
@@ -91,6 +98,13 @@ class PrognographServiceServicer(object):
 
     def PredictBatch(self, request, context):
         """Predicts for up to 100,000 patients, given as columns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PredictStream(self, request_iterator, context):
+        """Answers each message in order. A bad one gets an error of its own, and the stream goes on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -142,6 +156,11 @@ def add_PrognographServiceServicer_to_server(servicer, server):
                     request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.PredictBatchRequest.FromString,
                     response_serializer=prognograph_dot_v1_dot_prognograph__pb2.PredictBatchResponse.SerializeToString,
             ),
+            'PredictStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.PredictStream,
+                    request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.PredictStreamRequest.FromString,
+                    response_serializer=prognograph_dot_v1_dot_prognograph__pb2.PredictStreamResponse.SerializeToString,
+            ),
             'ListModels': grpc.unary_unary_rpc_method_handler(
                     servicer.ListModels,
                     request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.ListModelsRequest.FromString,
@@ -176,10 +195,11 @@ def add_PrognographServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class PrognographService(object):
-    """Predictions and causal graphs from the live version of each model in a store.
+    """Predictions and causal graphs from the models in a store. Every reply names the version that gave it.
 
     An unknown model is NOT_FOUND. A bad column, value or node is INVALID_ARGUMENT, and the message
-    names it. A request past a limit is RESOURCE_EXHAUSTED.
+    names it. A request past a limit, or one that the server is too busy for, is RESOURCE_EXHAUSTED.
+    No call changes anything, so each is safe to repeat.
     """
 
     @staticmethod
@@ -226,6 +246,33 @@ class PrognographService(object):
             '/prognograph.v1.PrognographService/PredictBatch',
             prognograph_dot_v1_dot_prognograph__pb2.PredictBatchRequest.SerializeToString,
             prognograph_dot_v1_dot_prognograph__pb2.PredictBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PredictStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/prognograph.v1.PrognographService/PredictStream',
+            prognograph_dot_v1_dot_prognograph__pb2.PredictStreamRequest.SerializeToString,
+            prognograph_dot_v1_dot_prognograph__pb2.PredictStreamResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -60,7 +60,7 @@ def by_column(weights: Tensor, x: Tensor) -> Tensor:
     onnxruntime pays for each of the m × d small products, which is most of the time for one patient.
     So the exported graph makes fewer and larger ones.
     """
-    if not torch.jit.is_tracing():
+    if not torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return weights @ x
     m, d, outputs, inputs = map(int, weights.shape)
     if len(x) == 1:

@@ -8,12 +8,12 @@ from scipy.stats import ks_2samp
 from prognograph_core.cells import Floats
 from prognograph_core.decisions import Drift
 from prognograph_core.errors import quoted
+from prognograph_core.profile import Profile, bin_counts
 from prognograph_core.schema import Column, Schema
 from prognograph_trainer.cohort.leaks import screen
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.retraining.intake import Intake
 
-_BINS = 10
 _LEAST_ROWS = 10
 # The smallest common change of units is from kilograms to pounds, 2.2.
 _LEAST_FACTOR = 1.8
@@ -24,13 +24,13 @@ _MOST_UNSEEN = 0.5
 
 def drift_of(schema: Schema, intake: Intake) -> dict[str, Drift]:
     """The largest first."""
-    old, new = intake.live_inputs[intake.old].T, intake.live_inputs[intake.new].T
-    found = {
-        column.name: Drift(
-            psi=_psi(column, a, b), missing_before=np.isnan(a).mean(), missing_now=np.isnan(b).mean()
+    found = {}
+    for column, cells in zip(schema.predictors, intake.live_inputs.T, strict=True):
+        old, new = Profile.of(column, cells[intake.old]), cells[intake.new]
+        index = old.stability_index(bin_counts(old.edges, new))
+        found[column.name] = Drift(
+            psi=index, missing_before=old.missing_share, missing_now=np.isnan(new).mean()
         )
-        for column, a, b in zip(schema.predictors, old, new, strict=True)
-    }
     return dict(sorted(found.items(), key=lambda pair: -pair[1].psi))
 
 
@@ -88,22 +88,3 @@ def _distance(old: Floats, new: Floats) -> float:
         return float(np.max(np.searchsorted(first, first, "right") / len(first) - reached))
 
     return max(ahead(old, new), ahead(new, old))
-
-
-def _psi(column: Column, old: Floats, new: Floats) -> float:
-    """Over deciles or levels, with a bin for blanks."""
-    present = old[~np.isnan(old)]
-    if column.kind != "number":
-        edges = np.arange(max(len(column.levels), 1)) + 0.5
-    else:
-        edges = (
-            np.unique(np.quantile(present, np.linspace(0, 1, _BINS + 1)[1:-1]))
-            if len(present)
-            else np.zeros(0)
-        )
-    bins = (np.where(np.isnan(own), len(edges) + 1, np.searchsorted(edges, own)) for own in (old, new))
-    counts = np.array([np.bincount(own, minlength=len(edges) + 2) for own in bins])
-    counts = counts[:, counts.any(axis=0)] + 0.5
-    before, now = counts / counts.sum(axis=1, keepdims=True)
-    by_chance = (len(before) - 1) * (1 / len(old) + 1 / len(new))
-    return max(float(np.sum((now - before) * np.log(now / before))) - by_chance, 0)

@@ -10,6 +10,7 @@ from prognograph_core.bundle import Bundle
 from prognograph_core.cells import Floats
 from prognograph_core.decisions import Action, Candidate, CandidateName, Decision, Evidence
 from prognograph_core.errors import InputError
+from prognograph_core.profile import profiles_of
 from prognograph_core.runner import Runner
 from prognograph_core.store import Store
 from prognograph_core.tables import read_table
@@ -168,7 +169,8 @@ class _Run:
         onnx_model = adjustment.appended_to(self.live.onnx_model, outputs.shape[1])
         check_agreement(onnx_model, intake.live_inputs[intake.new], adjustment.applied(outputs), new)
         baselines = {f"version {self.version}": outputs[:, : new.classes or 1]}
-        made = dict(manifest) | {"recalibrates": self.version}
+        profiles = profiles_of(manifest.columns, intake.live_inputs, intake.cohort.outcome)
+        made = dict(manifest) | {"recalibrates": self.version, "profiles": profiles}
         made["settings"] = manifest.settings | {"baselines": list(self.settings.baselines)}
         fitted_on = fingerprints(intake.live_inputs, intake.cohort.years)
         validation = Validation(new, folds, Predicted(held_out, baselines))

@@ -1,10 +1,12 @@
 """Run units on this machine, with no cluster."""
 
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
 import torch
+from sklearn.exceptions import ConvergenceWarning
 
 from prognograph_trainer import workers
 from prognograph_trainer.tuning.sizing import Capacity
@@ -28,5 +30,9 @@ class _InProcess:
 @contextmanager
 def in_process(workload: Workload) -> Iterator[Executor]:
     cores = workers.worker_count(workload.cohort.inputs.size)
-    with workers.started(workload, cores) as pool:
+    # Filters belong to the whole process, so no thread can set its own.
+    with (
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        workers.started(workload, cores) as pool,
+    ):
         yield _InProcess(pool, cores)

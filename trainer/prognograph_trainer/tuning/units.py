@@ -1,13 +1,11 @@
 """Tasks, and the units that they are cut into. A split's result does not depend on its unit."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split
@@ -62,10 +60,10 @@ class Unit:
         def report(done: float) -> None:
             progress((len(results) + done * min(size, len(splits) - len(results))) / len(splits))
 
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            for first in range(0, len(splits), size):
-                job = Job(workload.cohort, splits[first : first + size], workload.seed, device, report)
-                results += self.task.fit(job)
+        for first in range(0, len(splits), size):
+            results += self.task.fit(
+                Job(workload.cohort, splits[first : first + size], workload.seed, device, report)
+            )
         return results
 
 

@@ -1,0 +1,179 @@
+"""Server CPU and latency for each request, beside MLServer, KServe and an empty handler. Needs h2load."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import grpc
+import numpy as np
+
+from commands import OUTCOME, command, gusto, listening, served
+from prognograph.inference import inference_pb2 as oip
+from prognograph.v1 import prognograph_pb2 as pb
+from prognograph_client import Client
+from prognograph_client.requests import batch_requests, row_request, stream_request
+from prognograph_core.frames import frame_values
+from prognograph_core.scorer import Scorer
+from prognograph_core.store import Store
+from scores import print_table
+
+OWN, INFER = "/prognograph.v1.PrognographService/", "/inference.GRPCInferenceService/ModelInfer"
+COLUMNS, REPEATS, STREAMED = 20, 3, 3000
+# Rows, callers and requests.
+LOADS = [(1, 1, 1500), (1, 32, 1920), (1000, 1, 150)]
+
+
+def cpu_seconds(server):
+    """From the scheduler, which counts in nanoseconds."""
+    return (
+        sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{server.pid}/task").glob("*/schedstat"))
+        / 1e9
+    )
+
+
+def one_tensor(inputs):
+    tensor = {"name": "inputs", "datatype": "FP64", "shape": inputs.shape}
+    return oip.ModelInferRequest(model_name="m", inputs=[tensor], raw_input_contents=[inputs.tobytes()])
+
+
+def named_tensors(table):
+    request = oip.ModelInferRequest(model_name="m")
+    for name, cells in table.items():
+        is_number = cells.dtype.kind == "f"
+        request.inputs.add(name=name, datatype="FP64" if is_number else "BYTES", shape=[len(cells)])
+        texts = (len(text).to_bytes(4, "little") + text for text in map(str.encode, cells))
+        request.raw_input_contents.append(cells.to_numpy().tobytes() if is_number else b"".join(texts))
+    return request
+
+
+def measure(server, address, method, request, callers, count, folder):
+    """µs of server CPU for each request, and the p50 and p99 latency. h2load ignores gRPC's status."""
+    payload, streamed = request.SerializeToString(), method.endswith("Stream")
+    with grpc.insecure_channel(address) as channel:
+        reply = channel.stream_unary(method)(iter([payload]), timeout=60, wait_for_ready=True)
+    assert not (streamed and pb.PredictStreamResponse.FromString(reply).HasField("error"))
+    (folder / "body").write_bytes(
+        (b"\0" + len(payload).to_bytes(4, "big") + payload) * (count if streamed else 1)
+    )
+    (folder / "log").unlink(missing_ok=True)
+    line = (
+        f"h2load -n {1 if streamed else count} -c {callers} -H content-type:application/grpc -H te:trailers"
+    )
+    before = cpu_seconds(server)
+    done = subprocess.run(
+        [*line.split(), "-d", folder / "body", "--log-file", folder / "log", f"http://{address}{method}"],
+        check=True,
+        capture_output=True,
+        text=True,
+    )
+    spent = cpu_seconds(server) - before
+    received = int(done.stdout.rsplit(") data", 1)[0].rsplit("(", 1)[1])
+    assert received == count * (5 + len(reply)), "some requests failed"
+    latencies = np.loadtxt(folder / "log", ndmin=2)[:, 2]
+    return 1e6 * spent / count, *(np.quantile(latencies, [0.5, 0.99]) if not streamed else [np.nan] * 2)
+
+
+def bare_microseconds(scorer, inputs):
+    started = time.process_time()
+    for _ in range(200):
+        scorer.run(inputs)
+    return (time.process_time() - started) / 200e-6
+
+
+def compare(servers, table, scorer, folder):
+    cases, bare = [], {}
+    for rows, callers, count in LOADS:
+        part = table[:rows]
+        inputs = np.ascontiguousarray(scorer.schema.encode(frame_values(part)))
+        own = ("Predict", row_request("m", part.iloc[0], None, False))
+        method, request = own if rows == 1 else ("PredictBatch", next(batch_requests("m", part))[1])
+        load, bare[rows] = (f"{rows:,}", callers, count), bare_microseconds(scorer, inputs)
+        cases.append((f"`{method}`", "prognograph", OWN + method, request, *load))
+        cases.append(("`ModelInfer`", "prognograph", INFER, named_tensors(part), *load))
+        for name in [name for name in ("MLServer", "KServe") if name in servers]:
+            cases.append((name, name, INFER, named_tensors(part), *load))
+            cases.append((f"{name}, one tensor", name, INFER, one_tensor(inputs), *load))
+        cases.append(("An empty handler", "empty", INFER, request, *load))
+    message = stream_request("m", table.iloc[0], None, False)
+    cases.append(("`PredictStream`", "prognograph", OWN + "PredictStream", message, "1", 1, STREAMED))
+    runs = [
+        [
+            measure(*servers[name], method, request, callers, count, folder)
+            for _, name, method, request, _, callers, count in cases
+        ]
+        for _ in range(REPEATS)
+    ]
+    rows = [
+        [label, size, callers, *(f"{value:,.0f}".replace("nan", "") for value in values)]
+        for (label, _, _, _, size, callers, _), values in zip(cases, np.median(runs, axis=0), strict=True)
+    ]
+    return rows + [
+        ["onnxruntime alone", f"{size:,}", "", f"{spent:,.0f}", "", ""] for size, spent in bare.items()
+    ]
+
+
+def throughput(address, table):
+    large, times = table.sample(100_000, replace=True, random_state=0), []
+    with Client(address) as client:
+        for _ in range(5):
+            started = time.perf_counter()
+            client.predict("m", large)
+            times.append(time.perf_counter() - started)
+    return len(large) / np.median(times)
+
+
+def pin(process, cores):
+    for thread in process.threads():
+        os.sched_setaffinity(thread.id, cores)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="holds cohorts/gusto1.csv.gz")
+    parser.add_argument(
+        "--mlserver", type=Path, help="a Python with mlserver, uvloop==0.21.0 and onnxruntime"
+    )
+    parser.add_argument("--kserve", type=Path, help="a Python with kserve and onnxruntime")
+    options = parser.parse_args()
+    cohort = gusto(options.data)[:5000]
+    table = cohort.drop(columns=OUTCOME).iloc[:, :COLUMNS]
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as running:
+        folder = Path(scratch)
+        table.assign(died=cohort[OUTCOME]).to_csv(folder / "m.csv", index=False)
+        command("train", folder / "m.csv", "--outcome", "died", "--store", folder)
+        store, peers = (
+            Store(folder),
+            {"MLServer": options.mlserver, "KServe": options.kserve, "empty": sys.executable},
+        )
+        servers = {"prognograph": running.enter_context(served(folder))}
+        at_rest = servers["prognograph"][0].memory_info().rss / 1e6
+        for name, python in peers.items():
+            line = (
+                python,
+                Path(__file__).with_name("serving_peers.py"),
+                name.lower(),
+                store.path("m", "1") / "model.onnx",
+            )
+            servers |= {name: running.enter_context(listening(*line))} if python else {}
+        header, scorer = ["Server", "Rows", "Callers", "CPU", "p50", "p99"], Scorer(store.read("m"))
+        print_table("µs, with the cores shared", header, compare(servers, table, scorer, folder))
+        first, *others = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, others)
+        for process, _ in servers.values():
+            pin(process, [first])
+        print_table(
+            "µs, with each server on a core of its own", header, compare(servers, table, scorer, folder)
+        )
+        speed = throughput(servers["prognograph"][1], table)
+        print_table(
+            "The Python client", ["Rows a second", "Server MB at rest"], [[f"{speed:,.0f}", f"{at_rest:.0f}"]]
+        )
+
+
+if __name__ == "__main__":
+    main()

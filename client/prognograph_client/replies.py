@@ -1,0 +1,117 @@
+"""Protobuf replies into Python's terms."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+
+from prognograph.v1 import prognograph_pb2 as pb
+from prognograph_client.errors import PrognographError, stream_error
+from prognograph_core.cells import Floats
+from prognograph_core.graph import CausalGraph, Edge
+from prognograph_core.manifest import Interval, Metrics
+from prognograph_core.predictions import Explanation, Predictions
+from prognograph_core.schema import Column, Schema
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    name: str
+    version: str
+    outcome: str
+
+
+@dataclass(frozen=True)
+class ModelDescription:
+    name: str
+    version: str
+    created: datetime
+    schema: Schema
+    metrics: Metrics
+    training_rows: int
+    kappa: float
+
+
+def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
+    schema = Schema(
+        predictors=tuple(map(_column, reply.predictors)),
+        outcome=_column(reply.outcome),
+        unused=tuple(reply.unused_columns),
+    )
+    metrics = {
+        name: Interval.model_validate(own, from_attributes=True)
+        for name, own in sorted(reply.metrics.items())
+    }
+    created = reply.create_time.ToDatetime(UTC)
+    return ModelDescription(
+        reply.model, reply.version, created, schema, metrics, reply.training_rows, reply.kappa
+    )
+
+
+def graph_of(reply: pb.GetGraphResponse) -> CausalGraph:
+    return CausalGraph(
+        nodes=tuple(reply.nodes),
+        adjacency=tuple(tuple(row.values) for row in reply.adjacency),
+        edges=tuple(Edge.model_validate(edge, from_attributes=True) for edge in reply.edges),
+    )
+
+
+def row_predictions(reply: pb.PredictResponse) -> Predictions:
+    names, values = zip(*((output.name, output.value) for output in reply.outputs), strict=True)
+    unseen, far = (
+        {column: [0] for column in own} for own in (reply.unseen_level_columns, reply.out_of_range_columns)
+    )
+    explanations = {
+        own.output: Explanation(
+            own.baseline, pd.DataFrame([{part.name: part.value for part in own.contributions}])
+        )
+        for own in reply.explanations
+    }
+    return Predictions(reply.model, reply.version, names, np.array([values]), unseen, None, far, explanations)
+
+
+def streamed_predictions(
+    reply: pb.PredictStreamResponse, return_errors: bool
+) -> Predictions | PrognographError:
+    if not reply.HasField("error"):
+        return row_predictions(reply.response)
+    error = stream_error(reply.error.code, reply.error.message)
+    if return_errors:
+        return error
+    raise error
+
+
+def table_predictions(replies: Sequence[pb.PredictBatchResponse], index: pd.Index) -> Predictions:
+    """The replies cover the table's rows in order."""
+    unseen: defaultdict[str, list[int]] = defaultdict(list)
+    far: defaultdict[str, list[int]] = defaultdict(list)
+    first, start = replies[0], 0
+    for reply in replies:
+        for flags, flagged in ((unseen, reply.unseen_levels), (far, reply.out_of_range)):
+            for own in flagged:
+                flags[own.column] += [start + row for row in own.rows]
+        start += len(reply.outputs[0].values)
+    explanations = {}
+    for place, head in enumerate(first.explanations):
+        values = _stacked(reply.explanations[place].contributions for reply in replies)
+        table = pd.DataFrame(values, index, [column.name for column in head.contributions])
+        explanations[head.output] = Explanation(head.baseline, table)
+    names, values = (
+        tuple(output.name for output in first.outputs),
+        _stacked(reply.outputs for reply in replies),
+    )
+    return Predictions(
+        first.model, first.version, names, values, dict(unseen), index, dict(far), explanations
+    )
+
+
+def _stacked(batches: Iterable[Sequence[pb.OutputColumn]]) -> Floats:
+    return np.concatenate([np.column_stack([column.values for column in batch]) for batch in batches])
+
+
+def _column(column: pb.Column) -> Column:
+    kind = pb.ColumnKind.Name(column.kind).removeprefix("COLUMN_KIND_").lower()
+    return Column.model_validate({"name": column.name, "kind": kind, "levels": column.levels})

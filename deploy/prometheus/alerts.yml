@@ -1,0 +1,103 @@
+groups:
+  - name: prognograph
+    rules:
+      - alert: PrognographDown
+        expr: |
+          absent(up{job="prognograph"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            No server answers. Read its log: it does not start without a model that loads.
+      - alert: PrognographFailing
+        expr: |
+          sum by (method) (rate(prognograph_requests_total{status=~"INTERNAL|FAILED_PRECONDITION"}[5m]))
+          / sum by (method) (rate(prognograph_requests_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Over 1% of calls fail in the server. If that began with a promotion, run `prognograph models
+            rollback`.
+      - alert: PrognographBadRequests
+        expr: |
+          sum by (model) (rate(prognograph_requests_total{status=~"INVALID_ARGUMENT|NOT_FOUND|UNAUTHENTICATED"}[10m]))
+          / sum by (model) (rate(prognograph_requests_total[10m])) > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Over a fifth of calls are refused as wrong. A caller's columns, model name or token may have
+            changed.
+      - alert: PrognographOverloaded
+        expr: |
+          sum(rate(prognograph_requests_total{status="RESOURCE_EXHAUSTED"}[5m]))
+          / sum(rate(prognograph_requests_total[5m])) > 0.01
+          or max(rate(process_cpu_seconds_total{job="prognograph"}[5m])) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Calls are refused for load, or a server is using a whole core. Add replicas.
+      - alert: PrognographSlow
+        expr: |
+          histogram_quantile(0.99, sum by (model, le) (rate(prognograph_request_duration_seconds_bucket{method=~"Predict|PredictStream"}[5m]))) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            One prediction in 100 takes over 50 ms. Look for a throttled CPU, or large batches.
+      - alert: PrognographLoadFailing
+        expr: |
+          max by (model) (prognograph_model_load_failing) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The version that should serve cannot be loaded, and an older one may be answering. Read the log,
+            and roll back.
+      - alert: PrognographInputDrift
+        expr: |
+          avg by (model, input) (prognograph_input_drift) > 0.25
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            An input no longer looks as it did in training. Check its units and codes, and retrain if the
+            change is real.
+      - alert: PrognographInputMissing
+        expr: |
+          avg by (model, input) (prognograph_input_missing_ratio - prognograph_input_training_missing_ratio) > 0.2
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            An input is blank far more often than in training. Check the feed that supplies it.
+      - alert: PrognographPredictionsShifted
+        expr: |
+          abs(ln((sum by (model) (increase(prognograph_prediction_sum[1h]))
+          / sum by (model) (increase(prognograph_prediction_count[1h])))
+          / (sum by (model) (increase(prognograph_prediction_sum[1d] offset 1h))
+          / sum by (model) (increase(prognograph_prediction_count[1d] offset 1h))))) > 0.4
+          and sum by (model) (increase(prognograph_prediction_count[1h])) > 200
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The mean prediction has moved by half against the day before. If a promotion did that
+            unexpectedly, roll back.
+      - alert: PrognographRetrainingFailed
+        expr: |
+          max by (model) (prognograph_retraining_result{result="failed"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The last retraining failed. `prognograph models history` has the reason.
+      - alert: PrognographModelOld
+        expr: |
+          time() - max by (model) (prognograph_model_created_timestamp_seconds) > 550 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The live version is over 18 months old. `prognograph models history` says whether retraining has
+            run, and why it was kept.

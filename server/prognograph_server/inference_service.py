@@ -1,0 +1,87 @@
+"""The calls of the Open Inference Protocol, from request to reply."""
+
+import json
+from collections.abc import Callable
+from importlib.metadata import version
+
+import numpy as np
+
+from prognograph.inference import inference_pb2 as oip
+from prognograph.packed import extend_fixed
+from prognograph_core.errors import InputError, unknown_name
+from prognograph_server.predicting import Predictor
+from prognograph_server.tensors import tensor_cells
+
+CONTRIBUTIONS = "contributions"
+_FLAGGED = "flagged"
+_DATATYPES = {"number": "FP64", "boolean": "FP64", "category": "BYTES"}
+
+
+class InferenceService:
+    """Each method has the name of its call."""
+
+    def __init__(self, predictor: Predictor, is_ready: Callable[[], bool]) -> None:
+        self._predictor, self._models, self._is_ready = predictor, predictor.models, is_ready
+        self._version = version("prognograph")
+
+    def ServerLive(self, request: oip.ServerLiveRequest) -> oip.ServerLiveResponse:
+        return oip.ServerLiveResponse(live=True)
+
+    def ServerReady(self, request: oip.ServerReadyRequest) -> oip.ServerReadyResponse:
+        return oip.ServerReadyResponse(ready=self._is_ready())
+
+    def ServerMetadata(self, request: oip.ServerMetadataRequest) -> oip.ServerMetadataResponse:
+        return oip.ServerMetadataResponse(name="prognograph", version=self._version)
+
+    def ModelReady(self, request: oip.ModelReadyRequest) -> oip.ModelReadyResponse:
+        try:
+            self._models.get(request.name, request.version)
+        except InputError:
+            return oip.ModelReadyResponse(ready=False)
+        return oip.ModelReadyResponse(ready=self._is_ready())
+
+    def ModelMetadata(self, request: oip.ModelMetadataRequest) -> oip.ModelMetadataResponse:
+        model = self._models.get(request.name, request.version)
+        schema, reply = (
+            model.scorer.schema,
+            oip.ModelMetadataResponse(name=model.name, platform="prognograph"),
+        )
+        reply.versions.append(model.version)
+        for column in schema.predictors:
+            reply.inputs.add(name=column.name, datatype=_DATATYPES[column.kind], shape=[-1])
+        for name in schema.output_names:
+            reply.outputs.add(name=name, datatype="FP64", shape=[-1])
+        reply.outputs.add(name=_FLAGGED, datatype="BOOL", shape=[-1, len(schema.predictors)])
+        shape = [-1, len(model.scorer.explained_outputs), len(schema.predictors)]
+        reply.outputs.add(name=CONTRIBUTIONS, datatype="FP64", shape=shape)
+        return reply
+
+    def ModelInfer(self, request: oip.ModelInferRequest) -> oip.ModelInferResponse:
+        model = self._models.get(request.model_name, request.model_version)
+        names = model.scorer.schema.output_names
+        wanted = dict.fromkeys([output.name for output in request.outputs] or names)
+        for name in wanted:
+            if name not in names and name not in (_FLAGGED, CONTRIBUTIONS):
+                raise InputError(unknown_name("output", name, [*names, _FLAGGED, CONTRIBUTIONS]))
+        answer = self._predictor.table(model, tensor_cells(request), CONTRIBUTIONS in wanted)
+        tensors: dict[str, np.ndarray] = dict(zip(names, answer.outputs.T, strict=True))
+        if _FLAGGED in wanted:
+            tensors[_FLAGGED] = model.scorer.flagged(answer.inputs)
+        if answer.contributions:
+            tensors[CONTRIBUTIONS] = answer.contributions.values
+
+        reply = oip.ModelInferResponse(model_name=model.name, model_version=model.version, id=request.id)
+        for kind, columns in zip(answer.flags._fields, answer.flags, strict=True):
+            if columns:
+                reply.parameters[kind].string_param = json.dumps(list(columns))
+        for name in wanted:
+            values = tensors[name]
+            datatype, dtype, field = (
+                ("BOOL", "?", "bool_contents") if name == _FLAGGED else ("FP64", "<f8", "fp64_contents")
+            )
+            tensor = reply.outputs.add(name=name, datatype=datatype, shape=values.shape)
+            if request.raw_input_contents:
+                reply.raw_output_contents.append(values.astype(dtype, copy=False).tobytes())
+            else:
+                extend_fixed(tensor.contents, field, values.ravel(), dtype)
+        return reply

@@ -1,0 +1,73 @@
+"""What one loaded version is asked and answers, kept only as counts."""
+
+import random
+import threading
+
+import numpy as np
+
+from prognograph_core.cells import Floats
+from prognograph_core.profile import bin_counts
+from prognograph_core.scorer import Scorer
+
+_RISK_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+# Drift is that of about this many of the latest rows, and is not shown for so few that it describes one.
+_WINDOW_ROWS = 2000
+_LEAST_ROWS = 50
+# Of one request, so that a large one costs little and does not wipe out the window.
+_SAMPLED_ROWS = 100
+_MOST_PENDING_ROWS = 20_000
+_MOST_PENDING_REQUESTS = 500
+
+
+class Monitor:
+    """Rows wait in a list and are counted together, which costs a fraction of counting each."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._profiles = [scorer.manifest.profiles.get(name) for name in scorer.schema.predictor_names]
+        self._names, self._output = scorer.schema.predictor_names, len(scorer.explained_outputs) - 1
+        self.buckets: tuple[float, ...] = _RISK_BUCKETS
+        if not scorer.schema.outcome.levels:
+            outcome = scorer.manifest.profiles.get(scorer.schema.outcome.name)
+            self.buckets = outcome.edges if outcome else ()
+        self._predictions, self._sum = np.zeros(len(self.buckets) + 2, int), 0.0
+        self._counts = [np.zeros(len(profile.counts) if profile else 2) for profile in self._profiles]
+        self._pending: list[tuple[Floats, Floats]] = []
+        self._pending_rows, self._lock = 0, threading.Lock()
+
+    def observe(self, inputs: Floats, outputs: Floats) -> None:
+        if len(inputs) > _SAMPLED_ROWS:
+            stride = len(inputs) // _SAMPLED_ROWS | 1  # odd, for a file of matched pairs
+            inputs = inputs[random.randrange(stride) :: stride].copy()
+        with self._lock:
+            self._pending.append((inputs, outputs))
+            self._pending_rows += len(outputs)
+            if self._pending_rows > _MOST_PENDING_ROWS or len(self._pending) > _MOST_PENDING_REQUESTS:
+                self._count_pending()
+
+    def predictions(self) -> tuple[list[int], float]:
+        """Of the last class's risk, or the number: the counts up to each bucket and in all, and the sum."""
+        with self._lock:
+            self._count_pending()
+            return self._predictions[:-1].cumsum().tolist(), self._sum
+
+    def inputs(self) -> dict[str, tuple[float, float | None]]:
+        """Each input's missing share and stability index. A bundle with no profile has no index."""
+        with self._lock:
+            self._count_pending()
+            return {
+                name: (counts[-1] / counts.sum(), profile.stability_index(counts) if profile else None)
+                for name, profile, counts in zip(self._names, self._profiles, self._counts, strict=True)
+                if counts.sum() >= _LEAST_ROWS
+            }
+
+    def _count_pending(self) -> None:
+        if not self._pending:
+            return
+        inputs, outputs = (np.concatenate(parts) for parts in zip(*self._pending, strict=True))
+        self._pending, self._pending_rows = [], 0
+        self._predictions += bin_counts(self.buckets, outputs[:, self._output])
+        self._sum += float(outputs[:, self._output].sum())
+        inputs = inputs[-_WINDOW_ROWS:]
+        for profile, counts, cells in zip(self._profiles, self._counts, inputs.T, strict=True):
+            counts *= min(1, (_WINDOW_ROWS - len(cells)) / max(counts.sum(), 1))
+            counts += bin_counts(profile.edges if profile else (), cells)

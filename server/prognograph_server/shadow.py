@@ -1,0 +1,51 @@
+"""Score a candidate on a sample of the live model's requests, after they have been answered."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping
+
+import numpy as np
+
+from prognograph_core.cells import Cell, Floats, Values
+from prognograph_core.errors import InputError
+from prognograph_server.metrics import Metrics
+from prognograph_server.models import Loaded
+
+# Between two rounds of scoring. More than this are dropped, so a shadow takes a small, fixed share.
+_MOST_REQUESTS = 200
+_MOST_ROWS = 20
+
+
+class Shadow:
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+        self._waiting: deque[tuple[Loaded, Loaded, Mapping[str, Values], Floats]] = deque(
+            maxlen=_MOST_REQUESTS
+        )
+
+    def offer_row(self, live: Loaded, candidate: Loaded, row: Mapping[str, Cell], outputs: Floats) -> None:
+        self._waiting.append((live, candidate, {name: [cell] for name, cell in row.items()}, outputs))
+
+    def offer(self, live: Loaded, candidate: Loaded, table: Mapping[str, Values], outputs: Floats) -> None:
+        rows = slice(None, None, len(outputs) // _MOST_ROWS + 1)
+        sample = {name: list(values[rows]) for name, values in table.items()}
+        self._waiting.append((live, candidate, sample, outputs[rows].copy()))
+
+    def score_waiting(self) -> None:
+        """A request that the candidate would refuse, or answer with other outputs, is an error."""
+        pairs: dict[Loaded, list[tuple[Floats, Floats]]] = defaultdict(list)
+        for _ in range(len(self._waiting)):
+            live, candidate, table, outputs = self._waiting.popleft()
+            try:
+                if candidate.scorer.schema.output_names != live.scorer.schema.output_names:
+                    raise InputError("the outputs differ")
+                pairs[candidate].append((candidate.scorer.schema.encode(table), outputs))
+            except InputError:
+                self._metrics.shadow_errors.labels(candidate.name).inc()
+        for candidate, own in pairs.items():
+            inputs, outputs = map(np.concatenate, zip(*own, strict=True))
+            gaps = np.abs(candidate.scorer.run(inputs) - outputs)[
+                :, : len(candidate.scorer.explained_outputs)
+            ]
+            histogram = self._metrics.shadow_gaps.labels(candidate.name)
+            for gap in gaps.max(axis=1).tolist():
+                histogram.observe(gap)

@@ -1,0 +1,147 @@
+"""All of `deploy/` that can be checked with no Docker engine and no cluster."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import urllib.parse
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import kubernetes_validate
+import pytest
+import trustme
+import yaml
+
+from calls import MODEL, SERVICE, wait_until
+from patients import make_patients
+from prognograph_client import Client, Tls
+from prognograph_core.decisions import Decision
+from tools import tool
+
+DEPLOY = Path(__file__).parent.parent / "deploy"
+
+
+def output(*line, **options):
+    return subprocess.check_output([tool(line[0]), *map(str, line[1:])], text=True, timeout=60, **options)
+
+
+def manifests(folder):
+    return list(yaml.safe_load_all(output("kustomize", "build", DEPLOY / "kubernetes" / folder)))
+
+
+def test_every_alert_fires_and_is_quiet():
+    output("promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml")
+    output("promtool", "test", "rules", DEPLOY / "prometheus/alerts_test.yml")
+    alerts, tests = ((DEPLOY / "prometheus" / name).read_text() for name in ("alerts.yml", "alerts_test.yml"))
+    assert re.findall(r"alert: Prognograph(\w+)", alerts) == re.findall(r"name: (\w+) fires", tests)
+
+
+def test_a_real_prometheus_has_data_for_every_panel_and_alert(start, tmp_path):
+    server, table = start("--refresh-time", 0.1), make_patients(100).assign(ward="maternity")
+    server.store.set_shadow(MODEL, "2")
+    server.store.record(MODEL, Decision(action="kept", reason="a test", before="1", live="1", data="x"))
+    settings = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
+    settings |= {"global": {"scrape_interval": "200ms"}, "rule_files": []}
+    settings["scrape_configs"][0]["static_configs"] = [{"targets": [server.metrics_url.split("/")[2]]}]
+    (tmp_path / "prometheus.yml").write_text(yaml.dump(settings))
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        address = f"127.0.0.1:{holder.getsockname()[1]}"
+
+    panels = json.loads((DEPLOY / "grafana/dashboards/prognograph.json").read_text())["panels"]
+    queries = {target["expr"] for panel in panels for target in panel["targets"]}
+    queries |= set(
+        re.findall(r"\b(?:prognograph|process)_\w+", (DEPLOY / "prometheus/alerts.yml").read_text())
+    )
+
+    def all_have_data():
+        server.client.predict(MODEL, table)
+        for query in list(queries):
+            filled = query.replace("$model", MODEL).replace("$__rate_interval", "1m")
+            url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': filled})}"
+            with suppress(OSError), urllib.request.urlopen(url) as reply:
+                if any(series["value"][1] != "NaN" for series in json.load(reply)["data"]["result"]):
+                    queries.remove(query)
+        return not queries
+
+    line = [
+        tool("prometheus"),
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=data",
+        f"--web.listen-address={address}",
+    ]
+    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus:
+        try:
+            wait_until(all_have_data, lambda: queries)
+        finally:
+            prometheus.kill()
+
+
+def test_grpcurl_works_through_reflection(server, client, patient):
+    def call(method, body):
+        return json.loads(output("grpcurl", "-plaintext", "-d", json.dumps(body), server.address, method))
+
+    assert {SERVICE, "inference.GRPCInferenceService"} <= set(
+        output("grpcurl", "-plaintext", server.address, "list").split()
+    )
+    reply = call(f"{SERVICE}/Predict", {"model": MODEL, "row": patient})
+    assert reply["outputs"][1] == {"name": "p_1", "value": client.predict(MODEL, patient)["p_1"][0]}
+    assert call("inference.GRPCInferenceService/ModelReady", {"name": MODEL}) == {"ready": True}
+
+
+def test_compose_publishes_only_on_loopback_and_mounts_what_is_there():
+    line = ("docker-compose", "-f", DEPLOY / "compose.yaml", "config", "--format", "json")
+    services = json.loads(output(*line, env=os.environ | {"GRAFANA_PASSWORD": "x"}))["services"]
+    assert [port["host_ip"] for service in services.values() for port in service["ports"]] == [
+        "127.0.0.1"
+    ] * 3
+    mounts = [
+        volume for service in services.values() for volume in service["volumes"] if volume["type"] == "bind"
+    ]
+    assert all(Path(mount["source"]).exists() and mount["read_only"] for mount in mounts)
+
+
+@pytest.mark.parametrize("folder", ["base", "gpu", "ray"])
+def test_manifests_fit_kubernetes_schemas(folder):
+    for manifest in manifests(folder):
+        if manifest["kind"] == "RayJob":  # its own schema is the operator's, but its pods' are not
+            cluster = manifest["spec"]["rayClusterSpec"]
+            pods = [manifest["spec"]["submitterPodTemplate"], cluster["headGroupSpec"]["template"]]
+            for pod in [*pods, cluster["workerGroupSpecs"][0]["template"]]:
+                kubernetes_validate.validate({"apiVersion": "v1", "kind": "Pod", **pod}, "1.35", strict=True)
+        else:
+            kubernetes_validate.validate(manifest, "1.35", strict=True)
+
+
+def test_the_deployments_settings_start_a_guarded_server(start, tmp_path):
+    (deployment,) = (manifest for manifest in manifests("base") if manifest["kind"] == "Deployment")
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    settings = {item["name"]: item["value"].replace("/secrets", str(tmp_path)) for item in container["env"]}
+    assert int(settings["PROGNOGRAPH_SERVE_HEALTH_PORT"]) == container["readinessProbe"]["grpc"]["port"]
+    for folder in ("tls", "tokens"):
+        (tmp_path / folder).mkdir()
+    issued = (authority := trustme.CA()).issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(tmp_path / "ca")
+    issued.cert_chain_pems[0].write_to_path(tmp_path / "tls/tls.crt")
+    issued.private_key_pem.write_to_path(tmp_path / "tls/tls.key")
+    (tmp_path / "tokens/tokens").write_text("t" * 20)
+    server = start(
+        "--health-port", 0, "--metrics-host", "127.0.0.1", "--drain-delay", 0, env=os.environ | settings
+    )
+    assert Client(server.address, tls=Tls(tmp_path / "ca"), token="t" * 20).models()
+    assert "SERVING" in output("grpcurl", "-plaintext", server.health_address, "grpc.health.v1.Health/Check")
+
+
+@pytest.mark.parametrize(("code", "expected"), [(0, 0), (3, 0), (2, 2), (1, 1)])
+def test_the_scheduled_job_fails_only_when_retraining_does(code, expected, tmp_path):
+    (job,) = (manifest for manifest in manifests("base") if manifest["kind"] == "CronJob")
+    (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    (tmp_path / "prognograph").write_text(f"#!/bin/sh\nexit {code}\n")
+    (tmp_path / "prognograph").chmod(0o755)
+    path = f"{tmp_path}:{os.defpath}"
+    assert (
+        subprocess.call([*container["command"], *container["args"]], env={"PATH": path, "MODEL": "m"})
+        == expected
+    )
