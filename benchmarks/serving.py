@@ -6,15 +6,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
 import numpy as np
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from commands import OUTCOME, command, gusto, listening, served
 from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
+from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client import Client
 from prognograph_client.requests import batch_requests, row_request, stream_request
 from prognograph_core.frames import frame_values
@@ -51,26 +55,23 @@ def named_tensors(table):
     return request
 
 
+def h2load(address, method, payload, folder, options, messages=1):
+    (folder / "body").write_bytes((b"\0" + len(payload).to_bytes(4, "big") + payload) * messages)
+    line = f"h2load {options} -H content-type:application/grpc -H te:trailers"
+    return [*line.split(), "-d", folder / "body", "--log-file", folder / "log", f"http://{address}{method}"]
+
+
 def measure(server, address, method, request, callers, count, folder):
     """µs of server CPU for each request, and the p50 and p99 latency. h2load ignores gRPC's status."""
     payload, streamed = request.SerializeToString(), method.endswith("Stream")
     with grpc.insecure_channel(address) as channel:
         reply = channel.stream_unary(method)(iter([payload]), timeout=60, wait_for_ready=True)
     assert not (streamed and pb.PredictStreamResponse.FromString(reply).HasField("error"))
-    (folder / "body").write_bytes(
-        (b"\0" + len(payload).to_bytes(4, "big") + payload) * (count if streamed else 1)
-    )
+    calls, messages = (1, count) if streamed else (count, 1)
     (folder / "log").unlink(missing_ok=True)
-    line = (
-        f"h2load -n {1 if streamed else count} -c {callers} -H content-type:application/grpc -H te:trailers"
-    )
+    line = h2load(address, method, payload, folder, f"-n {calls} -c {callers}", messages)
     before = cpu_seconds(server)
-    done = subprocess.run(
-        [*line.split(), "-d", folder / "body", "--log-file", folder / "log", f"http://{address}{method}"],
-        check=True,
-        capture_output=True,
-        text=True,
-    )
+    done = subprocess.run(line, check=True, capture_output=True, text=True)
     spent = cpu_seconds(server) - before
     received = int(done.stdout.rsplit(") data", 1)[0].rsplit("(", 1)[1])
     assert received == count * (5 + len(reply)), "some requests failed"
@@ -127,6 +128,30 @@ def throughput(address, table):
     return len(large) / np.median(times)
 
 
+def flood(server, address, table, folder):
+    """Three seconds of 2,000 batches at once, ten times what the queue holds. Then the load stops dead."""
+    request, probes, peak = next(batch_requests("m", table[:1000]))[1], [], 0
+    with grpc.insecure_channel(address) as channel:
+        check, predict = HealthStub(channel).Check, PrognographServiceStub(channel).PredictBatch
+        line = h2load(
+            address, OWN + "PredictBatch", request.SerializeToString(), folder, "-D 10 -c 20 -m 100"
+        )
+        with subprocess.Popen(line, stdout=subprocess.DEVNULL) as load:
+            began = time.perf_counter()
+            while (sent := time.perf_counter()) < began + 3:
+                check(HealthCheckRequest())
+                probes.append((time.perf_counter() - sent, predict.future(request)))
+                peak = max(peak, server.memory_info().rss)
+                time.sleep(0.05)
+            load.kill()
+        stopped = time.perf_counter()
+        while predict.future(request).code() != grpc.StatusCode.OK:
+            pass
+        recovery = time.perf_counter() - stopped
+        statuses = dict(Counter(call.code().name for _, call in probes))
+    return [statuses, f"{1e3 * max(wait for wait, _ in probes):.0f}", f"{peak / 1e6:.0f}", f"{recovery:.2f}"]
+
+
 def pin(process, cores):
     for thread in process.threads():
         os.sched_setaffinity(thread.id, cores)
@@ -173,6 +198,8 @@ def main():
         print_table(
             "The Python client", ["Rows a second", "Server MB at rest"], [[f"{speed:,.0f}", f"{at_rest:.0f}"]]
         )
+        header = ["Batches sent meanwhile", "Slowest health check, ms", "Peak MB", "Seconds to recover"]
+        print_table("A flood", header, [flood(*servers["prognograph"], table, folder)])
 
 
 if __name__ == "__main__":

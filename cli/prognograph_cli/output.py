@@ -1,6 +1,7 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from prognograph_trainer.cohort import Cohort, TypedTable
 
 _NOTABLE_PSI = 0.1
+_SECONDS_BETWEEN_LINES = 20  # of progress, where there is no terminal to draw a bar on
 
 
 def say(text: str = "") -> None:
@@ -117,11 +119,23 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-    columns = (description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    columns, console = (
+        (description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()),
+        Console(stderr=True),
+    )
+    logged = time.monotonic()
+
+    def show(done: float) -> None:
+        nonlocal logged
+        bar.update(task, completed=int(1000 * done), refresh=True)
+        if not console.is_terminal and time.monotonic() - logged > _SECONDS_BETWEEN_LINES:
+            note(f"{description}: {done:.0%}")
+            logged = time.monotonic()
+
     # Drawn by the caller: workers are forked, and must not inherit a lock that a drawing thread holds.
-    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
+    with Progress(*columns, console=console, auto_refresh=False) as bar:
         task = bar.add_task(description, total=1000)
-        yield lambda done: bar.update(task, completed=int(1000 * done), refresh=True)
+        yield show
         bar.update(task, completed=1000)
 
 

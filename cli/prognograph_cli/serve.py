@@ -1,5 +1,6 @@
 """`prognograph serve`"""
 
+import gc
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -96,6 +97,8 @@ def serve(
 async def _until_signalled(server: "Server", as_json: bool) -> None:
     import asyncio
 
+    gc.freeze()
+    gc.set_threshold(700)  # Python's own, now that the imports are done
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -12,6 +12,7 @@ from prognograph_core.limits import MAX_REQUEST_BYTES
 from prognograph_server.settings import ServerSettings
 
 _MOST_CALLS = 1024
+_MOST_UPLOADS = 8
 _QUIET_SECONDS = 0.05
 _LONGEST_WAIT_FOR_QUIET = 1.0
 _LONGEST_UPLOAD_SECONDS = 60
@@ -39,6 +40,8 @@ class Admission:
         self._settings, self._workers = settings, workers
         self.ready = self.open = True
         self.calls = self.streams = self.queued = 0
+        # A batch that waits its turn is held back by flow control, and takes little memory.
+        self.uploads = asyncio.Semaphore(_MOST_UPLOADS)
         self._queued_bytes, self._last_refusal = 0, 0.0
         # Calls that wait for their caller's next message, with when to give up and whether each is a stream.
         self._waiting: dict[asyncio.Task[Any], tuple[float, bool]] = {}

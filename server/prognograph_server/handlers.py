@@ -1,11 +1,12 @@
 """What every call shares: sign-in, admission, parsing, the status for each error, and metrics."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -43,6 +44,7 @@ _STATUSES: dict[type[Exception], grpc.StatusCode] = {
     IdleError: grpc.StatusCode.DEADLINE_EXCEEDED,
     StoppingError: grpc.StatusCode.UNAVAILABLE,
 }
+_Failure: TypeAlias = tuple[grpc.StatusCode, str]
 _log = logging.getLogger(__name__)
 
 
@@ -75,26 +77,33 @@ class _Handler:
         self._name, self._answer, self._shared = method.name, answer, shared
         self._parse = GetMessageClass(method.input_type).FromString
         self._most_bytes = MAX_REQUEST_BYTES if method.name in _BATCHES else MAX_ROW_BYTES
+        self._turn = shared.admission.uploads if method.name in _BATCHES else contextlib.nullcontext()
         self._asked, self._searches = _reader_of(method), method.name in _SEARCHES
 
     async def call(self, _: AsyncIterator[bytes], context: Context) -> bytes:
+        # Apart, since aborting leaves this frame in a reference cycle, and it must not hold the request.
+        reply, failure = await self._unary(context)
+        if failure:
+            await context.abort(*failure)  # with no message before it, so that the caller's gRPC may retry
+        return reply
+
+    async def _unary(self, context: Context) -> tuple[bytes, _Failure | None]:
         admission = self._shared.admission
         admission.calls += 1
         try:
             if self._name not in _PROBES:
                 self._check_token(context)
                 admission.admit_call()
-            payload = await admission.read(context, is_stream=False)
+            async with self._turn:
+                payload = await admission.read(context, is_stream=False)
             if payload is grpc.aio.EOF:
                 raise InputError("the call has no message")
             reply, _, failure = await self._respond(payload, context)
+            return reply, failure
         except Exception as error:
-            failure = self._count(error, "", time.perf_counter())
+            return b"", self._count(error, "", time.perf_counter())
         finally:
             admission.calls -= 1
-        if failure:
-            await context.abort(*failure)  # with no message before it, so that the caller's gRPC may retry
-        return reply
 
     async def stream(self, _: AsyncIterator[bytes], context: Context) -> None:
         admission = self._shared.admission
@@ -143,9 +152,7 @@ class _Handler:
         error = pb.StreamError(code=failure[0].value[0], message=failure[1])
         return pb.PredictStreamResponse(id=request and request.id, error=error).SerializeToString()
 
-    async def _respond(
-        self, payload: bytes, context: Context
-    ) -> tuple[bytes, Any, tuple[grpc.StatusCode, str] | None]:
+    async def _respond(self, payload: bytes, context: Context) -> tuple[bytes, Any, _Failure | None]:
         """The reply, the request if it parsed, and the failure if there was one."""
         started, size, shared = time.perf_counter(), len(payload), self._shared
         request, model, version, explains = None, "", "", False
@@ -193,8 +200,9 @@ class _Handler:
         if self._shared.tokens:
             self._shared.tokens.check(context.invocation_metadata())
 
-    def _count(self, error: Exception, model: str, started: float) -> tuple[grpc.StatusCode, str]:
+    def _count(self, error: Exception, model: str, started: float) -> _Failure:
         code, message = _status(self._name, error)
+        error.__traceback__ = None  # through a future, it is in a cycle with the frames that hold the request
         self._shared.metrics.record_call(self._name, model, code.name, time.perf_counter() - started)
         return code, message
 
@@ -217,7 +225,7 @@ def _reader_of(method: MethodDescriptor) -> Callable[[Any], tuple[str, str, bool
     return lambda r: ("", "", False)
 
 
-def _status(method: str, error: Exception) -> tuple[grpc.StatusCode, str]:
+def _status(method: str, error: Exception) -> _Failure:
     if isinstance(error, DecodeError):
         return grpc.StatusCode.INVALID_ARGUMENT, f"the message is not a {method}Request"
     for kind, code in _STATUSES.items():

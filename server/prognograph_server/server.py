@@ -55,6 +55,7 @@ class Server:
         self._workers = ThreadPoolExecutor(settings.workers)
         admission = Admission(settings, self._workers)
         self._shared = Shared(models, Metrics(models, lambda: admission.queued), admission, tokens)
+        self._faults: list[dict[str, object]] = []
         self._predictor = Predictor(models, self._shared.metrics)
 
     async def __aenter__(self) -> Self:
@@ -76,18 +77,21 @@ class Server:
             await asyncio.to_thread(self._refresh)
 
     def _refresh(self) -> None:
-        tokens = self._shared.tokens
-        for chore in (
-            self._shared.models.refresh,
-            self._predictor.shadow.score_waiting,
-            *([tokens.reload] if tokens else []),
-        ):
+        chores, tokens = (
+            [self._shared.models.refresh, self._predictor.shadow.score_waiting],
+            self._shared.tokens,
+        )
+        faults: list[dict[str, object]] = []
+        for chore in [*chores, tokens.reload] if tokens else chores:
             try:
                 chore()
-            except InputError as error:
-                _log.error(str(error))
             except Exception as error:  # such as a store that cannot be reached, which must not end serving
-                _log.error("a background task failed", extra={"fields": where_raised(error)})
+                faults.append(
+                    {"reason": str(error)} if isinstance(error, InputError) else where_raised(error)
+                )
+                if faults[-1] not in self._faults:
+                    _log.error("a background task failed", extra={"fields": faults[-1]})
+        self._faults = faults
 
     def _start_metrics(self, undo: AsyncExitStack) -> None:
         host, port = self._settings.metrics_address, self._settings.metrics_port
@@ -117,6 +121,8 @@ class Server:
                 ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
                 ("grpc.server.max_pending_requests", _MOST_PENDING_CALLS),
                 ("grpc.server.max_pending_requests_hard_limit", _MOST_PENDING_CALLS + 1),
+                # Or gRPC would widen its windows, and take in every batch that is waiting to be read.
+                ("grpc.http2.bdp_probe", 0),
                 # Callers then reconnect, and so find new replicas. Calls under way go on.
                 ("grpc.max_connection_age_ms", int(1000 * settings.connection_age)),
             ]
