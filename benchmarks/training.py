@@ -4,7 +4,9 @@ import argparse
 import json
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
+from unittest.mock import patch
 
 import joblib
 import numpy as np
@@ -12,11 +14,15 @@ import pandas as pd
 import torch
 
 from commands import OUTCOME, command, gusto
+from prognograph_trainer import workers
 from prognograph_trainer.baselines import castle
 from prognograph_trainer.cohort import build_cohort
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.simulate import simulate
+from prognograph_trainer.tuning.settings import TrainSettings
+from prognograph_trainer.tuning.tune import tune
+from prognograph_trainer.tuning.units import Unit
 from scores import print_table
 
 GRID = 50
@@ -91,7 +97,7 @@ def wide_tables(options, folder):
 
 
 def ray_overhead(options, folder):
-    table, folds = gusto(options.data), ("--folds", 20)
+    table, folds = gusto(options.data), ("--folds", 25)
     here, there = (train(table, OUTCOME, folder, *folds, *ray) for ray in [(), ("--ray", "local")])
     models = {Path(json.loads(cost.output)["path"], "model.onnx").read_bytes() for cost in (here, there)}
     row = [
@@ -103,7 +109,30 @@ def ray_overhead(options, folder):
     print_table("Seconds", ["In process", "`--ray local`", "Overhead", "Same model"], [row])
 
 
-PARTS = {"catboost": against_catboost, "rows": long_table, "columns": wide_tables, "ray": ray_overhead}
+def unit_costs(options, folder):
+    costs, run = defaultdict(lambda: np.zeros(2)), Unit.run
+
+    def timed(unit, *arguments):
+        started, results = time.thread_time(), run(unit, *arguments)
+        costs[unit.task.name.split("-0")[0]] += len(results), time.thread_time() - started
+        return results
+
+    with patch.object(Unit, "run", timed), patch.object(workers, "worker_count", lambda cells: 1):
+        tune(build_cohort(gusto(options.data)[:40_000], OUTCOME), TrainSettings(device="cpu"))
+    rows = [
+        [name, f"{count:.0f}", f"{spent / count:.2f}", f"{spent:.1f}"]
+        for name, (count, spent) in costs.items()
+    ]
+    print_table("CPU seconds on 40,000 rows", ["Task", "Splits", "Each", "In all"], rows)
+
+
+PARTS = {
+    "units": unit_costs,
+    "catboost": against_catboost,
+    "rows": long_table,
+    "columns": wide_tables,
+    "ray": ray_overhead,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -120,6 +120,7 @@ def test_shuffled_labels_are_kept_out_even_beside_a_sound_year(site, tmp_path):
         ("weight", lambda t: t["weight"] * 2.2, "about 2.2 times as large"),
         ("creatinine", lambda t: t["creatinine"] * 88.4, "times as large"),
         ("age", lambda t: t["age"] // 10, "other units"),
+        ("days", lambda t: t["days"] * 7, "times as large"),
         ("pressure", lambda t: t["pressure"] + 60, "hardly overlap"),
         ("ward", lambda t: t["ward"].str[0], "unknown levels"),
         (
@@ -193,6 +194,18 @@ def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path):
         else:
             assert found["p_c"].mean() == pytest.approx(np.mean(later["grade"] == "c"), abs=0.05)
             np.testing.assert_allclose(found[["p_a", "p_b", "p_c"]].sum(axis=1), 1)
+
+
+def test_an_outcome_in_other_units_is_a_fault_and_a_later_year_is_not(tmp_path):
+    first, second = (
+        make_patients(300, seed)[[*PREDICTORS, "stay"]].assign(wave=[seed * 2, seed * 2 + 1] * 150)
+        for seed in (0, 1)
+    )
+    store = Store(tmp_path / "store")
+    store.publish("m", train(build_cohort(first, "stay"), SMALL))
+    decision = retrain(store, "m", saved(tmp_path, a=first, b=second.assign(stay=second["stay"] * 24)))
+    assert decision.action == "kept" and "'stay' seems to be in other units" in decision.reason
+    assert "wave" not in decision.reason
 
 
 def test_fingerprints_find_old_rows_in_any_order_and_count_copies():

@@ -12,7 +12,7 @@ from prognograph_core.study import Study
 FORMAT_VERSION = 1
 
 
-class Interval(BaseModel, frozen=True):
+class Interval(BaseModel, frozen=True, allow_inf_nan=False):
     """An estimate with its 95% interval."""
 
     estimate: float

@@ -12,7 +12,8 @@ from prognograph_core.schema import Column, Schema
 
 _BINS = 10
 _AVERAGED = 5
-_TAIL = 0.005
+# A cell this many times the middle 90% away from it was a mistake in training too.
+_ABSURD = 100
 
 
 class Profile(BaseModel, frozen=True):
@@ -33,12 +34,7 @@ class Profile(BaseModel, frozen=True):
             edges = [code + 0.5 for code in range(max(len(column.levels), 1))]
         else:
             edges = sorted({_near(ordered, k / _BINS) for k in range(1, _BINS)})
-            # Two steps in from the ends at least, so that one absurd cell does not stretch the range.
-            inner = ordered[2:-2] if len(ordered) >= _AVERAGED + 4 else ordered
-            least, most = _near(inner, _TAIL), _near(inner, 1 - _TAIL)
-            if most > least:
-                low, high = least - (most - least) / 2, most + (most - least)
-                low = max(low, 0.0) if ordered[0] >= 0 else low
+            low, high = _range_of(ordered)
         return cls(edges=tuple(edges), counts=tuple(bin_counts(edges, cells).tolist()), low=low, high=high)
 
     @property
@@ -65,6 +61,19 @@ def profiles_of(schema: Schema, inputs: Floats, outcome: Floats) -> dict[str, Pr
 def bin_counts(edges: Sequence[float], cells: Floats) -> NDArray[np.intp]:
     bins = np.where(np.isnan(cells), len(edges) + 1, np.searchsorted(edges, cells))
     return np.bincount(bins, minlength=len(edges) + 2)
+
+
+def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
+    """Half the range below the values, and all of it above, where measurements have their long tails."""
+    lower, upper = np.quantile(ordered, [0.05, 0.95], method="nearest")
+    reach = _ABSURD * (upper - lower) or np.inf
+    sane = ordered[(ordered >= lower - reach) & (ordered <= upper + reach)]
+    if len(sane) < _AVERAGED or (least := _near(sane, 0)) == (most := _near(sane, 1)):
+        return None, None
+    below, above = (most - least) / 2, most - least
+    while least - below > sane[0] or most + above < sane[-1]:
+        below, above = 2 * below, 2 * above
+    return max(least - below, 0 if ordered[0] >= 0 else -np.inf), most + above
 
 
 def _near(ordered: Floats, share: float) -> float:

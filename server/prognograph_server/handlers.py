@@ -1,28 +1,26 @@
-"""What every call shares: sign-in, admission, parsing, the status for each error, and metrics."""
+"""What every call shares: sign-in, admission, parsing, where it runs, and metrics."""
 
 import asyncio
 import contextlib
-import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.errors import BundleError, InputError, LimitError, NotFoundError
+from prognograph_core.errors import InputError, LimitError
 from prognograph_core.limits import MAX_REQUEST_BYTES, MAX_ROW_BYTES
-from prognograph_server.access import Tokens, UnauthenticatedError
-from prognograph_server.admission import Admission, BusyError, Context, IdleError, StoppingError
+from prognograph_server.access import Tokens
+from prognograph_server.admission import Admission, Context
 from prognograph_server.bursts import Bursts
 from prognograph_server.inference_service import CONTRIBUTIONS
-from prognograph_server.logs import where_raised
 from prognograph_server.metrics import Metrics
 from prognograph_server.models import Models
+from prognograph_server.statuses import Failure, status_of
 
 _BATCHES = ("PredictBatch", "ModelInfer")
 _SEARCHES = ("GetGraph", "FindPaths")
@@ -32,20 +30,6 @@ _SMALL_BYTES = 8 * 2**10
 _MOST_BYTES_PARSED_AT_ONCE = 256 * 2**10
 _COST_OF_EXPLAINING = 100  # in predictions
 _MESSAGES_READ_AHEAD = 32
-# gRPC drops a status whose escaped text passes 8 KiB, and an escaped character takes up to 12 bytes.
-_LONGEST_MESSAGE = 600
-_STATUSES: dict[type[Exception], grpc.StatusCode] = {
-    NotFoundError: grpc.StatusCode.NOT_FOUND,
-    LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    BusyError: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    BundleError: grpc.StatusCode.FAILED_PRECONDITION,
-    InputError: grpc.StatusCode.INVALID_ARGUMENT,
-    UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
-    IdleError: grpc.StatusCode.DEADLINE_EXCEEDED,
-    StoppingError: grpc.StatusCode.UNAVAILABLE,
-}
-_Failure: TypeAlias = tuple[grpc.StatusCode, str]
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -87,7 +71,7 @@ class _Handler:
             await context.abort(*failure)  # with no message before it, so that the caller's gRPC may retry
         return reply
 
-    async def _unary(self, context: Context) -> tuple[bytes, _Failure | None]:
+    async def _unary(self, context: Context) -> tuple[bytes, Failure | None]:
         admission = self._shared.admission
         admission.calls += 1
         try:
@@ -152,7 +136,7 @@ class _Handler:
         error = pb.StreamError(code=failure[0].value[0], message=failure[1])
         return pb.PredictStreamResponse(id=request and request.id, error=error).SerializeToString()
 
-    async def _respond(self, payload: bytes, context: Context) -> tuple[bytes, Any, _Failure | None]:
+    async def _respond(self, payload: bytes, context: Context) -> tuple[bytes, Any, Failure | None]:
         """The reply, the request if it parsed, and the failure if there was one."""
         started, size, shared = time.perf_counter(), len(payload), self._shared
         request, model, version, explains = None, "", "", False
@@ -200,8 +184,8 @@ class _Handler:
         if self._shared.tokens:
             self._shared.tokens.check(context.invocation_metadata())
 
-    def _count(self, error: Exception, model: str, started: float) -> _Failure:
-        code, message = _status(self._name, error)
+    def _count(self, error: Exception, model: str, started: float) -> Failure:
+        code, message = status_of(self._name, error)
         error.__traceback__ = None  # through a future, it is in a cycle with the frames that hold the request
         self._shared.metrics.record_call(self._name, model, code.name, time.perf_counter() - started)
         return code, message
@@ -223,14 +207,3 @@ def _reader_of(method: MethodDescriptor) -> Callable[[Any], tuple[str, str, bool
     if "version" in fields:
         return lambda r: (r.model if "model" in fields else r.name, r.version, False)
     return lambda r: ("", "", False)
-
-
-def _status(method: str, error: Exception) -> _Failure:
-    if isinstance(error, DecodeError):
-        return grpc.StatusCode.INVALID_ARGUMENT, f"the message is not a {method}Request"
-    for kind, code in _STATUSES.items():
-        if isinstance(error, kind):
-            return code, str(error)[:_LONGEST_MESSAGE]
-    # The error's own text may hold a patient's value, so neither the log nor the caller gets it.
-    _log.error("a call failed", extra={"fields": {"method": method, **where_raised(error)}})
-    return grpc.StatusCode.INTERNAL, "the server failed; its log says where"

@@ -41,7 +41,11 @@ def build_cohort(
     names = [str(name) for name in frame.columns]
     _check_roles(outcome, names, choices, study)
     identifiers = [
-        name for name in names if looks_like_identifier(name) and name not in (outcome, *choices.features)
+        name
+        for name in names
+        if looks_like_identifier(name)
+        and name not in (outcome, *choices.features)
+        and not choices.declared(name)
     ]
     columns = frame_values(frame, only=[outcome, *study.columns, *identifiers])
     group = study.group or roles.repeated_identifier({name: columns[name] for name in identifiers})

@@ -10,6 +10,7 @@ from prognograph_trainer.report.wording import METRIC_NAMES, sign_of
 # With 100 events an AUC is known to about ±0.05, and a calibration slope to about ±0.3.
 _TOO_FEW = 50
 _FEW = 100
+_FEW_GROUPS = 10
 
 
 class Verdict(NamedTuple):
@@ -32,6 +33,10 @@ def verdict_on(manifest: Manifest, validation: Validation) -> Verdict:
             0, f"Kept in on request, though it gives the outcome away: {', '.join(validation.cohort.leaks)}."
         )
     points = [_accuracy(manifest, validation, loss), *_against_baselines(manifest, loss), *warnings]
+    if truth.groups is not None and (groups := len(set(truth.groups.tolist()))) < _FEW_GROUPS:
+        points.append(
+            f"Each of only {groups} groups was predicted from the others, so the intervals are wide."
+        )
     if truth.fewest < _FEW:
         points.append(f"It rests on {truth.fewest} {counted}. A sound validation takes about {_FEW}.")
 

@@ -1,6 +1,7 @@
 """How new patients differ from old ones, and the differences that point to a fault in the data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from scipy.stats import ks_2samp
@@ -17,6 +18,9 @@ from prognograph_trainer.retraining.intake import Intake
 _LEAST_ROWS = 10
 # The smallest common change of units is from kilograms to pounds, 2.2.
 _LEAST_FACTOR = 1.8
+_LEAST_TIME_FACTOR = 5  # risk and follow-up do change times, and the smallest change of units is 7
+_LONGEST_PAUSE = 5
+_MOST_YEARS_AT_ONCE = 15
 _LEAST_DISTANCE = 0.6  # Kolmogorov-Smirnov's, which is 0.55 for a shift of 1.5 deviations
 _BY_CHANCE = 1e-4
 _MOST_UNSEEN = 0.5
@@ -36,12 +40,20 @@ def drift_of(schema: Schema, intake: Intake) -> dict[str, Drift]:
 
 def faults_in(schema: Schema, intake: Intake) -> Iterator[tuple[str, str]]:
     """Each suspect column, with the reason."""
-    leaked_before = _leaks(intake, intake.old)
+    cohort, leaked_before = intake.cohort, _leaks(intake, intake.old)
+    checks: list[tuple[str, Floats, Callable[[Floats, Floats], str | None]]] = [
+        (column.name, cells, partial(_recoding, column))
+        for column, cells in zip(schema.predictors, intake.live_inputs.T, strict=True)
+    ]
+    if not cohort.classes:
+        checks.append((schema.outcome.name, cohort.outcome, partial(_recoding, schema.outcome)))
+    if cohort.study.time and intake.times is not None:
+        checks.append((cohort.study.time, intake.times, partial(_rescaling, least_factor=_LEAST_TIME_FACTOR)))
     for batch, rows in intake.batches().items():
-        for column, cells in zip(schema.predictors, intake.live_inputs.T, strict=True):
+        for name, cells, check in checks:
             old, new = (own[~np.isnan(own)] for own in (cells[intake.old], cells[rows]))
-            if min(len(old), len(new)) >= _LEAST_ROWS and (fault := _recoding(column, old, new)):
-                yield column.name, f"in {batch}, {quoted(column.name)} {fault}"
+            if min(len(old), len(new)) >= _LEAST_ROWS and (fault := check(old, new)):
+                yield name, f"in {batch}, {quoted(name)} {fault}"
         for name, reason in _leaks(intake, rows).items():
             if name not in leaked_before:
                 yield name, f"in {batch}, {quoted(name)} gives the outcome away: {reason}"
@@ -61,15 +73,26 @@ def _recoding(column: Column, old: Floats, new: Floats) -> str | None:
             if now - before > _MOST_UNSEEN
             else None
         )
-    test = ks_2samp(old, new, method="asymp")
-    if column.kind == "boolean" or test.pvalue > _BY_CHANCE:
+    # A year, or the number of a wave, goes on from where it stopped.
+    is_calendar = 0 <= new.min() - old.max() <= _LONGEST_PAUSE and not np.any(np.append(old, new) % 1)
+    if column.kind == "boolean" or (is_calendar and np.ptp(new) <= _MOST_YEARS_AT_ONCE):
         return None
-    factor = _size(new) / _size(old) if _size(old) and _size(new) else 1
-    # A real change of that size also changes the shape, so that undoing the factor does not undo it.
-    if max(factor, 1 / factor) > _LEAST_FACTOR and _distance(old, new / factor) < 0.6 * test.statistic:
-        return f"seems to be in other units: its values are about {factor:.2g} times as large"
-    if test.statistic - 1 / np.sqrt(len(new)) > _LEAST_DISTANCE:
+    if fault := _rescaling(old, new, _LEAST_FACTOR):
+        return fault
+    test = ks_2samp(old, new, method="asymp")
+    if test.pvalue < _BY_CHANCE and test.statistic - 1 / np.sqrt(len(new)) > _LEAST_DISTANCE:
         return "seems to be in other units or codes: its values hardly overlap the earlier ones"
+    return None
+
+
+def _rescaling(old: Floats, new: Floats, least_factor: float) -> str | None:
+    factor = _size(new) / _size(old) if _size(old) and _size(new) else 1
+    if max(factor, 1 / factor) <= least_factor:
+        return None
+    # A real change of that size also changes the shape, so that undoing the factor does not undo it.
+    test = ks_2samp(old, new, method="asymp")
+    if test.pvalue < _BY_CHANCE and _distance(old, new / factor) < 0.6 * test.statistic:
+        return f"seems to be in other units: its values are about {factor:.2g} times as large"
     return None
 
 

@@ -15,6 +15,7 @@ from prognograph_core.manifest import Manifest
 from prognograph_trainer.cohort import Cohort, ColumnChoices, build_cohort
 from prognograph_trainer.cohort.cohort import data_hash
 from prognograph_trainer.cohort.fingerprints import are_among, count_of
+from prognograph_trainer.cohort.follow_up import times_of
 from prognograph_trainer.cohort.outcome import has_outcome
 from prognograph_trainer.cohort.roles import years_of
 from prognograph_trainer.cohort.sampling import Rows
@@ -30,6 +31,7 @@ class Intake:
     live_inputs: Floats  # encoded for the live model
     is_new: NDArray[np.bool_]
     files: NDArray[np.str_]
+    times: Floats | None
     waiting: int  # new patients who have not been followed for long enough
 
     @property
@@ -104,7 +106,12 @@ def take_in(tables: Mapping[str, pd.DataFrame], live: Manifest, fingerprints: by
     cohort, rows = replace(cohort, predictors=replace(cohort.predictors, unused=unused)), cohort.table_rows
     files = np.repeat(list(tables), [len(table) for table in tables.values()])
     return Intake(
-        cohort, inputs[rows], is_new[rows], files[rows], int(np.sum(is_new & known) - is_new[rows].sum())
+        cohort,
+        inputs[rows],
+        is_new[rows],
+        files[rows],
+        times_of(study.time, columns[study.time])[rows] if study.time else None,
+        int(np.sum(is_new & known) - is_new[rows].sum()),
     )
 
 

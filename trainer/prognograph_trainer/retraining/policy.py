@@ -10,8 +10,8 @@ from prognograph_trainer.evaluation.metrics import differences, discrimination, 
 from prognograph_trainer.evaluation.truth import Truth
 from prognograph_trainer.retraining.intake import Intake
 
-LEAST_ROWS = 20
-LEAST_CLASS_ROWS = 5
+_LEAST_ROWS = 20
+_LEAST_CLASS_ROWS = 5
 
 
 class Choice(NamedTuple):
@@ -25,11 +25,12 @@ def too_few(intake: Intake) -> str | None:
     waiting = f"; {intake.waiting:,} have not been followed to the horizon yet" if intake.waiting else ""
     if not len(intake.new):
         return f"there are no new patients to learn from{waiting}"
-    if truth.known < LEAST_ROWS or (truth.classes and sorted(truth.counts)[-2] < LEAST_CLASS_ROWS):
-        needed = f", and {LEAST_CLASS_ROWS} in each of two classes" if truth.classes else ""
+    if truth.known < _LEAST_ROWS or (truth.classes and sorted(truth.counts)[-2] < _LEAST_CLASS_ROWS):
+        found = f" ({' and '.join(map(str, truth.counts))} by class)" if truth.classes else ""
+        needed = f", and {_LEAST_CLASS_ROWS} in each of two classes" if truth.classes else ""
         return (
-            f"the {truth.known} new patients are too few to compare models on: "
-            f"it takes {LEAST_ROWS}{needed}{waiting}"
+            f"the {truth.known:,} new patients{found} are too few to compare models on: "
+            f"it takes {_LEAST_ROWS}{needed}{waiting}"
         )
     return None
 
@@ -74,7 +75,7 @@ def _scrambled(intake: Intake, predictions: Mapping[CandidateName, Floats], usua
 
 
 def _objection(truth: Truth, predictions: Floats, less_live: Mapping[str, Interval], loss: str) -> str | None:
-    auc = discrimination(truth, predictions)
+    auc = discrimination(truth._replace(groups=None), predictions)  # a few sites would leave it open
     if auc is None or auc.low <= 0.5:
         return (
             f"is not shown to beat chance on the new patients (AUC {auc or 'unknown'}), "

@@ -55,7 +55,7 @@ def retrain(
                 return None
             live = store.read(name, version)
             for column in accept:
-                check_column(column, list(live.manifest.columns.predictor_names))
+                check_column(column, [*live.manifest.columns.node_names, *live.manifest.study.columns])
             settings = replace(
                 TrainSettings.of(live.manifest), device=device, ray=ray, checkpoints=store.root
             )
