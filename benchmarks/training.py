@@ -97,7 +97,7 @@ def wide_tables(options, folder):
 
 
 def ray_overhead(options, folder):
-    table, folds = gusto(options.data), ("--folds", 25)
+    table, folds = gusto(options.data), ("--folds", 30)
     here, there = (train(table, OUTCOME, folder, *folds, *ray) for ray in [(), ("--ray", "local")])
     models = {Path(json.loads(cost.output)["path"], "model.onnx").read_bytes() for cost in (here, there)}
     row = [
