@@ -103,7 +103,7 @@ def ray_overhead(options, folder):
     row = [
         f"{here.seconds:.1f}",
         f"{there.seconds:.1f}",
-        f"{there.seconds / here.seconds - 1:.0%}",
+        f"{there.seconds / here.seconds - 1:.1%}",
         len(models) == 1,
     ]
     print_table("Seconds", ["In process", "`--ray local`", "Overhead", "Same model"], [row])

@@ -198,7 +198,7 @@ def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path):
 
 def test_an_outcome_in_other_units_is_a_fault_and_a_later_year_is_not(tmp_path):
     first, second = (
-        make_patients(300, seed)[[*PREDICTORS, "stay"]].assign(wave=[seed * 2, seed * 2 + 1] * 150)
+        make_patients(300, seed)[[*PREDICTORS, "stay"]].assign(wave=[seed * 2 + 1, seed * 2 + 2] * 150)
         for seed in (0, 1)
     )
     store = Store(tmp_path / "store")
