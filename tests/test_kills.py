@@ -1,25 +1,21 @@
 """kill -9 at any moment leaves the store whole and the live model serving."""
 
 import multiprocessing
-import os
 import signal
-import sys
 import time
 from itertools import count
 
 import numpy as np
 import pytest
 
-import prognograph_trainer.export
-import prognograph_trainer.retraining.retrain  # noqa: F401
+import victims
 from patients import serving
-from prognograph_cli.main import app
 from prognograph_client import Client
-from prognograph_core.decisions import Decision
 from prognograph_core.store import Store
 from prognograph_trainer.simulate_years import simulate_years
 
-FORK = multiprocessing.get_context("fork")
+FORK = multiprocessing.get_context("forkserver")
+FORK.set_forkserver_preload(["pytest", "prognograph_cli.main", "prognograph_trainer.retraining.retrain"])
 TRAIN = "--name m --outcome died --time days --horizon 365 --folds 3 --kappa 0.5 --baselines none"
 
 
@@ -30,8 +26,8 @@ def assert_whole(store):
 
 
 def started(*arguments):
-    """The command in a fork of this process, which spares each one the imports."""
-    process = FORK.Process(target=app, args=([*map(str, arguments)],))
+    """The command in a fork of a process that has made the imports already."""
+    process = FORK.Process(target=victims.command, args=([*map(str, arguments)],))
     process.start()
     return process
 
@@ -89,27 +85,8 @@ def test_fifty_kills_at_random_moments(site, tmp_path):
 def test_a_kill_before_each_file_operation_of_a_promotion(site):
     """Random moments seldom fall among the writes, so this tries every one of those."""
     store, _ = site
-    bundle = store.read("m")
-    bundle = type(bundle)(**vars(bundle) | {"fingerprints": store.fingerprints("m", "1")})
-
-    def promote_but_die(last):
-        operations = count()
-
-        def hook(event, arguments):
-            if (
-                (event == "open" or event.startswith("os."))
-                and event != "os.kill"
-                and next(operations) == last
-            ):
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        sys.addaudithook(hook)
-        before, version = store.live_version("m"), store.publish("m", bundle)
-        store.record("m", Decision(action="promoted", reason="a test", before=before, live=version))
-        store.rollback("m")
-
     for last in count():
-        process = FORK.Process(target=promote_but_die, args=(last,))
+        process = FORK.Process(target=victims.promote_but_die, args=(store, last))
         process.start()
         process.join()
         assert_whole(store)

@@ -22,16 +22,21 @@ from prognograph_trainer.tuning.units import Unit
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_the_model_does_not_depend_on_the_number_or_kind_of_workers(preset, monkeypatch):
+def test_the_model_does_not_depend_on_the_number_of_workers(preset, monkeypatch):
     cohort, settings = cohort_of(make_patients(203), "stay"), quick(preset, folds=5, baselines=("linear",))
     bundles = []
-    for count, forked in [(1, False), (2, False), (7, True)]:
+    for count in (1, 2, 7):
         monkeypatch.setattr(workers, "worker_count", lambda cells, count=count: count)
-        monkeypatch.setattr(workers, "_can_fork", lambda forked=forked: forked)
         bundles.append(train(cohort, settings))
     for other in bundles[1:]:
         assert (other.onnx_model, other.graph) == (bundles[0].onnx_model, bundles[0].graph)
         assert other.manifest.kappa_curve == bundles[0].manifest.kappa_curve
+
+
+def test_a_process_that_has_a_grpc_client_does_not_fork(client):
+    assert client.models()
+    with workers.started(None, 2) as pool:
+        assert pool.submit(lambda shared, progress: os.getpid(), 1).result() == os.getpid()
 
 
 def test_parts_cover_every_place_once_and_fill_the_slots_evenly():

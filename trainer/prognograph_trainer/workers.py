@@ -137,7 +137,10 @@ _adopted: _Board[Any]  # set only in a forked worker
 
 
 def _can_fork() -> bool:
-    return sys.platform == "linux" and not multiprocessing.current_process().daemon
+    # gRPC's own preparations for a fork can hang, so a process that has a client keeps to threads.
+    return (
+        sys.platform == "linux" and "grpc" not in sys.modules and not multiprocessing.current_process().daemon
+    )
 
 
 def _adopt(board: _Board[Any]) -> None:

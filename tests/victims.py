@@ -1,0 +1,28 @@
+"""What the kill tests run in other processes. It must not import gRPC, which can hang a fork."""
+
+import os
+import signal
+import sys
+from dataclasses import replace
+from itertools import count
+
+from prognograph_cli.main import app
+from prognograph_core.decisions import Decision
+
+
+def command(arguments):
+    app(arguments)
+
+
+def promote_but_die(store, last):
+    """Publish, promote and roll back, but die before the file operation of that number."""
+    bundle, operations = replace(store.read("m"), fingerprints=store.fingerprints("m", "1")), count()
+
+    def hook(event, arguments):
+        if (event == "open" or event.startswith("os.")) and event != "os.kill" and next(operations) == last:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(hook)
+    before, version = store.live_version("m"), store.publish("m", bundle)
+    store.record("m", Decision(action="promoted", reason="a test", before=before, live=version))
+    store.rollback("m")
