@@ -106,7 +106,7 @@ def test_graph(store, server, tmp_path):
         assert run(*graph, "parents").stdout.split() == ["age", "smoker", "ward"]
         assert run_json(*graph, "markov-blanket", "ward")["nodes"] == ["age", "smoker", "stay"]
         assert run(*graph, "paths", "smoker").stdout == "smoker -> stay\n"
-        assert re.search(r"smoker +stay +[\d.]+ +100%", run(*graph, "--out", tmp_path / "g.json").stdout)
+        assert re.search(r"smoker +-> +stay +[\d.]+ +100%", run(*graph, "--out", tmp_path / "g.json").stdout)
         published = store.path("default-stay", "1") / "graph.json"
         assert json.loads((tmp_path / "g.json").read_text()) == json.loads(published.read_text())
 

@@ -23,7 +23,7 @@ def test_the_demo_and_the_examples_that_follow_it(tmp_path, monkeypatch, capsys)
 
     demo = run(*re.search(r"prognograph (demo.*)", (ROOT / "Makefile").read_text())[1].split()).stdout
     assert len(re.findall(r"\d+\.\d% +(yes|no)", demo)) == 5
-    assert re.search(r"age +died", demo) and "over 5 predictions" in demo
+    assert re.search(r"age +-> +died", demo) and "over 5 predictions" in demo
     port = int(re.search(r"server at 127.0.0.1:(\d+)", demo)[1])
     assert not [c for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port]
     assert list(tmp_path.iterdir()) == [tmp_path / "build"]

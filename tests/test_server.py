@@ -82,6 +82,20 @@ def test_damaged_bytes_never_give_an_internal_error(channel, patient):
         (f"{SERVICE}/PredictBatch", batch(patient)),
         (f"{SERVICE}/PredictBatch", next(batch_requests(MODEL, make_patients(3)[PREDICTORS]))[1]),
         (f"{SERVICE}/FindPaths", pb.FindPathsRequest(model=MODEL, source="age", limit=5)),
+        (
+            f"{SERVICE}/IdentifyEffect",
+            pb.IdentifyEffectRequest(model=MODEL, treatment="age", unobserved=["ward"]),
+        ),
+        (
+            f"{SERVICE}/WhatIf",
+            pb.WhatIfRequest(
+                model=MODEL,
+                given={"age": {"low": 60}, "ward": ["renal"]},
+                interventions={"pressure": 120},
+                patient={"noise": 1},
+            ),
+        ),
+        (f"{SERVICE}/FillMissing", pb.FillMissingRequest(model=MODEL, columns=batch(patient).columns)),
         *((INFER, tensors(patient, rows, raw)) for rows in (1, 2) for raw in (True, False)),
     ]
     for method, request in requests:

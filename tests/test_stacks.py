@@ -10,11 +10,11 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from patients import RECIPES, each_outcome, each_preset, job_for
 from prognograph_trainer.baselines import castle
 from prognograph_trainer.model import capture
-from prognograph_trainer.model.job import ignore_progress
 from prognograph_trainer.model.members import Members
 from prognograph_trainer.model.stack import fit_joint, fold_structures, untrained
 from prognograph_trainer.model.stopping import UntilAcyclic, Verdict
 from prognograph_trainer.model.training import train_stack
+from prognograph_trainer.progress import ignore_progress
 from prognograph_trainer.tuning.fits import fit_grid
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

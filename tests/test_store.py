@@ -37,7 +37,7 @@ def test_writers_at_once_get_a_version_each(tmp_path, bundle):
     assert all(Store(tmp_path).read("m", version).onnx_model == bundle.onnx_model for version in versions)
 
 
-@pytest.mark.parametrize("file", ["model.onnx", "graph.json", "manifest.json"])
+@pytest.mark.parametrize("file", ["model.onnx", "graph.json", "manifest.json", "mechanisms.onnx"])
 def test_a_half_copied_version_cannot_go_live(tmp_path, bundle, file):
     store = Store(tmp_path)
     store.publish("m", bundle)
@@ -69,7 +69,7 @@ def test_versions_cannot_leave_the_store(store):
 
 def test_a_bundle_has_the_documented_files_and_no_patients_value(store, trained, model_name):
     files = {path.name: path.read_bytes() for path in store.path(model_name, "1").iterdir()}
-    assert set(files) == {"model.onnx", "graph.json", "manifest.json", "report.html"}
+    assert set(files) == {"model.onnx", "graph.json", "manifest.json", "mechanisms.onnx", "report.html"}
     cohort, graph = trained[model_name].cohort, json.loads(files["graph.json"])
     assert graph["nodes"] == [*cohort.schema.predictor_names, cohort.schema.outcome.name]
     for edge in graph["edges"]:

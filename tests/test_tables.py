@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fuzzing import mutations
 from patients import cohort_of, make_patients
 from prognograph_core.errors import InputError
 from prognograph_core.tables import read_table, read_tables
@@ -42,10 +43,6 @@ def test_gzip(tmp_path):
     assert read(tmp_path, gzip.compress(CLEAN.encode()), "t.csv.gz").equals(read(tmp_path, CLEAN))
 
 
-def test_a_comma_that_may_group_thousands_is_not_taken_for_a_decimal(tmp_path):
-    assert read(tmp_path, "a;b\n1,500;1\n2,250;2\n")["a"].tolist() == ["1,500", "2,250"]
-
-
 def test_csv_parquet_and_dataframe_give_one_cohort(tmp_path):
     table = make_patients()
     table.to_csv(tmp_path / "t.csv", index=False)
@@ -77,3 +74,14 @@ def test_files_are_joined_by_column_name(tmp_path):
     assert read_tables([tmp_path / "1", tmp_path / "2"]).to_dict("list") == {"a": [1, 2], "b": ["x", "y"]}
     with pytest.raises(InputError, match="has 'b', 'c'"):
         read_tables([tmp_path / "1", tmp_path / "3"])
+
+
+def test_a_mangled_file_is_typed_or_refused(tmp_path):
+    table = make_patients(25).round(1).assign(day="2020-01-31")[["age", "ward", "day", "died"]]
+    results = set()
+    for content in mutations(b"Title\n" + table.to_csv(sep=";", decimal=",", index=False).encode(), 400):
+        try:
+            results.add(type(cohort_of(read(tmp_path, content))))
+        except InputError:
+            results.add(InputError)
+    assert len(results) == 2

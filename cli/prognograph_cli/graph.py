@@ -5,85 +5,137 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
-from prognograph_cli.options import (
-    DEFAULT_STORE,
-    GRAPH_FORMATS,
-    JsonOption,
-    ModelArgument,
-    ServerOption,
-    StoreOption,
-    check_graph_output,
-    server_client,
-)
+from prognograph_cli import options
 from prognograph_cli.output import note, print_edges, print_json, say
 from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
     from prognograph_core.graph import CausalGraph, Relation
+    from prognograph_core.identification import Identification
 
-Query = Literal["show", "parents", "children", "ancestors", "descendants", "markov-blanket", "paths"]
+Query = Literal[
+    "show",
+    "parents",
+    "children",
+    "ancestors",
+    "descendants",
+    "markov-blanket",
+    "paths",
+    "separated",
+    "equivalence-class",
+    "identify",
+]
+_NODES_TAKEN = {"show": 0, "equivalence-class": 0, "paths": 2, "separated": 2, "identify": 2}
+_FILE_SUFFIXES = (".json", ".dagitty", ".dag", ".txt")
 
 
 def graph(
-    name: ModelArgument,
-    query: Annotated[Query, typer.Argument(help="What to ask.")] = "show",
+    name: Annotated[str, typer.Argument(metavar="NAME|FILE", help="A model, or a .json or .dagitty graph.")],
+    query: Annotated[
+        Query, typer.Argument(help="What to ask. `identify` finds what to adjust for.")
+    ] = "show",
     nodes: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[NODE]...",
-            help="The node, or for `paths` a source and a target. The last defaults to the outcome.",
-        ),
+        typer.Argument(metavar="[NODE]...", help="One node, or two. The last defaults to a model's outcome."),
+    ] = None,
+    given: Annotated[
+        list[str] | None, options.list_option("For `separated`: the nodes to condition on.")
+    ] = None,
+    unobserved: Annotated[
+        list[str] | None, options.list_option("For `identify`: nodes that were not measured.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help=f"Also write the whole graph: {GRAPH_FORMATS}.")
+        Path | None,
+        typer.Option(metavar="FILE", help=f"Also write the whole graph: {options.GRAPH_FORMATS}."),
     ] = None,
     limit: Annotated[int, typer.Option(help="The most paths to list.")] = 100,
-    server: ServerOption = None,
-    store: StoreOption = DEFAULT_STORE,
-    as_json: JsonOption = False,
+    server: options.ServerOption = None,
+    store: options.StoreOption = options.DEFAULT_STORE,
+    as_json: options.JsonOption = False,
 ) -> None:
-    """Show, export or query a model's causal graph."""
-    learnt, outcome = _fetch(name, server, store)
-    wanted = {"show": 0, "paths": 2}.get(query, 1)
-    nodes = nodes or []
-    if len(nodes) == wanted - 1:
+    """Show, export or query a causal graph."""
+    from prognograph_core.identification import identify
+    from prognograph_core.orientations import equivalence_class
+    from prognograph_core.separation import separation
+
+    if (given and query != "separated") or (unobserved and query != "identify"):
+        raise InputError("--given is for `separated`, and --unobserved is for `identify`")
+    causal, outcome = _fetch(name, server, store)
+    wanted, nodes = _NODES_TAKEN.get(query, 1), nodes or []
+    if outcome and len(nodes) == wanted - 1:
         nodes.append(outcome)
     if len(nodes) != wanted:
         raise InputError(f"{query} takes {('no node', 'one node', 'a source and a target')[wanted]}")
+    if query == "equivalence-class":
+        causal = equivalence_class(causal)
     if out:
         from prognograph_core.graph_files import write_graph
 
-        check_graph_output(out)
-        write_graph(learnt, out, outcome)
+        options.check_graph_output(out, Path(name))
+        write_graph(causal, out, outcome)
 
     result: object
-    if query == "show":
-        result, lines = learnt.model_dump(), None
+    if not wanted:
+        result, lines = causal.model_dump(), None
     elif query == "paths":
-        found = learnt.paths(nodes[0], nodes[1], limit)
+        found = causal.paths(nodes[0], nodes[1], limit)
         result, lines = found._asdict(), [" -> ".join(path) for path in found.paths]
         if found.truncated:
             note(f"There are more than {limit} paths: raise --limit to see them.")
+    elif query == "separated":
+        apart = separation(causal, nodes[0], nodes[1], options.items(given))
+        result = apart.model_dump()
+        lines = ["Separated." if apart.separated else f"Not separated. This path is open: {apart.open_path}"]
+    elif query == "identify":
+        answers = identify(causal, nodes[0], nodes[1], options.items(unobserved))
+        result = {"answers": [answer.model_dump() for answer in answers]}
+        lines = [line for answer in answers for line in _explained(answer)]
     else:
-        lines = learnt.related(cast("Relation", query.replace("-", "_")), nodes[0])
+        lines = causal.related(cast("Relation", query.replace("-", "_")), nodes[0])
         result = {"node": nodes[0], "nodes": lines}
 
     if as_json:
         print_json(result)
     elif lines is None:
-        print_edges(sorted(learnt.edges, key=lambda e: (e.target != outcome, -e.stability, -e.weight)))
+        print_edges(causal.edges, outcome)
     elif lines:
         say("\n".join(lines))
     else:
         note("None found.")
 
 
-def _fetch(name: str, server: str | None, store: Path) -> tuple["CausalGraph", str]:
-    """The graph and the outcome's name."""
+def _explained(answer: "Identification") -> list[str]:
+    lines = [f"If {', '.join(' -> '.join(arrow) for arrow in answer.assumes)}:"] if answer.assumes else []
+    if answer.method == "no effect":
+        return [
+            *lines,
+            "No directed path leads from the treatment to the outcome, so the graph implies no effect.",
+        ]
+    if answer.open_path:
+        start = (
+            "No back-door set" if answer.front_door else "Not identifiable by a back-door or front-door set"
+        )
+        lines.append(f"{start}. This path stays open: {answer.open_path}")
+    sets = {
+        "Minimal back-door": answer.minimal,
+        "Optimal back-door": answer.optimal,
+        "Front-door": answer.front_door,
+    }
+    return lines + [
+        f"{kind} set: {', '.join(own) or 'nothing'}" for kind, own in sets.items() if own is not None
+    ]
+
+
+def _fetch(name: str, server: str | None, store: Path) -> tuple["CausalGraph", str | None]:
+    """The graph, and a model's outcome."""
     if server:
-        with server_client(server) as client:
+        with options.server_client(server) as client:
             return client.graph(name), client.describe(name).schema.outcome.name
+    from prognograph_core.graph_reading import read_graph
     from prognograph_core.store import Store
 
-    bundle = Store(store).read(name)
+    models = Store(store)
+    if name.lower().endswith(_FILE_SUFFIXES) and name not in models.names():
+        return read_graph(Path(name)), None
+    bundle = models.read(name)
     return bundle.graph, bundle.manifest.columns.outcome.name

@@ -6,7 +6,19 @@ import sys
 
 import typer
 
-from prognograph_cli import demo, discover, graph, models, predict, retrain, serve, simulate, train
+from prognograph_cli import (
+    demo,
+    discover,
+    effect,
+    graph,
+    models,
+    predict,
+    retrain,
+    serve,
+    simulate,
+    train,
+    whatif,
+)
 from prognograph_core.errors import InputError
 
 _EXTRAS = {
@@ -39,7 +51,9 @@ for command in (
     predict.predict,
     serve.serve,
     graph.graph,
+    whatif.whatif,
     discover.discover,
+    effect.effect,
     simulate.simulate,
 ):
     app.command(context_settings=serve.SETTINGS if command is serve.serve else None)(command)

@@ -21,6 +21,8 @@ def list_option(text: str) -> Any:
 
 
 GRAPH_FORMATS = ".json, .svg, .dot, .graphml or .dagitty"
+TABLE_HELP = "CSV, Excel, Parquet, SAS, Stata or SPSS, with one row for each patient."
+OUT_HELP = "A .csv, .tsv, .parquet or .xlsx to write"
 DEFAULT_STORE = Path("~/.prognograph/store")
 
 StoreOption = Annotated[
@@ -49,6 +51,10 @@ NumericOption = Annotated[list[str] | None, list_option("Read these as quantitie
 KnowledgeOption = Annotated[
     Path | None, typer.Option(metavar="FILE.yaml", help="Time tiers, and required and forbidden edges.")
 ]
+EventOption = Annotated[list[str] | None, list_option("The outcome's values that mean the event.")]
+KeepOption = Annotated[list[str] | None, list_option("Copy these columns, such as an ID, to the output.")]
+VersionOption = Annotated[str | None, typer.Option(help="By default, the live one.")]
+TableArgument = Annotated[Path, typer.Argument(metavar="FILE", help=TABLE_HELP)]
 ModelArgument = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
 
 
@@ -82,6 +88,13 @@ def check_output(out: Path, source: Path | None = None) -> None:
         raise InputError(f"cannot write {out}: give a file in a folder that exists")
     if source and source.exists() and out.exists() and out.samefile(source):
         raise InputError(f"--out would overwrite the input file {source}")
+
+
+def check_table_output(out: Path, source: Path | None = None) -> None:
+    from prognograph_core.tables import check_table_file
+
+    check_output(out, source)
+    check_table_file(out)
 
 
 def check_graph_output(out: Path, source: Path | None = None) -> None:

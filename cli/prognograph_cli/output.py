@@ -69,12 +69,17 @@ def print_columns(table: "TypedTable", cohort: "Cohort | None" = None) -> None:
         note(line)
 
 
-def print_edges(edges: Iterable["Edge"]) -> None:
+def print_edges(edges: Iterable["Edge"], outcome: str | None = None) -> None:
+    """The outcome's come first, and then the most stable."""
+    edges = sorted(edges, key=lambda edge: (edge.target != outcome, -(edge.stability or 0), -edge.weight))
     rows = (
-        [e.source, e.target, f"{e.weight:.2f}", f"{e.stability:.0%}", f"{e.direction_stability:.0%}"]
+        [e.source, "->" if e.directed else "--", e.target, f"{e.weight:.2f}"]
+        + ["" if share is None else f"{share:.0%}" for share in (e.stability, e.direction_stability)]
         for e in edges
     )
-    print_table(["from", "to", "weight", "found in resamples", "pointing this way"], rows)
+    print_table(["from", "", "to", "weight", "found in resamples", "pointing this way"], rows)
+    if not all(edge.directed for edge in edges):
+        note("An edge marked -- could point either way.")
     note("Edges learnt from observational data are leads to check, not proof of cause.")
 
 

@@ -7,10 +7,13 @@ import typer
 
 from prognograph_cli import options
 from prognograph_cli.output import note, print_decision, print_json, progress_bar, say
+from prognograph_cli.reading import DEFAULT_READING, reads_tables
+from prognograph_core.reading import Reading
 
 KEPT_EXIT_CODE = 3
 
 
+@reads_tables
 def retrain(
     name: options.ModelArgument,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="All cohorts so far, old and new.")],
@@ -20,6 +23,7 @@ def retrain(
     ray: options.RayOption = None,
     device: options.DeviceOption = "auto",
     store: options.StoreOption = options.DEFAULT_STORE,
+    reading: Reading = DEFAULT_READING,
     as_json: options.JsonOption = False,
 ) -> None:
     """Test the live model on new patients, and promote a recalibrated or retrained one if it is not worse.
@@ -35,7 +39,7 @@ def retrain(
     from prognograph_trainer.retraining.retrain import retrain as decide
 
     with progress_bar("Retraining") as progress:
-        decision = decide(models, name, files, options.items(accept), device, ray, progress)
+        decision = decide(models, name, files, options.items(accept), device, ray, progress, reading)
     if decision is None:
         live, reason = models.live_version(name), "these data have been decided on before"
         if as_json:

@@ -8,7 +8,9 @@ import typer
 
 from prognograph_cli import options
 from prognograph_cli.output import print_columns, print_json, print_metrics, progress_bar, say
+from prognograph_cli.reading import DEFAULT_READING, reads_tables
 from prognograph_core.errors import InputError
+from prognograph_core.reading import Reading
 
 if TYPE_CHECKING:
     from prognograph_core.study import Study
@@ -16,10 +18,9 @@ if TYPE_CHECKING:
 _SCORES = ("metrics", "baselines", "differences", "calibration", "forward")
 
 
+@reads_tables
 def train(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="CSV or Parquet, one row for each patient.")
-    ],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=options.TABLE_HELP)],
     outcome: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
     name: Annotated[str | None, typer.Option(help="The model's name. By default, the first file's.")] = None,
     features: options.FeaturesOption = None,
@@ -36,9 +37,7 @@ def train(
         str | None,
         typer.Option(metavar="H|median", help="Predict the event before this time, in --time's units."),
     ] = None,
-    event: Annotated[
-        list[str] | None, options.list_option("The outcome's values that mean the event.")
-    ] = None,
+    event: options.EventOption = None,
     censored: Annotated[
         list[str] | None, options.list_option("The values that mean lost to follow-up. Any others compete.")
     ] = None,
@@ -56,7 +55,8 @@ def train(
     ] = None,
     knowledge: options.KnowledgeOption = None,
     graph: Annotated[
-        Path | None, typer.Option(metavar="FILE.json", help="Use exactly this graph's edges.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Use exactly the edges of this .json or .dagitty graph."),
     ] = None,
     preset: Annotated[
         Literal["default", "paper"], typer.Option(help="`paper` is the published model, and slow.")
@@ -74,6 +74,7 @@ def train(
     device: options.DeviceOption = "auto",
     seed: options.SeedOption = 0,
     store: options.StoreOption = options.DEFAULT_STORE,
+    reading: Reading = DEFAULT_READING,
     as_json: options.JsonOption = False,
 ) -> None:
     """Train an outcome model and its causal graph, and add them to the store."""
@@ -98,7 +99,7 @@ def train(
         subgroups=options.items(subgroups),
     )
     choices = options.column_choices(features, ignore, numeric, categorical, allow)
-    cohort = build_cohort(read_tables(files), outcome, choices, study)
+    cohort = build_cohort(read_tables(files, reading), outcome, choices, study)
     print_columns(cohort.predictors, cohort)
 
     from prognograph_trainer import pipeline

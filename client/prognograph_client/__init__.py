@@ -14,9 +14,11 @@ from prognograph_client.errors import (
 )
 from prognograph_client.replies import ModelDescription, ModelSummary
 from prognograph_core.predictions import Predictions
+from prognograph_core.whatif.questions import Between, Question
 
 __all__ = [
     "AsyncClient",
+    "Between",
     "Client",
     "DeadlineExceededError",
     "InvalidInputError",
@@ -26,6 +28,7 @@ __all__ = [
     "ModelSummary",
     "Predictions",
     "PrognographError",
+    "Question",
     "ServerUnavailableError",
     "Tls",
     "UnauthenticatedError",

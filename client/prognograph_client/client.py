@@ -2,24 +2,44 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Concatenate, Self
 
 import grpc
 
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
-from prognograph_client import exchanges
-from prognograph_client.connection import OPTIONS, Tls, metadata_for
+from prognograph_client import causal_exchanges, exchanges
+from prognograph_client.connection import Connection
 from prognograph_client.errors import PrognographError, typed_errors
-from prognograph_client.exchanges import CALLS_IN_FLIGHT, Call, Exchange, Result, Rows
-from prognograph_client.replies import ModelDescription, ModelSummary, streamed_predictions
+from prognograph_client.exchanges import (
+    CALLS_IN_FLIGHT,
+    Arguments,
+    Call,
+    Exchange,
+    Finished,
+    Result,
+    advanced,
+    described_as,
+)
+from prognograph_client.replies import streamed_predictions
 from prognograph_client.requests import Row, stream_request
-from prognograph_core.graph import DEFAULT_PATHS, CausalGraph, Paths, Relation
 from prognograph_core.predictions import Predictions
 
 
-class Client:
+def _blocking(
+    begin: Callable[Arguments, Exchange[Result]],
+) -> Callable[Concatenate["Client", Arguments], Result]:
+    def method(self: "Client", /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        exchange, started, answer = begin(*arguments, **named), time.monotonic(), None
+        with typed_errors(self.address):
+            while not isinstance(step := advanced(exchange, answer), Finished):
+                answer = self._answer(step, started)
+        return step.result
+
+    return described_as(begin, method)
+
+
+class Client(Connection):
     """A connection that threads may share. `timeout` is each call's deadline, in seconds.
 
     A call goes to the live version unless it names another, and is repeated if the server is unavailable.
@@ -28,16 +48,7 @@ class Client:
         risk = client.predict("heart", {"age": 61, "sex": "male", "bmi": None})["p_1"][0]
     """
 
-    def __init__(
-        self, address: str, timeout: float = 60.0, *, tls: Tls | None = None, token: str | None = None
-    ) -> None:
-        self.address, self.timeout, self._metadata = address, timeout, metadata_for(address, tls, token)
-        self._channel = (
-            grpc.secure_channel(address, tls.credentials(), OPTIONS)
-            if tls
-            else grpc.insecure_channel(address, OPTIONS)
-        )
-        self._stub = PrognographServiceStub(self._channel)
+    _transport = grpc
 
     def close(self) -> None:
         self._channel.close()
@@ -48,56 +59,18 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def predict(
-        self,
-        model: str,
-        rows: Rows,
-        timeout: float | None = None,
-        *,
-        version: str | None = None,
-        contributions: bool = False,
-    ) -> Predictions:
-        """Predict for one patient or many. Every predictor must be there; None and NaN are missing.
-
-        A large table is sent in batches. They share the deadline, and one version answers them all.
-        """
-        return self._run(exchanges.predict(model, rows, version, contributions), timeout)
-
-    def models(self, timeout: float | None = None) -> list[ModelSummary]:
-        return self._run(exchanges.models(), timeout)
-
-    def describe(
-        self, model: str, timeout: float | None = None, *, version: str | None = None
-    ) -> ModelDescription:
-        return self._run(exchanges.describe(model, version), timeout)
-
-    def graph(self, model: str, timeout: float | None = None, *, version: str | None = None) -> CausalGraph:
-        return self._run(exchanges.graph(model, version), timeout)
-
-    def related(
-        self,
-        model: str,
-        relation: Relation,
-        node: str | None = None,
-        timeout: float | None = None,
-        *,
-        version: str | None = None,
-    ) -> list[str]:
-        """The parents, children, ancestors, descendants or Markov blanket of a node, or of the outcome."""
-        return self._run(exchanges.related(model, relation, node, version), timeout)
-
-    def paths(
-        self,
-        model: str,
-        source: str,
-        target: str | None = None,
-        limit: int = DEFAULT_PATHS,
-        timeout: float | None = None,
-        *,
-        version: str | None = None,
-    ) -> Paths:
-        """Directed paths from `source` to `target`, or to the outcome."""
-        return self._run(exchanges.paths(model, source, target, limit, version), timeout)
+    predict = _blocking(exchanges.predict)
+    models = _blocking(exchanges.models)
+    describe = _blocking(exchanges.describe)
+    graph = _blocking(causal_exchanges.graph)
+    equivalence_class = _blocking(causal_exchanges.equivalence_class)
+    related = _blocking(causal_exchanges.related)
+    paths = _blocking(causal_exchanges.paths)
+    separation = _blocking(causal_exchanges.separation)
+    identify = _blocking(causal_exchanges.identify)
+    whatif = _blocking(causal_exchanges.whatif)
+    sample = _blocking(causal_exchanges.sample)
+    fill = _blocking(causal_exchanges.fill)
 
     def predict_stream(
         self,
@@ -129,34 +102,20 @@ class Client:
         finally:
             call.cancel()
 
-    def _run(self, exchange: Exchange[Result], timeout: float | None) -> Result:
-        deadline, answer = time.monotonic() + (self.timeout if timeout is None else timeout), None
-        with typed_errors(self.address):
-            while True:
-                try:
-                    calls = exchange.send(answer)
-                except StopIteration as end:
-                    result: Result = end.value
-                    return result
-                if isinstance(calls, Call):
-                    answer = self._send(getattr(self._stub, calls.method), calls, deadline)
-                else:
-                    answer = list(self._replies(calls, deadline))
+    def _answer(self, calls: Call | Iterable[Call], started: float) -> Any:
+        if isinstance(calls, Call):
+            return self._send(calls, started)
+        return list(self._replies(calls, started))
 
-    def _replies(self, calls: Iterable[Call], deadline: float) -> Iterator[Any]:
+    def _replies(self, calls: Iterable[Call], started: float) -> Iterator[Any]:
         waiting: deque[tuple[int, grpc.Future[Any]]] = deque()
         calls = iter(calls)
         while True:
             if len(waiting) < CALLS_IN_FLIGHT and (call := next(calls, None)):
-                waiting.append(
-                    (call.first_row, self._send(getattr(self._stub, call.method).future, call, deadline))
-                )
+                waiting.append((call.first_row, self._send(call, started, as_future=True)))
             elif waiting:
                 first_row, future = waiting.popleft()
                 with typed_errors(self.address, first_row):
                     yield future.result()
             else:
                 return
-
-    def _send(self, method: Any, call: Call, deadline: float) -> Any:
-        return method(call.request, timeout=deadline - time.monotonic(), metadata=self._metadata)

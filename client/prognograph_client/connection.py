@@ -1,6 +1,7 @@
 """How a client reaches its server: TLS, a token, retries and load balancing."""
 
 import json
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,9 @@ from urllib.parse import urlsplit
 
 import grpc
 
+from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client.errors import InvalidInputError
+from prognograph_client.exchanges import Call
 from prognograph_core.hosts import is_loopback
 
 _SERVICE_CONFIG = {
@@ -28,7 +31,7 @@ _SERVICE_CONFIG = {
         }
     ],
 }
-OPTIONS: list[tuple[str, Any]] = [
+_OPTIONS: list[tuple[str, Any]] = [
     ("grpc.enable_http_proxy", 0),  # or patients' values would go through whatever `http_proxy` names
     ("grpc.max_receive_message_length", 64 * 2**20),
     ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
@@ -54,7 +57,30 @@ class Tls:
         return grpc.ssl_channel_credentials(ca, key, cert)
 
 
-def metadata_for(address: str, tls: Tls | None, token: str | None) -> tuple[tuple[str, str], ...] | None:
+class Connection:
+    _transport: Any  # gRPC's blocking or asyncio module
+
+    def __init__(
+        self, address: str, timeout: float = 60.0, *, tls: Tls | None = None, token: str | None = None
+    ) -> None:
+        self.address, self.timeout, self._metadata = address, timeout, _metadata_for(address, tls, token)
+        self._channel = (
+            self._transport.secure_channel(address, tls.credentials(), _OPTIONS)
+            if tls
+            else self._transport.insecure_channel(address, _OPTIONS)
+        )
+        self._stub = PrognographServiceStub(self._channel)
+
+    def _send(self, call: Call, started: float, as_future: bool = False) -> Any:
+        method, timeout = (
+            getattr(self._stub, call.method),
+            self.timeout if call.timeout is None else call.timeout,
+        )
+        left = started + timeout - time.monotonic()
+        return (method.future if as_future else method)(call.request, timeout=left, metadata=self._metadata)
+
+
+def _metadata_for(address: str, tls: Tls | None, token: str | None) -> tuple[tuple[str, str], ...] | None:
     if token is None:
         return None
     if not (tls or is_loopback(urlsplit(f"//{address}").hostname or "")):

@@ -15,6 +15,7 @@ from prognograph_core.graph import CausalGraph, Edge
 from prognograph_core.manifest import Interval, Metrics
 from prognograph_core.predictions import Explanation, Predictions
 from prognograph_core.schema import Column, Schema
+from prognograph_core.whatif.questions import Answer, FilledCell
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,40 @@ def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
     )
 
 
-def graph_of(reply: pb.GetGraphResponse) -> CausalGraph:
-    return CausalGraph(
-        nodes=tuple(reply.nodes),
-        adjacency=tuple(tuple(row.values) for row in reply.adjacency),
-        edges=tuple(Edge.model_validate(edge, from_attributes=True) for edge in reply.edges),
+def graph_of(reply: pb.GetGraphResponse | pb.GetEquivalenceClassResponse) -> CausalGraph:
+    return CausalGraph.of(
+        reply.nodes, (Edge.model_validate(edge, from_attributes=True) for edge in reply.edges)
     )
+
+
+def answer_of(reply: pb.WhatIfResponse) -> Answer:
+    outputs, baseline, difference = (
+        {own.name: Interval.model_validate(own.value, from_attributes=True) for own in table}
+        for table in (reply.outputs, reply.baseline, reply.difference)
+    )
+    return Answer(
+        model=reply.model,
+        version=reply.version,
+        target=reply.target,
+        outputs=outputs,
+        baseline=baseline,
+        difference=difference,
+        warnings=tuple(reply.warnings),
+    )
+
+
+def frame_of(columns: Iterable[pb.InputColumn]) -> pd.DataFrame:
+    def cells(column: pb.InputColumn) -> np.ndarray:
+        if column.HasField("coded_texts"):
+            return np.array(column.coded_texts.texts, object).take(column.coded_texts.codes)
+        return np.array(column.numbers.values or column.booleans.values)
+
+    return pd.DataFrame({column.name: cells(column) for column in columns})
+
+
+def filled_cell(cell: pb.FilledCell, first_row: int) -> FilledCell:
+    known = (getattr(cell, name) if cell.HasField(name) else None for name in ("low", "high", "probability"))
+    return FilledCell(first_row + cell.row, cell.column, cell.value.ListFields()[0][1], *known)
 
 
 def row_predictions(reply: pb.PredictResponse) -> Predictions:

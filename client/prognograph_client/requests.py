@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from google.protobuf.struct_pb2 import Struct
 
 from prognograph.packed import extend_fixed
 from prognograph.v1 import prognograph_pb2 as pb
@@ -28,14 +29,18 @@ def stream_request(model: str, row: Row, version: str | None, contributions: boo
 def row_request(
     model: str, row: Row | pd.Series, version: str | None, contributions: bool
 ) -> pb.PredictRequest:
-    request = pb.PredictRequest(model=model, version=version, contributions=contributions)
+    return pb.PredictRequest(model=model, row=struct_of(row), version=version, contributions=contributions)
+
+
+def struct_of(row: Row | pd.Series) -> Struct:
+    struct = Struct()
     for name, value in row.items():
         if not (value is None or pd.api.types.is_scalar(value)):
             raise InputError(
                 f"column {name!r} must hold one value: pass many patients as a list or DataFrame"
             )
-        request.row[str(name)] = plain_cell(value)
-    return request
+        struct[str(name)] = plain_cell(value)
+    return struct
 
 
 def as_frame(rows: Sequence[Row]) -> pd.DataFrame:
@@ -52,7 +57,11 @@ def as_frame(rows: Sequence[Row]) -> pd.DataFrame:
 
 
 def batch_requests(
-    model: str, frame: pd.DataFrame, version: str | None = None, contributions: bool = False
+    model: str,
+    frame: pd.DataFrame,
+    version: str | None = None,
+    contributions: bool = False,
+    most_cells: int = _BATCH_CELLS,
 ) -> Iterator[tuple[int, pb.PredictBatchRequest]]:
     """Requests that together cover the frame, each with the number of rows before it."""
     table = frame_values(frame)
@@ -68,7 +77,7 @@ def batch_requests(
             yield start, request
 
     step = max(
-        1, min(_BATCH_ROWS, (MAX_EXPLAINED_CELLS if contributions else _BATCH_CELLS) // max(len(table), 1))
+        1, min(_BATCH_ROWS, (MAX_EXPLAINED_CELLS if contributions else most_cells) // max(len(table), 1))
     )
     for start in range(0, max(len(frame), 1), step):
         yield from covering(start, min(start + step, len(frame)))

@@ -12,6 +12,7 @@ from prognograph_core.manifest import FORMAT_VERSION, Manifest
 MANIFEST_FILE = "manifest.json"
 MODEL_FILE = "model.onnx"
 GRAPH_FILE = "graph.json"
+MECHANISMS_FILE = "mechanisms.onnx"
 REPORT_FILE = "report.html"
 
 
@@ -24,10 +25,12 @@ class Bundle:
     onnx_model: bytes
     report: str | None = None
     fingerprints: bytes | None = None
+    mechanisms: bytes | None = None
 
     def files(self) -> dict[str, bytes]:
         files = {MODEL_FILE: self.onnx_model, GRAPH_FILE: self.graph.model_dump_json().encode()}
         files |= {REPORT_FILE: self.report.encode()} if self.report else {}
+        files |= {MECHANISMS_FILE: self.mechanisms} if self.mechanisms else {}
         checksums = {name: _checksum(content) for name, content in files.items()}
         manifest = self.manifest.model_copy(update={"checksums": checksums})
         return files | {MANIFEST_FILE: manifest.model_dump_json(indent=2).encode()}
@@ -47,7 +50,8 @@ def read_bundle(folder: Path) -> Bundle:
         manifest = Manifest.model_validate(fields)
         graph = CausalGraph.model_validate_json(verified(GRAPH_FILE))
         report = verified(REPORT_FILE).decode() if REPORT_FILE in manifest.checksums else None
-        return Bundle(manifest, graph, verified(MODEL_FILE), report)
+        mechanisms = verified(MECHANISMS_FILE) if MECHANISMS_FILE in manifest.checksums else None
+        return Bundle(manifest, graph, verified(MODEL_FILE), report, mechanisms=mechanisms)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BundleError(f"cannot read the bundle in {folder}: {error}") from error
 

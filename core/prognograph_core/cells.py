@@ -42,7 +42,31 @@ class Coded(Sequence[Any]):
 
 
 # "None" is absent on purpose: it is a real answer to "which drug?".
-MISSING_TEXT = frozenset(["", ".", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"])
+MISSING_TEXT = frozenset(
+    [
+        "",
+        ".",
+        "?",
+        "NA",
+        "na",
+        "N/A",
+        "n/a",
+        "#N/A",
+        "NaN",
+        "nan",
+        "NULL",
+        "null",
+        "N/a",
+        "NAN",
+        "Null",
+        "<NA>",
+        "#NULL!",
+        "#DIV/0!",
+        "#VALUE!",
+        "#NUM!",
+        "#REF!",
+    ]
+)
 BOOLEAN_KEYS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1, "n": 0, "y": 1}
 NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)")
 

@@ -1,6 +1,6 @@
 """A causal graph in the format of `graph.json`, and the questions that it answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import islice
 from typing import Literal, NamedTuple, Self, TypeAlias
@@ -13,15 +13,20 @@ from prognograph_core.errors import InputError, LimitError, unknown_name
 Relation: TypeAlias = Literal["parents", "children", "ancestors", "descendants", "markov_blanket"]
 DEFAULT_PATHS = 100
 MAX_PATHS = 10_000
+MAX_NODES = 1000
+MAX_EDGES = 125_000
 
 
 class Edge(BaseModel, frozen=True):
     source: str
     target: str
-    directed: bool
-    weight: float
-    stability: float  # the share of resamples that join the two nodes
-    direction_stability: float  # the share of those in which the edge points this way
+    directed: bool = True
+    weight: float = 1
+    stability: float | None = None  # the share of resamples that join the two nodes, if there were any
+    direction_stability: float | None = None  # the share of those in which the edge points this way
+
+    def __str__(self) -> str:
+        return f"{self.source} {'->' if self.directed else '--'} {self.target}"
 
 
 class Paths(NamedTuple):
@@ -30,11 +35,31 @@ class Paths(NamedTuple):
 
 
 class CausalGraph(BaseModel, frozen=True):
-    """`adjacency[i][j]` is the weight of the edge from `nodes[i]` to `nodes[j]`."""
+    """`adjacency[i][j]` is the weight of an edge from `nodes[i]` to `nodes[j]`, or an undirected one."""
 
     nodes: tuple[str, ...]
     adjacency: tuple[tuple[float, ...], ...]
     edges: tuple[Edge, ...]
+    unobserved: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, nodes: Iterable[str], edges: Iterable[Edge], unobserved: Iterable[str] = ()) -> Self:
+        """Nodes and edges may be repeated."""
+        place = {name: place for place, name in enumerate(dict.fromkeys(nodes))}
+        edges = list(edges)
+        check_size(len(place), len(edges))
+        adjacency, joining = [[0.0] * len(place) for _ in place], dict[frozenset[str], Edge]()
+        for edge in edges:
+            first = joining.setdefault(frozenset([edge.source, edge.target]), edge)
+            if edge.source == edge.target:
+                raise InputError(f"the edge {edge} is a cycle")
+            if (first.directed or edge.directed) and str(first) != str(edge):
+                raise InputError(f"the edges {first} and {edge} contradict each other")
+            adjacency[place[edge.source]][place[edge.target]] = edge.weight
+            if not edge.directed:
+                adjacency[place[edge.target]][place[edge.source]] = edge.weight
+        fields = {"nodes": list(place), "adjacency": adjacency, "edges": list(joining.values())}
+        return cls.model_validate(fields | {"unobserved": list(unobserved)})
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -42,6 +67,7 @@ class CausalGraph(BaseModel, frozen=True):
             raise ValueError("adjacency needs one row and one column for each node")
         if len(self._digraph) != len(self.nodes):
             raise ValueError("nodes must be distinct, and edges must join them")
+        self.check_nodes(*self.unobserved, *(end for e in self.edges for end in (e.source, e.target)))
         check_acyclic(self._digraph, "the edges")
         return self
 
@@ -54,14 +80,16 @@ class CausalGraph(BaseModel, frozen=True):
 
     def related(self, relation: Relation, node: str) -> list[str]:
         """The nodes in that relation to `node`, in the order of `nodes`."""
-        self._check_node(node)
+        self.check_nodes(node)
         found = RELATIONS[relation](self._digraph, node)
+        if relation == "markov_blanket":
+            lines = ({edge.source, edge.target} for edge in self.edges if not edge.directed)
+            found = found.union(*(line for line in lines if node in line)) - {node}
         return [other for other in self.nodes if other in found]
 
     def paths(self, source: str, target: str, limit: int = DEFAULT_PATHS) -> Paths:
         """Up to `limit` directed paths: a dense graph has exponentially many."""
-        self._check_node(source)
-        self._check_node(target)
+        self.check_nodes(source, target)
         if not 1 <= limit <= MAX_PATHS:
             raise LimitError(f"the limit on paths must be from 1 to {MAX_PATHS}, not {limit}")
         if source not in (upstream := nx.ancestors(self._digraph, target)):
@@ -71,9 +99,15 @@ class CausalGraph(BaseModel, frozen=True):
         found = list(islice(nx.all_simple_paths(useful, source, target), limit + 1))
         return Paths(sorted(found[:limit], key=lambda path: (len(path), path)), len(found) > limit)
 
-    def _check_node(self, node: str) -> None:
-        if node not in self._digraph:
-            raise InputError(unknown_name("node", node, self.nodes))
+    def check_nodes(self, *nodes: str) -> None:
+        for node in nodes:
+            if node not in self._digraph:
+                raise InputError(unknown_name("node", node, self.nodes))
+
+
+def check_size(nodes: int, edges: int) -> None:
+    if nodes > MAX_NODES or edges > MAX_EDGES:
+        raise LimitError(f"the graph is past the limit of {MAX_NODES:,} nodes and {MAX_EDGES:,} edges")
 
 
 def check_acyclic(digraph: "nx.DiGraph[str]", what: str) -> None:

@@ -8,7 +8,7 @@ import networkx as nx
 
 from prognograph_core.errors import InputError, printable
 from prognograph_core.graph import CausalGraph
-from prognograph_core.graph_svg import UNSTABLE, graph_svg
+from prognograph_core.graph_svg import UNSTABLE, graph_svg, shares_drawn
 
 
 def check_graph_file(path: Path) -> None:
@@ -28,12 +28,15 @@ def _json(graph: CausalGraph, outcome: str | None) -> str:
 def _dot(graph: CausalGraph, outcome: str | None) -> str:
     lines = [_quoted(name) + (" [peripheries=2]" if name == outcome else "") for name in graph.nodes]
     for edge in graph.edges:
-        style = "dashed" if edge.stability < UNSTABLE else "solid"
+        found, this_way = shares_drawn(edge)
+        shares = (
+            "" if edge.stability is None else f", stability={found:.2f}, direction_stability={this_way:.2f}"
+        )
         lines.append(
             f"{_quoted(edge.source)} -> {_quoted(edge.target)} "
             f"[dir={'forward' if edge.directed else 'none'}, "
-            f'style={style}, penwidth={0.5 + 1.5 * edge.stability:.2f}, strength="{edge.weight:.4g}", '
-            f"stability={edge.stability:.2f}, direction_stability={edge.direction_stability:.2f}]"
+            f"style={'dashed' if found < UNSTABLE else 'solid'}, "
+            f'penwidth={0.5 + 1.5 * found:.2f}, strength="{edge.weight:.4g}"{shares}]'
         )
     return "\n  ".join(["digraph {", "node [shape=box]", *lines]) + "\n}"
 
@@ -42,13 +45,14 @@ def _graphml(graph: CausalGraph, outcome: str | None) -> str:
     digraph: nx.DiGraph[str] = nx.DiGraph()
     digraph.add_nodes_from((printable(name), {"outcome": name == outcome}) for name in graph.nodes)
     for edge in graph.edges:
-        fields = edge.model_dump(exclude={"source", "target"})
+        fields = edge.model_dump(exclude={"source", "target"}, exclude_none=True)
         digraph.add_edge(printable(edge.source), printable(edge.target), **fields)
     return "\n".join(nx.generate_graphml(digraph, named_key_ids=True))
 
 
 def _dagitty(graph: CausalGraph, outcome: str | None) -> str:
-    nodes = (_quoted(name) + (" [outcome]" if name == outcome else "") for name in graph.nodes)
+    marks = dict.fromkeys(graph.unobserved, " [latent]") | {outcome: " [outcome]"}
+    nodes = (_quoted(name) + marks.get(name, "") for name in graph.nodes)
     edges = (f"{_quoted(e.source)} {'->' if e.directed else '--'} {_quoted(e.target)}" for e in graph.edges)
     kind = "dag" if all(edge.directed for edge in graph.edges) else "pdag"
     return "\n".join([kind + " {", *nodes, *edges, "}"])

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from prognograph_core.errors import printable
 from prognograph_core.graph import CausalGraph, Edge
 from prognograph_core.graph_layout import Arrow, Layout, lay_out
+from prognograph_core.orientations import some_arrows
 
 UNSTABLE = 0.5
 UNSURE_DIRECTION = 0.75
@@ -21,8 +22,10 @@ _SURE, _UNSURE, _OUTCOME = "#27496d", "#c05600", "#8c1d2f"
 def graph_svg(graph: CausalGraph, outcome: str | None = None, only: Collection[str] | None = None) -> str:
     """The whole graph, or the part among some nodes. Pointing at a node picks out its edges."""
     names = [name for name in graph.nodes if only is None or name in only]
+    # An undirected edge is laid out in a direction that closes no cycle.
+    arrows = set(some_arrows(graph))
     edges = {
-        (e.source, e.target): e
+        (e.source, e.target) if (e.source, e.target) in arrows else (e.target, e.source): e
         for e in graph.edges
         if only is None or (e.source in only and e.target in only)
     }
@@ -48,24 +51,33 @@ def graph_svg(graph: CausalGraph, outcome: str | None = None, only: Collection[s
     SubElement(root, "style").text = picked + "{opacity:.07}"
     ends = _ends(layout, widths)
     for arrow, edge in edges.items():
-        group = _add(root, "g", **{"class": f"edge n{number[edge.source]} n{number[edge.target]}"})
+        group = _add(root, "g", **{"class": f"edge n{number[arrow[0]]} n{number[arrow[1]]}"})
         _draw_edge(group, edge, ends[arrow], layout.routes[arrow][0][1])
     for name, (x, layer) in layout.nodes.items():
         group, y = _add(root, "g", **{"class": f"node n{number[name]}"}), layer * _LAYER_HEIGHT
         fill, ink = (_OUTCOME, "#fff") if name == outcome else ("#f1f5f9", "#111")
         SubElement(group, "title").text = printable(name)
         box = {"x": x - widths[name] / 2, "y": y, "width": widths[name], "height": _NODE_HEIGHT}
-        _add(group, "rect", **box, rx=5, fill=fill, stroke="#64748b")
+        dashes = {"stroke_dasharray": "3 3"} if name in graph.unobserved else {}
+        _add(group, "rect", **box, **dashes, rx=5, fill=fill, stroke="#64748b")
         _add(group, "text", x=x, y=y + 16.5, fill=ink).text = labels[name]
     return tostring(root, encoding="unicode")
 
 
+def shares_drawn(edge: Edge) -> tuple[float, float]:
+    """Its two stabilities. An edge that was not resampled is drawn in full."""
+    found, this_way = (1 if share is None else share for share in (edge.stability, edge.direction_stability))
+    return found, this_way
+
+
 def _draw_edge(group: Element, edge: Edge, across: list[float], layer: int) -> None:
-    colour = _SURE if edge.directed and edge.direction_stability >= UNSURE_DIRECTION else _UNSURE
-    group.set("opacity", f"{0.35 + 0.6 * edge.stability:.2f}")
+    found, this_way = shares_drawn(edge)
+    colour = _SURE if edge.directed and this_way >= UNSURE_DIRECTION else _UNSURE
+    group.set("opacity", f"{0.35 + 0.6 * found:.2f}")
+    shares = f": found in {found:.0%} of resamples, pointing this way in {this_way:.0%}"
     SubElement(group, "title").text = printable(
-        f"{edge.source} → {edge.target}: found in {edge.stability:.0%} of resamples, "
-        f"pointing this way in {edge.direction_stability:.0%}"
+        f"{edge.source} {'→' if edge.directed else '—'} "
+        f"{edge.target}{'' if edge.stability is None else shares}"
     )
     path, last = [f"M{across[0]:.1f} {layer * _LAYER_HEIGHT + _NODE_HEIGHT}"], layer + len(across) - 1
     for upper, (start, end) in enumerate(pairwise(across), layer):
@@ -73,14 +85,14 @@ def _draw_edge(group: Element, edge: Edge, across: list[float], layer: int) -> N
         bottom -= _HEAD * (upper + 1 == last and edge.directed)
         middle = (top + bottom) / 2
         path.append(f"V{top}C{start:.1f} {middle} {end:.1f} {middle} {end:.1f} {bottom}")
-    dashes = "4 3" if edge.stability < UNSTABLE else "none"
+    dashes = "4 3" if found < UNSTABLE else "none"
     _add(
         group,
         "path",
         d="".join(path),
         fill="none",
         stroke=colour,
-        stroke_width=0.8 + 1.2 * edge.stability,
+        stroke_width=0.8 + 1.2 * found,
         stroke_dasharray=dashes,
     )
     if edge.directed:

@@ -5,3 +5,5 @@ MAX_ROW_BYTES = 2**20  # of any request but a batch
 MAX_BATCH_ROWS = 100_000
 MAX_COLUMNS = 10_000
 MAX_EXPLAINED_CELLS = 10_000  # rows × predictors
+MAX_FILLED_CELLS = 10_000  # rows × predictors
+MAX_SENT_SAMPLE_CELLS = 500_000

@@ -33,7 +33,7 @@ class Profile(BaseModel, frozen=True):
         if column.kind != "number" or len(ordered) < _AVERAGED:
             edges = [code + 0.5 for code in range(max(len(column.levels), 1))]
         else:
-            edges = sorted({_near(ordered, k / _BINS) for k in range(1, _BINS)})
+            edges = sorted({near(ordered, k / _BINS) for k in range(1, _BINS)})
             low, high = _range_of(ordered)
         return cls(edges=tuple(edges), counts=tuple(bin_counts(edges, cells).tolist()), low=low, high=high)
 
@@ -68,7 +68,7 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
     lower, upper = np.quantile(ordered, [0.05, 0.95], method="nearest")
     reach = _ABSURD * (upper - lower) or np.inf
     sane = ordered[(ordered >= lower - reach) & (ordered <= upper + reach)]
-    if len(sane) < _AVERAGED or (least := _near(sane, 0)) == (most := _near(sane, 1)):
+    if len(sane) < _AVERAGED or (least := near(sane, 0)) == (most := near(sane, 1)):
         return None, None
     below, above = (most - least) / 2, most - least
     while least - below > sane[0] or most + above < sane[-1]:
@@ -76,7 +76,7 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
     return max(least - below, 0 if ordered[0] >= 0 else -np.inf), most + above
 
 
-def _near(ordered: Floats, share: float) -> float:
+def near(ordered: Floats, share: float) -> float:
     """A quantile as the mean of a few values, so that it is never one patient's."""
     first = int(np.clip(round(share * len(ordered)) - _AVERAGED // 2, 0, len(ordered) - _AVERAGED))
     values = ordered[first : first + _AVERAGED]

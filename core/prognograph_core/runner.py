@@ -1,7 +1,7 @@
 """Run `model.onnx`."""
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,23 +27,28 @@ def check_device(device: Literal["cpu", "cuda"]) -> None:
         )
 
 
+def session_of(onnx_model: bytes, device: Literal["cpu", "cuda"] = "cpu") -> Any:
+    check_device(device)
+    if device == "cuda":
+        onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # more threads spin while idle
+    options.log_severity_level = 3
+    # TF32 arithmetic would put a GPU's answers about 1e-3 from the CPU's.
+    provider = (_CUDA, {"use_tf32": 0}) if device == "cuda" else "CPUExecutionProvider"
+    session = onnxruntime.InferenceSession(onnx_model, options, providers=[provider])
+    # A provider that fails to load, or later to run, is replaced by the CPU with no error.
+    session.disable_fallback()
+    if device == "cuda" and _CUDA not in session.get_providers():
+        raise InputError("CUDA did not load: check the GPU, its driver, and the CUDA and cuDNN libraries")
+    return session
+
+
 class Runner:
     """An ONNX session that threads may share."""
 
     def __init__(self, onnx_model: bytes, device: Literal["cpu", "cuda"] = "cpu") -> None:
-        check_device(device)
-        if device == "cuda":
-            onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # more threads spin while idle
-        options.log_severity_level = 3
-        # TF32 arithmetic would put a GPU's answers about 1e-3 from the CPU's.
-        provider = (_CUDA, {"use_tf32": 0}) if device == "cuda" else "CPUExecutionProvider"
-        self._session = onnxruntime.InferenceSession(onnx_model, options, providers=[provider])
-        # A provider that fails to load, or later to run, is replaced by the CPU with no error.
-        self._session.disable_fallback()
-        if device == "cuda" and _CUDA not in self._session.get_providers():
-            raise InputError("CUDA did not load: check the GPU, its driver, and the CUDA and cuDNN libraries")
+        self._session = session_of(onnx_model, device)
         self._chunk_rows = _CHUNK_ROWS[device]
         self._outputs = self._session.get_outputs()[0].shape[1]
 

@@ -2,13 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import grpc
 
-from prognograph_core.limits import MAX_REQUEST_BYTES
+from prognograph_server.lanes import BusyError, Lane
 from prognograph_server.settings import ServerSettings
 
 _MOST_CALLS = 1024
@@ -18,10 +16,6 @@ _LONGEST_WAIT_FOR_QUIET = 1.0
 _LONGEST_UPLOAD_SECONDS = 60
 
 Context = grpc.aio.ServicerContext[Any, Any]
-
-
-class BusyError(Exception):
-    """The call is sound, and may be made again later."""
 
 
 class IdleError(Exception):
@@ -36,13 +30,16 @@ class StoppingError(Exception):
 class Admission:
     """Used only on the event loop's thread."""
 
-    def __init__(self, settings: ServerSettings, workers: ThreadPoolExecutor) -> None:
-        self._settings, self._workers = settings, workers
+    def __init__(self, settings: ServerSettings) -> None:
+        self._settings = settings
+        self.large = Lane("large requests", settings.workers, settings.max_queue)
+        # Graph and what-if queries have one thread of their own, so that they cannot hold up predictions.
+        self.queries = Lane("queries", 1, settings.max_queue)
         self.ready = self.open = True
-        self.calls = self.streams = self.queued = 0
+        self.calls = self.streams = 0
         # A batch that waits its turn is held back by flow control, and takes little memory.
         self.uploads = asyncio.Semaphore(_MOST_UPLOADS)
-        self._queued_bytes, self._last_refusal = 0, 0.0
+        self._last_refusal = 0.0
         # Calls that wait for their caller's next message, with when to give up and whether each is a stream.
         self._waiting: dict[asyncio.Task[Any], tuple[float, bool]] = {}
 
@@ -76,15 +73,6 @@ class Admission:
         finally:
             self._waiting.pop(task, None)
 
-    async def in_worker(self, work: Callable[[], bytes], size: int) -> bytes:
-        """The queue is bounded in bytes too, and so in time. A call that ends while it waits is dropped."""
-        if self.queued >= self._settings.max_queue or self._queued_bytes >= MAX_REQUEST_BYTES:
-            raise BusyError("the server's queue of large requests is full")
-        loop, future = asyncio.get_running_loop(), self._workers.submit(work)
-        self._enqueue(1, size)
-        future.add_done_callback(lambda _: loop.call_soon_threadsafe(self._enqueue, -1, -size))
-        return await asyncio.wrap_future(future)
-
     def end_idle(self) -> None:
         """End the calls whose callers have gone silent, and once the server is closed, every stream."""
         now = time.monotonic()
@@ -112,7 +100,3 @@ class Admission:
         if not self.open:
             self._last_refusal = time.monotonic()
             raise StoppingError
-
-    def _enqueue(self, calls: int, size: int) -> None:
-        self.queued += calls
-        self._queued_bytes += size

@@ -23,7 +23,16 @@ from prognograph_server.models import Models
 from prognograph_server.statuses import Failure, status_of
 
 _BATCHES = ("PredictBatch", "ModelInfer")
-_SEARCHES = ("GetGraph", "FindPaths")
+_QUERIES = (
+    "GetGraph",
+    "FindPaths",
+    "CheckSeparation",
+    "GetEquivalenceClass",
+    "IdentifyEffect",
+    "WhatIf",
+    "SamplePatients",
+    "FillMissing",
+)
 _PROBES = ("ServerLive", "ServerReady")  # these need no token, and answer while the server drains
 # Handing a call to a thread costs more than a small one does.
 _SMALL_BYTES = 8 * 2**10
@@ -62,7 +71,7 @@ class _Handler:
         self._parse = GetMessageClass(method.input_type).FromString
         self._most_bytes = MAX_REQUEST_BYTES if method.name in _BATCHES else MAX_ROW_BYTES
         self._turn = shared.admission.uploads if method.name in _BATCHES else contextlib.nullcontext()
-        self._asked, self._searches = _reader_of(method), method.name in _SEARCHES
+        self._asked, self._is_query = _reader_of(method), method.name in _QUERIES
 
     async def call(self, _: AsyncIterator[bytes], context: Context) -> bytes:
         # Apart, since aborting leaves this frame in a reference cycle, and it must not hold the request.
@@ -158,13 +167,10 @@ class _Handler:
                 raise LimitError(f"a {self._name} request takes at most {self._most_bytes:,} bytes")
             if size <= _MOST_BYTES_PARSED_AT_ONCE:
                 parse()
-            if (
-                size > _SMALL_BYTES
-                or explains
-                or self._searches
-                or not shared.models.is_ready(model, version)
-            ):
-                reply = await shared.admission.in_worker(
+            if self._is_query:
+                reply = await shared.admission.queries.run(work, size)
+            elif size > _SMALL_BYTES or explains or not shared.models.is_ready(model, version):
+                reply = await shared.admission.large.run(
                     work, size * (_COST_OF_EXPLAINING if explains else 1)
                 )
             elif shared.bursts.is_worth_joining():

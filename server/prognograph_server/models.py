@@ -14,6 +14,7 @@ from prognograph_core.errors import BundleError, NotFoundError, quoted, unknown_
 from prognograph_core.runner import check_device
 from prognograph_core.scorer import Scorer
 from prognograph_core.store import Pointer, Store
+from prognograph_core.whatif.network import CausalNetwork, no_mechanisms
 from prognograph_server.monitor import Monitor
 
 _MOST_PINNED = 8
@@ -27,6 +28,17 @@ class Loaded:
     stamp: int  # a store that was rebuilt has other models under the same numbers
     scorer: Scorer
     monitor: Monitor
+    _network: CausalNetwork | None
+
+    @property
+    def outcome(self) -> str:
+        return self.scorer.schema.outcome.name
+
+    @property
+    def network(self) -> CausalNetwork:
+        if self._network is None:
+            raise no_mechanisms(self.name, self.version)
+        return self._network
 
 
 class Models:
@@ -74,15 +86,14 @@ class Models:
             self._pinned = {key: pinned for key, pinned in self._pinned.items() if self._is_current(pinned)}
 
     def _follow(self, name: str, pointer: Pointer) -> None:
-        self.live = self.live | {
-            name: self._kept_or_loaded(self.live.get(name), name, pointer.version, "live")
-        }
-        shadow, self.shadows = (
-            self.shadows.get(name),
-            {key: own for key, own in self.shadows.items() if key != name or pointer.shadow},
-        )
+        live = self._kept_or_loaded(self.live.get(name), name, pointer.version, "live")
+        if live is not self.live.get(name):
+            self.live = self.live | {name: live}
+        shadow = self.shadows.get(name)
         if pointer.shadow:
             self.shadows = self.shadows | {name: self._kept_or_loaded(shadow, name, pointer.shadow, "shadow")}
+        elif shadow:
+            self.shadows = {key: own for key, own in self.shadows.items() if key != name}
         if self._pointers.get(name) != pointer:
             if runs := [decision for decision in self.store.history(name) if decision.is_retraining]:
                 self.retrainings = self.retrainings | {name: runs[-1]}
@@ -110,11 +121,13 @@ class Models:
             return self._pinned[name, version]
 
     def _load(self, name: str, version: str) -> Loaded:
-        stamp, scorer = self._stamp(name, version), Scorer(self.store.read(name, version), self._device)
+        stamp, bundle = self._stamp(name, version), self.store.read(name, version)
+        scorer = Scorer(bundle, self._device)
         # The first run is slow, and proves that the model runs at all.
         if not np.isfinite(scorer.run(np.full((1, len(scorer.schema.predictors)), np.nan))).all():
             raise BundleError(f"version {version} does not give finite predictions")
-        return Loaded(name, version, stamp, scorer, Monitor(scorer))
+        network = CausalNetwork(name, version, bundle) if bundle.mechanisms else None
+        return Loaded(name, version, stamp, scorer, Monitor(scorer), network)
 
     def _is_current(self, loaded: Loaded) -> bool:
         try:

@@ -3,12 +3,13 @@
 from collections.abc import Container, Sequence
 
 import numpy as np
-from google.protobuf.struct_pb2 import Struct
+from google.protobuf.struct_pb2 import Struct, Value
 
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_core.cells import Cell, Coded, Floats, Values
 from prognograph_core.errors import InputError, LimitError, quoted
 from prognograph_core.limits import MAX_BATCH_ROWS, MAX_COLUMNS
+from prognograph_core.whatif.questions import Between, Condition
 
 _SCALARS = ("number_value", "bool_value", "string_value", "null_value")
 
@@ -20,13 +21,28 @@ def row_cells(row: Struct) -> dict[str, Cell]:
     for name in fields:
         value = fields[name]
         # Most cells are numbers other than 0, and asking for a value's kind is slow.
-        if cell := value.number_value or value.string_value:
-            cells[name] = cell
-        elif (kind := value.WhichOneof("kind")) in _SCALARS:
-            cells[name] = None if kind == "null_value" else getattr(value, kind)
-        else:
-            raise InputError(f"column {quoted(name)} must be a number, string, boolean or null")
+        cells[name] = value.number_value or value.string_value or _cell(name, value)
     return cells
+
+
+def conditions(given: Struct) -> dict[str, Condition]:
+    check_width(len(given.fields))
+    found: dict[str, Condition] = {}
+    for name, value in given.fields.items():
+        if value.HasField("list_value"):
+            check_width(len(value.list_value.values))
+            found[name] = [_cell(name, item) for item in value.list_value.values]
+        elif value.HasField("struct_value"):
+            ends = {end: _cell(name, own) for end, own in value.struct_value.fields.items()}
+            numbers = {
+                end: own for end, own in ends.items() if isinstance(own, float) and end in Between._fields
+            }
+            if len(numbers) < max(len(ends), 1):
+                raise InputError(f"a range of column {quoted(name)} takes the numbers low and high")
+            found[name] = Between(**numbers)
+        else:
+            found[name] = _cell(name, value)
+    return found
 
 
 def column_cells(columns: Sequence[pb.InputColumn]) -> dict[str, Values]:
@@ -56,6 +72,12 @@ def check_length(rows: int) -> None:
 def check_new_column(name: str, table: Container[str]) -> None:
     if name in table:
         raise InputError(f"column {quoted(name)} is given twice")
+
+
+def _cell(name: str, value: Value) -> Cell:
+    if (kind := value.WhichOneof("kind")) not in _SCALARS:
+        raise InputError(f"column {quoted(name)} must be a number, string, boolean or null")
+    return None if kind == "null_value" else getattr(value, kind)
 
 
 def _values(name: str, column: pb.InputColumn) -> Floats | Coded:

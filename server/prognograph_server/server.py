@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
@@ -52,15 +51,15 @@ class Server:
         models.refresh()
         if not models.live:
             raise InputError("no model could be loaded: " + "; ".join(models.failing.values()))
-        self._workers = ThreadPoolExecutor(settings.workers)
-        admission = Admission(settings, self._workers)
-        self._shared = Shared(models, Metrics(models, lambda: admission.queued), admission, tokens)
+        admission = Admission(settings)
+        self._shared = Shared(models, Metrics(models, lambda: admission.large.queued), admission, tokens)
         self._faults: list[dict[str, object]] = []
         self._predictor = Predictor(models, self._shared.metrics)
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as undo:
-            undo.callback(self._workers.shutdown, cancel_futures=True)
+            undo.callback(self._shared.admission.large.close)
+            undo.callback(self._shared.admission.queries.close)
             self._start_metrics(undo)
             await self._start_grpc(undo)
             self._undo = undo.pop_all()

@@ -5,21 +5,19 @@ from collections.abc import Iterator
 from prognograph.packed import extend_fixed
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_core.cells import Floats
-from prognograph_core.errors import InputError
-from prognograph_core.graph import DEFAULT_PATHS, RELATIONS
 from prognograph_core.schema import Column
+from prognograph_server.causal_service import CausalService
 from prognograph_server.models import Loaded
 from prognograph_server.predicting import Answer, Predictor
 from prognograph_server.requests import column_cells, row_cells
 
-_RELATIONS = {pb.Relation.Value(f"RELATION_{name.upper()}"): name for name in RELATIONS}
 
-
-class Service:
+class Service(CausalService):
     """Each method has the name of its call. `handlers` adds statuses and metrics."""
 
     def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self._models = predictor, predictor.models
+        super().__init__(predictor.models)
+        self._predictor = predictor
 
     def Predict(self, request: pb.PredictRequest) -> pb.PredictResponse:
         reply = pb.PredictResponse()
@@ -50,9 +48,7 @@ class Service:
     def ListModels(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
         return pb.ListModelsResponse(
             models=[
-                pb.ModelSummary(
-                    name=name, version=model.version, outcome=model.scorer.manifest.columns.outcome.name
-                )
+                pb.ModelSummary(name=name, version=model.version, outcome=model.outcome)
                 for name, model in sorted(self._models.live.items())
             ]
         )
@@ -70,35 +66,6 @@ class Service:
             metrics={name: pb.Interval(**value.model_dump()) for name, value in manifest.metrics.items()},
             training_rows=manifest.rows,
             kappa=manifest.kappa,
-        )
-
-    def GetGraph(self, request: pb.GetGraphRequest) -> pb.GetGraphResponse:
-        model = self._models.get(request.model, request.version)
-        return pb.GetGraphResponse(
-            model=model.name,
-            version=model.version,
-            nodes=model.scorer.graph.nodes,
-            adjacency=[pb.Numbers(values=row) for row in model.scorer.graph.adjacency],
-            edges=[pb.Edge(**edge.model_dump()) for edge in model.scorer.graph.edges],
-        )
-
-    def GetRelatedNodes(self, request: pb.GetRelatedNodesRequest) -> pb.GetRelatedNodesResponse:
-        model = self._models.get(request.model, request.version)
-        if request.relation not in _RELATIONS:
-            raise InputError(f"relation must be one of {', '.join(map(pb.Relation.Name, _RELATIONS))}")
-        node = request.node or model.scorer.manifest.columns.outcome.name
-        nodes = model.scorer.graph.related(_RELATIONS[request.relation], node)
-        return pb.GetRelatedNodesResponse(model=model.name, version=model.version, nodes=nodes)
-
-    def FindPaths(self, request: pb.FindPathsRequest) -> pb.FindPathsResponse:
-        model = self._models.get(request.model, request.version)
-        target = request.target or model.scorer.manifest.columns.outcome.name
-        found = model.scorer.graph.paths(request.source, target, request.limit or DEFAULT_PATHS)
-        return pb.FindPathsResponse(
-            model=model.name,
-            version=model.version,
-            paths=[pb.Path(nodes=path) for path in found.paths],
-            truncated=found.truncated,
         )
 
     def _predict(self, request: pb.PredictRequest, reply: pb.PredictResponse) -> None:

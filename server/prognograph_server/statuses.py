@@ -8,7 +8,8 @@ from google.protobuf.message import DecodeError
 
 from prognograph_core.errors import BundleError, InputError, LimitError, NotFoundError
 from prognograph_server.access import UnauthenticatedError
-from prognograph_server.admission import BusyError, IdleError, StoppingError
+from prognograph_server.admission import IdleError, StoppingError
+from prognograph_server.lanes import BusyError
 from prognograph_server.logs import where_raised
 
 Failure: TypeAlias = tuple[grpc.StatusCode, str]

@@ -5,14 +5,19 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+from threadpoolctl import threadpool_limits
+
 from prognograph_core.bundle import Bundle
+from prognograph_core.cells import Floats
 from prognograph_core.graph import CausalGraph
 from prognograph_core.manifest import Manifest
 from prognograph_core.profile import profiles_of
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.fingerprints import fingerprints
 from prognograph_trainer.evaluation.validation import Validation
-from prognograph_trainer.model.job import Progress, ignore_progress
+from prognograph_trainer.mechanisms.fitting import MechanismFitter
+from prognograph_trainer.progress import Progress, ignore_progress
 from prognograph_trainer.report.page import render_report
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import Tuned, tune
@@ -42,8 +47,7 @@ def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
         "importance": tuned.importance,
         "profiles": profiles_of(cohort.schema, cohort.inputs, cohort.outcome),
     }
-    fitted_on = fingerprints(cohort.inputs, cohort.years)
-    return assembled(made, cohort, tuned.validation, tuned.graph, tuned.onnx_model, fitted_on)
+    return assembled(made, cohort, tuned.validation, tuned.graph, tuned.onnx_model, cohort.inputs)
 
 
 def assembled(
@@ -52,11 +56,21 @@ def assembled(
     validation: Validation,
     graph: CausalGraph,
     onnx_model: bytes,
-    fitted_on: bytes,
+    inputs: Floats,
 ) -> Bundle:
-    """`made` has the manifest's fields that say how the model was made."""
+    """`made` has the manifest's fields that say how the model was made. `inputs` is encoded for it."""
     data = {"study": cohort.study, "rows": validation.cohort.rows, "data_hash": cohort.data_hash()}
     manifest = Manifest.model_validate(
         made | data | validation.manifest_fields() | {"created": datetime.now(UTC)}
     )
-    return Bundle(manifest, graph, onnx_model, render_report(manifest, graph, validation), fitted_on)
+    cells = np.column_stack([inputs, cohort.known_outcome])
+    mechanisms = mechanisms_of(MechanismFitter(manifest.columns, graph, cells, cohort.weights))
+    report = render_report(manifest, graph, validation)
+    return Bundle(manifest, graph, onnx_model, report, fingerprints(inputs, cohort.years), mechanisms)
+
+
+def mechanisms_of(fitter: MechanismFitter) -> bytes:
+    from prognograph_trainer.mechanisms.export import export_mechanisms  # as late as `tune` loads ONNX
+
+    with threadpool_limits(1):
+        return export_mechanisms([fitter.fit(node) for node in range(len(fitter.schema.columns))])

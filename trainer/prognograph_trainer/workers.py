@@ -26,10 +26,9 @@ from typing import Any, Generic, TypeVar
 
 import joblib
 import psutil
-import torch
 from threadpoolctl import threadpool_limits
 
-from prognograph_trainer.model.job import Progress
+from prognograph_trainer.progress import Progress
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
@@ -50,7 +49,8 @@ def worker_count(cells: int) -> int:
 
 def use_one_thread() -> None:
     """Sums then round the same way wherever the work runs."""
-    torch.set_num_threads(1)
+    if torch := _torch():
+        torch.set_num_threads(1)
     threadpool_limits(1)
 
 
@@ -103,7 +103,7 @@ class Workers(Generic[Shared]):
     ) -> Future[Result]:
         """`trains_on` is the device, for work that takes gradients."""
         # Where there is a card, autograd has threads of its own, and refuses to run after a fork.
-        if self._processes and not (trains_on and torch.cuda.device_count()):
+        if self._processes and not (trains_on and _torch().cuda.device_count()):
             return self._processes.submit(_run_adopted, work, cost)
         return (self._card if trains_on == "cuda" else self._threads).submit(self._board.run, work, cost)
 
@@ -114,7 +114,8 @@ def started(shared: Shared, count: int) -> Iterator[Workers[Shared]]:
     board = _Board(shared)
     with ExitStack() as pools:
         # Thread counts belong to the whole process, so they are put back.
-        pools.callback(torch.set_num_threads, torch.get_num_threads())
+        if torch := _torch():
+            pools.callback(torch.set_num_threads, torch.get_num_threads())
         pools.enter_context(threadpool_limits(1))
         try:
             yield Workers(board, count, pools)
@@ -134,6 +135,11 @@ def finishing(futures: Collection[Future[Result]], tick: Callable[[], None]) -> 
 
 
 _adopted: _Board[Any]  # set only in a forked worker
+
+
+def _torch() -> Any:
+    """None unless the work has loaded it, which takes a second."""
+    return sys.modules.get("torch")
 
 
 def _can_fork() -> bool:

@@ -381,3 +381,197 @@ class Path(_message.Message):
     NODES_FIELD_NUMBER: _ClassVar[int]
     nodes: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, nodes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class CheckSeparationRequest(_message.Message):
+    __slots__ = ("model", "source", "target", "given", "version")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    GIVEN_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    source: str
+    target: str
+    given: _containers.RepeatedScalarFieldContainer[str]
+    version: str
+    def __init__(self, model: _Optional[str] = ..., source: _Optional[str] = ..., target: _Optional[str] = ..., given: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ...) -> None: ...
+
+class CheckSeparationResponse(_message.Message):
+    __slots__ = ("model", "version", "separated", "open_path")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    SEPARATED_FIELD_NUMBER: _ClassVar[int]
+    OPEN_PATH_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    separated: bool
+    open_path: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., separated: bool = ..., open_path: _Optional[str] = ...) -> None: ...
+
+class GetEquivalenceClassRequest(_message.Message):
+    __slots__ = ("model", "version")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+
+class GetEquivalenceClassResponse(_message.Message):
+    __slots__ = ("model", "version", "nodes", "edges")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    EDGES_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    edges: _containers.RepeatedCompositeFieldContainer[Edge]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., edges: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ...) -> None: ...
+
+class IdentifyEffectRequest(_message.Message):
+    __slots__ = ("model", "treatment", "outcome", "unobserved", "version")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TREATMENT_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    UNOBSERVED_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    treatment: str
+    outcome: str
+    unobserved: _containers.RepeatedScalarFieldContainer[str]
+    version: str
+    def __init__(self, model: _Optional[str] = ..., treatment: _Optional[str] = ..., outcome: _Optional[str] = ..., unobserved: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ...) -> None: ...
+
+class IdentifyEffectResponse(_message.Message):
+    __slots__ = ("model", "version", "method", "minimal", "optimal", "front_door", "open_path")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    MINIMAL_FIELD_NUMBER: _ClassVar[int]
+    OPTIMAL_FIELD_NUMBER: _ClassVar[int]
+    FRONT_DOOR_FIELD_NUMBER: _ClassVar[int]
+    OPEN_PATH_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    method: str
+    minimal: NodeSet
+    optimal: NodeSet
+    front_door: NodeSet
+    open_path: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., method: _Optional[str] = ..., minimal: _Optional[_Union[NodeSet, _Mapping]] = ..., optimal: _Optional[_Union[NodeSet, _Mapping]] = ..., front_door: _Optional[_Union[NodeSet, _Mapping]] = ..., open_path: _Optional[str] = ...) -> None: ...
+
+class NodeSet(_message.Message):
+    __slots__ = ("nodes",)
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, nodes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class WhatIfRequest(_message.Message):
+    __slots__ = ("model", "target", "given", "interventions", "patient", "counterfactual", "seed", "version")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    GIVEN_FIELD_NUMBER: _ClassVar[int]
+    INTERVENTIONS_FIELD_NUMBER: _ClassVar[int]
+    PATIENT_FIELD_NUMBER: _ClassVar[int]
+    COUNTERFACTUAL_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    target: str
+    given: _struct_pb2.Struct
+    interventions: _struct_pb2.Struct
+    patient: _struct_pb2.Struct
+    counterfactual: bool
+    seed: int
+    version: str
+    def __init__(self, model: _Optional[str] = ..., target: _Optional[str] = ..., given: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., interventions: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., patient: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., counterfactual: bool = ..., seed: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
+
+class WhatIfResponse(_message.Message):
+    __slots__ = ("model", "version", "target", "outputs", "baseline", "difference", "warnings")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    target: str
+    outputs: _containers.RepeatedCompositeFieldContainer[NamedInterval]
+    baseline: _containers.RepeatedCompositeFieldContainer[NamedInterval]
+    difference: _containers.RepeatedCompositeFieldContainer[NamedInterval]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., target: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., baseline: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., difference: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class NamedInterval(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: Interval
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[_Union[Interval, _Mapping]] = ...) -> None: ...
+
+class SamplePatientsRequest(_message.Message):
+    __slots__ = ("model", "rows", "interventions", "seed", "version")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    INTERVENTIONS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    rows: int
+    interventions: _struct_pb2.Struct
+    seed: int
+    version: str
+    def __init__(self, model: _Optional[str] = ..., rows: _Optional[int] = ..., interventions: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., seed: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
+
+class SamplePatientsResponse(_message.Message):
+    __slots__ = ("model", "version", "columns", "warnings")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    columns: _containers.RepeatedCompositeFieldContainer[InputColumn]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[InputColumn, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class FillMissingRequest(_message.Message):
+    __slots__ = ("model", "columns", "seed", "version")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    columns: _containers.RepeatedCompositeFieldContainer[InputColumn]
+    seed: int
+    version: str
+    def __init__(self, model: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[InputColumn, _Mapping]]] = ..., seed: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
+
+class FillMissingResponse(_message.Message):
+    __slots__ = ("model", "version", "cells")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: str
+    cells: _containers.RepeatedCompositeFieldContainer[FilledCell]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., cells: _Optional[_Iterable[_Union[FilledCell, _Mapping]]] = ...) -> None: ...
+
+class FilledCell(_message.Message):
+    __slots__ = ("row", "column", "value", "low", "high", "probability")
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    row: int
+    column: str
+    value: _struct_pb2.Value
+    low: float
+    high: float
+    probability: float
+    def __init__(self, row: _Optional[int] = ..., column: _Optional[str] = ..., value: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., probability: _Optional[float] = ...) -> None: ...

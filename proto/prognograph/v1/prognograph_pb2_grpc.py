@@ -79,6 +79,36 @@ class PrognographServiceStub(object):
                 request_serializer=prognograph_dot_v1_dot_prognograph__pb2.FindPathsRequest.SerializeToString,
                 response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.FindPathsResponse.FromString,
                 _registered_method=True)
+        self.CheckSeparation = channel.unary_unary(
+                '/prognograph.v1.PrognographService/CheckSeparation',
+                request_serializer=prognograph_dot_v1_dot_prognograph__pb2.CheckSeparationRequest.SerializeToString,
+                response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.CheckSeparationResponse.FromString,
+                _registered_method=True)
+        self.GetEquivalenceClass = channel.unary_unary(
+                '/prognograph.v1.PrognographService/GetEquivalenceClass',
+                request_serializer=prognograph_dot_v1_dot_prognograph__pb2.GetEquivalenceClassRequest.SerializeToString,
+                response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.GetEquivalenceClassResponse.FromString,
+                _registered_method=True)
+        self.IdentifyEffect = channel.unary_unary(
+                '/prognograph.v1.PrognographService/IdentifyEffect',
+                request_serializer=prognograph_dot_v1_dot_prognograph__pb2.IdentifyEffectRequest.SerializeToString,
+                response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.IdentifyEffectResponse.FromString,
+                _registered_method=True)
+        self.WhatIf = channel.unary_unary(
+                '/prognograph.v1.PrognographService/WhatIf',
+                request_serializer=prognograph_dot_v1_dot_prognograph__pb2.WhatIfRequest.SerializeToString,
+                response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.WhatIfResponse.FromString,
+                _registered_method=True)
+        self.SamplePatients = channel.unary_unary(
+                '/prognograph.v1.PrognographService/SamplePatients',
+                request_serializer=prognograph_dot_v1_dot_prognograph__pb2.SamplePatientsRequest.SerializeToString,
+                response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.SamplePatientsResponse.FromString,
+                _registered_method=True)
+        self.FillMissing = channel.unary_unary(
+                '/prognograph.v1.PrognographService/FillMissing',
+                request_serializer=prognograph_dot_v1_dot_prognograph__pb2.FillMissingRequest.SerializeToString,
+                response_deserializer=prognograph_dot_v1_dot_prognograph__pb2.FillMissingResponse.FromString,
+                _registered_method=True)
 
 
 class PrognographServiceServicer(object):
@@ -143,6 +173,48 @@ class PrognographServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckSeparation(self, request, context):
+        """Says whether the graph makes two nodes independent given others (d-separation).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEquivalenceClass(self, request, context):
+        """Gives the graph with only those directions that its independences settle.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def IdentifyEffect(self, request, context):
+        """Finds back-door and front-door sets for a treatment's effect.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WhatIf(self, request, context):
+        """Answers a conditional, interventional or counterfactual question.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SamplePatients(self, request, context):
+        """Draws synthetic patients.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FillMissing(self, request, context):
+        """Estimates each missing predictor from the rest of its row.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PrognographServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -185,6 +257,36 @@ def add_PrognographServiceServicer_to_server(servicer, server):
                     servicer.FindPaths,
                     request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.FindPathsRequest.FromString,
                     response_serializer=prognograph_dot_v1_dot_prognograph__pb2.FindPathsResponse.SerializeToString,
+            ),
+            'CheckSeparation': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckSeparation,
+                    request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.CheckSeparationRequest.FromString,
+                    response_serializer=prognograph_dot_v1_dot_prognograph__pb2.CheckSeparationResponse.SerializeToString,
+            ),
+            'GetEquivalenceClass': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEquivalenceClass,
+                    request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.GetEquivalenceClassRequest.FromString,
+                    response_serializer=prognograph_dot_v1_dot_prognograph__pb2.GetEquivalenceClassResponse.SerializeToString,
+            ),
+            'IdentifyEffect': grpc.unary_unary_rpc_method_handler(
+                    servicer.IdentifyEffect,
+                    request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.IdentifyEffectRequest.FromString,
+                    response_serializer=prognograph_dot_v1_dot_prognograph__pb2.IdentifyEffectResponse.SerializeToString,
+            ),
+            'WhatIf': grpc.unary_unary_rpc_method_handler(
+                    servicer.WhatIf,
+                    request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.WhatIfRequest.FromString,
+                    response_serializer=prognograph_dot_v1_dot_prognograph__pb2.WhatIfResponse.SerializeToString,
+            ),
+            'SamplePatients': grpc.unary_unary_rpc_method_handler(
+                    servicer.SamplePatients,
+                    request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.SamplePatientsRequest.FromString,
+                    response_serializer=prognograph_dot_v1_dot_prognograph__pb2.SamplePatientsResponse.SerializeToString,
+            ),
+            'FillMissing': grpc.unary_unary_rpc_method_handler(
+                    servicer.FillMissing,
+                    request_deserializer=prognograph_dot_v1_dot_prognograph__pb2.FillMissingRequest.FromString,
+                    response_serializer=prognograph_dot_v1_dot_prognograph__pb2.FillMissingResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -408,6 +510,168 @@ class PrognographService(object):
             '/prognograph.v1.PrognographService/FindPaths',
             prognograph_dot_v1_dot_prognograph__pb2.FindPathsRequest.SerializeToString,
             prognograph_dot_v1_dot_prognograph__pb2.FindPathsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckSeparation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/prognograph.v1.PrognographService/CheckSeparation',
+            prognograph_dot_v1_dot_prognograph__pb2.CheckSeparationRequest.SerializeToString,
+            prognograph_dot_v1_dot_prognograph__pb2.CheckSeparationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEquivalenceClass(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/prognograph.v1.PrognographService/GetEquivalenceClass',
+            prognograph_dot_v1_dot_prognograph__pb2.GetEquivalenceClassRequest.SerializeToString,
+            prognograph_dot_v1_dot_prognograph__pb2.GetEquivalenceClassResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def IdentifyEffect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/prognograph.v1.PrognographService/IdentifyEffect',
+            prognograph_dot_v1_dot_prognograph__pb2.IdentifyEffectRequest.SerializeToString,
+            prognograph_dot_v1_dot_prognograph__pb2.IdentifyEffectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WhatIf(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/prognograph.v1.PrognographService/WhatIf',
+            prognograph_dot_v1_dot_prognograph__pb2.WhatIfRequest.SerializeToString,
+            prognograph_dot_v1_dot_prognograph__pb2.WhatIfResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SamplePatients(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/prognograph.v1.PrognographService/SamplePatients',
+            prognograph_dot_v1_dot_prognograph__pb2.SamplePatientsRequest.SerializeToString,
+            prognograph_dot_v1_dot_prognograph__pb2.SamplePatientsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FillMissing(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/prognograph.v1.PrognographService/FillMissing',
+            prognograph_dot_v1_dot_prognograph__pb2.FillMissingRequest.SerializeToString,
+            prognograph_dot_v1_dot_prognograph__pb2.FillMissingResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -32,10 +32,18 @@ _MOST_CLASSES_CODED_AS_NUMBERS = 10
 Declared: TypeAlias = Literal["number", "category"] | None
 
 _NUMBER_LIKE = re.compile(r"[<>≤≥~=$€£(+−\- ]*[0-9][0-9.,' ]*[%)\-]?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d\d?(st|nd|rd|th|\.)?"
 _DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]?[a-z]{3}[- ]?\d\d(\d\d)?)"
-    r"([ t]\d\d?:.*)?"
+    r"([a-z]+day,? |[a-z]{3},? )?"
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(\d\d)?"
+    rf"|{_DAY}[-/ ]?[a-z]{{3,9}}\.?,?[-/ ]?\d{{4}}|{_DAY}[-/ ]?{_MONTH}[-/ ]?\d\d"
+    rf"|{_MONTH}[-/ ]{_DAY},?[-/ ]\d\d(\d\d)?|\d{{4}}[-/ ]?{_MONTH}[-/ ]?\d\d?)"
+    r"(,?[ t:]\d\d?:.*)?"
 )
+# As in ICD-9, where some codes are numbers and others start with a letter.
+_CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")
+_LEAST_CODES = 3
 
 
 @dataclass(frozen=True)
@@ -70,8 +78,12 @@ def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) 
         if len(counts) > len(levels)
         else ""
     )
-    column = Column(name=name, kind="category", levels=_in_order(levels))
-    return Typed(column, f"levels: {len(levels)}{rare}")
+    column = Column(name=name, kind="category", levels=in_order(levels))
+    is_mixed = declared is None and 0 < sum(map(bool, map(NUMBER.fullmatch, counts))) < len(counts)
+    return Typed(
+        column,
+        f"levels: {len(levels)}{rare}" + "; it mixes numbers and text, and all are read as levels" * is_mixed,
+    )
 
 
 def type_outcome(name: str, values: Values, declared: Declared) -> Column:
@@ -92,7 +104,7 @@ def type_outcome(name: str, values: Values, declared: Declared) -> Column:
             f"class {listed(rare)} of the outcome {quoted(name)} has fewer than {MIN_CLASS_ROWS} rows: "
             "merge it with another, drop its rows, or pass --numeric if the outcome is a quantity"
         )
-    return Column(name=name, kind="category", levels=_in_order(list(counts)))
+    return Column(name=name, kind="category", levels=in_order(list(counts)))
 
 
 def _type_numbers(name: str, present: Floats, declared: Declared, wanted: bool) -> Typed:
@@ -138,8 +150,16 @@ def _most(counts: Counter[str], pattern: re.Pattern[str]) -> bool:
 
 
 def _mostly_numbers(counts: Counter[str]) -> bool:
-    """A few bands such as 0, 1, 2, >2 are a category; a measurement has many values."""
-    return len(counts) > _MOST_CLASSES_CODED_AS_NUMBERS and _most(counts, _NUMBER_LIKE)
+    """A measurement with stray text. A few bands such as 0, 1, 2, >2 are a category, and so are codes."""
+    words = [level for level in counts if not NUMBER.fullmatch(level)]
+    if not _most(counts, _NUMBER_LIKE) or 2 * sum(map(bool, map(_CODE.fullmatch, words))) > max(
+        len(words), 2 * _LEAST_CODES - 1
+    ):
+        return False
+    numbers = counts.keys() - set(words)
+    is_stray = bool(words) and max(counts[word] for word in words) < MIN_LEVEL_ROWS
+    is_fine = bool(words) and sum("." in level for level in numbers) > 1
+    return len(counts) > _MOST_CLASSES_CODED_AS_NUMBERS or (len(numbers) > 2 and (is_stray or is_fine))
 
 
 def _mixed_column(name: str, values: Values) -> InputError:
@@ -156,7 +176,7 @@ def _mixed_column(name: str, values: Values) -> InputError:
     )
 
 
-def _in_order(levels: list[str]) -> tuple[str, ...]:
+def in_order(levels: list[str]) -> tuple[str, ...]:
     return tuple(
         sorted(
             levels,

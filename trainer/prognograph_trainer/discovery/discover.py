@@ -1,21 +1,30 @@
 """A causal graph for a table that has no outcome."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from prognograph_core.cells import Floats
-from prognograph_core.errors import InputError
+from prognograph_core.errors import InputError, LimitError
 from prognograph_core.graph import CausalGraph
+from prognograph_core.seeds import check_seed
 from prognograph_trainer import workers
 from prognograph_trainer.cohort.typed_table import TypedTable
-from prognograph_trainer.discovery.graph_search import RESAMPLES, GraphSearch, Method
+from prognograph_trainer.discovery.classical import ClassicalSearch
+from prognograph_trainer.discovery.edge_score import ScoreName
+from prognograph_trainer.discovery.independence import TestName
 from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.discovery.methods import RESAMPLES, Algorithm, Method
 from prognograph_trainer.discovery.publish import published_graph
-from prognograph_trainer.model.job import Progress, check_seed, ignore_progress
-from prognograph_trainer.model.nodes import Nodes
-from prognograph_trainer.model.views import View
+from prognograph_trainer.progress import Progress, ignore_progress
+
+MAX_RESAMPLES = 1000
+
+
+class _Search(Protocol):
+    def graph(self, number: int | None, heartbeat: Callable[[], None]) -> Floats: ...
 
 
 def discover(
@@ -24,26 +33,36 @@ def discover(
     knowledge: Knowledge | None = None,
     seed: int = 0,
     progress: Progress = ignore_progress,
+    *,
+    test: TestName | None = None,
+    score: ScoreName | None = None,
+    alpha: float | None = None,
+    resamples: int = RESAMPLES,
 ) -> CausalGraph:
-    """`order` searches on additive models. `joint` goes on to refine each node's model and search again."""
+    """With no resamples, edges have no stability."""
     check_seed(seed)
-    names = tuple(column.name for column in table.columns)
+    algorithm, names = Algorithm(method, test, score, alpha), tuple(column.name for column in table.columns)
     if len(names) < 2:
         raise InputError("a graph needs two columns that vary")
+    if not 0 <= resamples <= MAX_RESAMPLES:
+        raise LimitError(f"--resamples must be from 0 to {MAX_RESAMPLES:,}, not {resamples:,}")
     knowledge = knowledge or Knowledge()
     knowledge.check_names(names, table.unused)
-    nodes = Nodes.of(table.columns)
-    view = View.learnt_on(nodes, table.cells, np.arange(len(table.cells)))
-    search = GraphSearch(view, knowledge, seed, lambda: None, method, has_outcome=False)
-    with workers.started(search, workers.worker_count(table.cells.size)) as pool:
-        numbers = [None, *range(RESAMPLES)]
-        futures = [pool.submit(partial(_strengths, number), 1 / len(numbers)) for number in numbers]
+    search: _Search
+    if algorithm.is_classical:
+        search = ClassicalSearch.of(table, algorithm, knowledge, seed)
+    else:
+        from prognograph_trainer.discovery.graph_search import GraphSearch  # it loads torch
+
+        search = GraphSearch.of(table, method, knowledge, seed)
+    numbers = [None, *range(resamples)]
+    with workers.started(search, min(workers.worker_count(table.cells.size), len(numbers))) as pool:
+        futures = [pool.submit(partial(_graph, number), 1 / len(numbers)) for number in numbers]
         for future in workers.finishing(futures, lambda: progress(pool.done)):
             future.result()
-    graphs = nodes.in_table_order(np.stack([future.result() for future in futures]))
+    graphs = np.stack([future.result() for future in futures])
     return published_graph(names, graphs[0], graphs[1:])
 
 
-def _strengths(resample: int | None, search: GraphSearch, progress: Progress) -> Floats:
-    search = replace(search, heartbeat=partial(progress, 0))
-    return search.on_all_rows().strengths if resample is None else search.on_resample(resample)
+def _graph(number: int | None, search: _Search, progress: Progress) -> Floats:
+    return search.graph(number, partial(progress, 0))

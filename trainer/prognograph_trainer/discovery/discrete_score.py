@@ -9,14 +9,14 @@ from functools import cache
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import gammaln
 
 from prognograph_core.cells import Floats
+from prognograph_core.node_sets import mask_of, nodes_in
+from prognograph_trainer.discovery.contingency import log_evidence
 from prognograph_trainer.discovery.sample import Variable
-from prognograph_trainer.discovery.score import Family, mask_of, nodes_in
+from prognograph_trainer.discovery.score import Family
 from prognograph_trainer.discovery.term_score import Prices, TermScore
 
-_PRIOR_ROWS = 1.0
 _MOST_ITERATIONS = 25
 _LEAST_PROGRESS = 0.05
 
@@ -78,10 +78,7 @@ class DiscreteScore:
             if settings > len(cells):
                 return -math.inf
         counts = np.bincount(cells, minlength=settings * self._classes).reshape(settings, -1)
-        row, cell = _PRIOR_ROWS / settings, _PRIOR_ROWS / counts.size
-        evidence = (gammaln(counts + cell) - gammaln(cell)).sum() - (
-            gammaln(counts.sum(1) + row) - gammaln(row)
-        ).sum()
+        evidence = log_evidence(counts, counts.size).sum() - log_evidence(counts.sum(1), settings).sum()
         return float(evidence) - self._prices.parent * parents.bit_count()
 
     def _fit_logistic(self, terms: tuple[int, ...]) -> Family:

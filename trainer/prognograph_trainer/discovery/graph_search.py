@@ -1,22 +1,21 @@
 """How hard to search: for the published graph, inside a fold, and on a resample."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prognograph_core.cells import Floats
+from prognograph_trainer.cohort import TypedTable
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.discovery.methods import Method, resample
 from prognograph_trainer.discovery.node_models import NodeModels
-from prognograph_trainer.discovery.sample import MOST_ROWS, variables_of
+from prognograph_trainer.discovery.sample import variables_of
 from prognograph_trainer.discovery.structure import Structure, learn_structure
+from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.views import View
 
-Method: TypeAlias = Literal["joint", "order"]
-
-RESAMPLES = 20
 _RESTARTS = 10
 _BEAM = 48
 # The outcome's equation is the prediction, so it is worth a wider look.
@@ -33,6 +32,17 @@ class GraphSearch:
     heartbeat: Callable[[], None]
     method: Method = "joint"
     has_outcome: bool = True
+
+    @classmethod
+    def of(cls, table: TypedTable, method: Method, knowledge: Knowledge, seed: int) -> "GraphSearch":
+        view = View.learnt_on(Nodes.of(table.columns), table.cells, np.arange(len(table.cells)))
+        return cls(view, knowledge, seed, lambda: None, method, has_outcome=False)
+
+    def graph(self, number: int | None, heartbeat: Callable[[], None]) -> Floats:
+        """In the table's order: of a resample, or with no number, of all the rows."""
+        search = replace(self, heartbeat=heartbeat)
+        strengths = search.on_all_rows().strengths if number is None else search.on_resample(number)
+        return self.view.scaler.nodes.in_table_order(strengths)
 
     def on_all_rows(self) -> Structure:
         generator = np.random.default_rng([self.seed, 0, 2])
@@ -53,9 +63,7 @@ class GraphSearch:
 
     def on_resample(self, number: int) -> Floats:
         """The graph of a random half of the rows. Directions that the data leave open fall at random."""
-        generator = np.random.default_rng([self.seed, number, 3])
-        rows = generator.permutation(self.view.rows)
-        half = rows[: min(len(rows), MOST_ROWS) // 2]
+        half, generator = resample(len(self.view.rows), self.seed, number)
         return learn_structure(
             self._models(half), self._beams(), 0, generator, self.heartbeat, shuffled=True
         ).strengths

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Self
 
 import networkx as nx
@@ -11,10 +12,15 @@ from pydantic import BaseModel, BeforeValidator, model_validator
 
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 from prognograph_core.graph import check_acyclic
+from prognograph_core.node_sets import mask_of
+from prognograph_core.pdag import Pdag
 
 
 def _split_arrow(edge: object) -> object:
-    return [name.strip() for name in edge.split("->")] if isinstance(edge, str) else edge
+    ends = [name.strip() for name in edge.split("->")] if isinstance(edge, str) else edge
+    if not (isinstance(ends, list | tuple) and len(ends) == 2 and all(isinstance(end, str) for end in ends)):
+        raise ValueError("write an edge as cause -> effect")
+    return ends
 
 
 Arrow = Annotated[tuple[str, str], BeforeValidator(_split_arrow)]
@@ -26,6 +32,38 @@ class Constraints:
 
     allowed: NDArray[np.bool_]
     required: NDArray[np.bool_]
+
+    @cached_property
+    def allowed_sets(self) -> list[int]:
+        """Each node's possible parents."""
+        return [mask_of(np.flatnonzero(column)) for column in self.allowed.T]
+
+    @cached_property
+    def required_sets(self) -> list[int]:
+        return [mask_of(np.flatnonzero(column)) for column in self.required.T]
+
+    def orient(self, pdag: Pdag) -> bool:
+        """Direct the edges that may point only one way, required ones first, and say if there were any."""
+        allowed = self.allowed_sets
+        one_way = [
+            (source, target)
+            for a, b in pdag.lines()
+            for source, target in ((a, b), (b, a))
+            if not allowed[source] >> target & 1
+        ]
+        for source, target in sorted(one_way, key=lambda arrow: not self.required[arrow]):
+            if pdag.may_orient(source, target):
+                pdag.orient(source, target)
+            else:
+                pdag.remove(source, target)
+        return bool(one_way)
+
+    def class_of(self, dag: Pdag) -> Pdag:
+        """An edge is directed if the data or the knowledge settle it."""
+        pattern = dag.equivalence_class()
+        if self.orient(pattern):
+            pattern.close()
+        return pattern
 
 
 class Knowledge(BaseModel, frozen=True, extra="forbid"):
@@ -83,6 +121,10 @@ class Knowledge(BaseModel, frozen=True, extra="forbid"):
         for source, target in self.required:
             required[place[source], place[target]] = True
         return Constraints((allowed & ~required.T) | required, required)
+
+    def later_than(self, name: str) -> set[str]:
+        tier_of = self._tier_of()
+        return {other for other, tier in tier_of.items() if tier > tier_of.get(name, len(self.tiers))}
 
     def _tier_of(self) -> dict[str, int]:
         return {name: tier for tier, names in enumerate(self.tiers) for name in names}

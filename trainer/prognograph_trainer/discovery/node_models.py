@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from prognograph_core.cells import Floats
+from prognograph_core.node_sets import mask_of, nodes_in
 from prognograph_trainer.discovery.discrete_score import DiscreteScore
 from prognograph_trainer.discovery.knowledge import Constraints
 from prognograph_trainer.discovery.moments import Moments
 from prognograph_trainer.discovery.ridges import Ridge
 from prognograph_trainer.discovery.sample import Variable
-from prognograph_trainer.discovery.score import NodeScore, mask_of, nodes_in
+from prognograph_trainer.discovery.score import NodeScore
 from prognograph_trainer.discovery.term_score import Prices, TermScore, TermSet
 
 _MOST_UNSCREENED_NODES = 50
@@ -35,8 +36,7 @@ class _Term(NamedTuple):
 class NodeModels:
     def __init__(self, variables: Sequence[Variable], constraints: Constraints) -> None:
         self.variables = variables
-        self.allowed = [mask_of(np.flatnonzero(column)) for column in constraints.allowed.T]
-        self.required = [mask_of(np.flatnonzero(column)) for column in constraints.required.T]
+        self.allowed, self.required = constraints.allowed_sets, constraints.required_sets
         self.prices = [Prices.of(variable, len(variables)) for variable in variables]
 
     def additive(self, heartbeat: Callable[[], None]) -> list[NodeModel]:

@@ -26,18 +26,23 @@ def acyclic_part(weights: Floats, threshold: float, required: NDArray[np.bool_] 
 
 
 def published_graph(names: tuple[str, ...], adjacency: Floats, resampled: Floats) -> CausalGraph:
-    """adjacency: [d, d]; resampled: [resamples, d, d], the graphs learnt on parts of the rows."""
-    forwards = (resampled != 0).sum(axis=0)
+    """adjacency: [d, d]; resampled: [resamples, d, d], the graphs learnt on parts of the rows.
+
+    An undirected edge is set both ways, and counts half for each direction.
+    """
+    found = resampled != 0
+    forwards = (found * np.where(found.mT, 0.5, 1)).sum(axis=0)
     either = forwards + forwards.T
     edges = (
         Edge(
             source=names[i],
             target=names[j],
-            directed=True,
+            directed=not adjacency[j, i],
             weight=adjacency[i, j],
-            stability=either[i, j] / len(resampled),
-            direction_stability=forwards[i, j] / max(either[i, j], 1),
+            stability=either[i, j] / len(resampled) if len(resampled) else None,
+            direction_stability=forwards[i, j] / max(either[i, j], 1) if len(resampled) else None,
         )
         for i, j in np.argwhere(adjacency)
+        if i < j or not adjacency[j, i]
     )
-    return CausalGraph(nodes=names, adjacency=tuple(map(tuple, adjacency.tolist())), edges=tuple(edges))
+    return CausalGraph.of(names, edges)

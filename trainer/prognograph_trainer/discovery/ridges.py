@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognograph_core.cells import Floats
+from prognograph_core.node_sets import mask_of, nodes_in
 from prognograph_trainer.cohort.sampling import thinned
 from prognograph_trainer.discovery.sample import Variable
-from prognograph_trainer.discovery.score import mask_of, nodes_in
 from prognograph_trainer.discovery.term_score import Prices
 
 # Radians for each standard deviation. A frequency between two of these still correlates 0.93 with one.

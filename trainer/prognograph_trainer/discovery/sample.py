@@ -7,14 +7,11 @@ from numpy.typing import NDArray
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort.sampling import Rows, thinned
+from prognograph_trainer.discovery.columns import MOST_CODED_VALUES, MOST_DEVIATIONS, MOST_LEVELS
 from prognograph_trainer.model.views import View
 
 MOST_ROWS = 10_000
-# A number with this few values is a code or a grade, and a normal likelihood would misjudge it.
-_MOST_CODED_VALUES = 5
-_MOST_LEVELS = 24
 _MOST_TARGET_LEVELS = 8
-_MOST_DEVIATIONS = 6.0
 
 
 @dataclass(frozen=True)
@@ -41,9 +38,9 @@ def variables_of(view: View, rows: Rows) -> list[Variable]:
 
 def _number(value: Floats, terms: Floats, observed: NDArray[np.bool_]) -> Variable:
     # The network's soft clip would bend a straight line, and the search would see a direction in it.
-    terms = np.vstack([value.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), terms[1:]], dtype=np.float64)
+    terms = np.vstack([value.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS), terms[1:]], dtype=np.float64)
     distinct = np.unique(value[observed])
-    if len(distinct) > _MOST_CODED_VALUES:
+    if len(distinct) > MOST_CODED_VALUES:
         return Variable(observed, _centred(terms, observed), terms[:1], None, is_category=False)
     codes = (np.searchsorted(distinct, value) + 1) * observed
     terms = terms[: max(len(distinct) - 1, 1)]
@@ -51,9 +48,9 @@ def _number(value: Floats, terms: Floats, observed: NDArray[np.bool_]) -> Variab
 
 
 def _category(slot: Rows) -> Variable:
-    levels = np.arange(1, np.clip(slot.max(), 1, _MOST_LEVELS) + 1)
+    levels = np.arange(1, np.clip(slot.max(), 1, MOST_LEVELS) + 1)
     terms = _centred((slot == levels[:, None]).astype(float), slot > 0)
-    return Variable(slot > 0, terms, _targets(slot), slot.clip(max=_MOST_LEVELS + 1), is_category=True)
+    return Variable(slot > 0, terms, _targets(slot), slot.clip(max=MOST_LEVELS + 1), is_category=True)
 
 
 def _targets(codes: Rows) -> Floats:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from prognograph_core.cells import Floats
+from prognograph_trainer.discovery.methods import LEAST_STRENGTH
 from prognograph_trainer.discovery.node_models import NodeModel, NodeModels
 from prognograph_trainer.discovery.order_search import OrderSearch
 from prognograph_trainer.discovery.ridges import RidgeFinder
 from prognograph_trainer.discovery.score import Family
 
-# A required edge is in the graph, and in the model, even if the data give it no weight.
-_LEAST_STRENGTH = 0.01
 RIDGES = 3
 
 
@@ -77,5 +76,5 @@ def _strengths(families: dict[int, Family], models: Sequence[NodeModel]) -> Floa
             term for term, owners in enumerate(regression.terms.owners) if not owners & ~family.parents
         ]
         for parent, strength in regression.strengths(family.terms or every_term).items():
-            strengths[parent, node] = max(strength, _LEAST_STRENGTH)
+            strengths[parent, node] = max(strength, LEAST_STRENGTH)
     return strengths

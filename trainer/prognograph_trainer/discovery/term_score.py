@@ -14,8 +14,9 @@ import numpy as np
 from scipy.stats import entropy
 
 from prognograph_core.cells import Floats
+from prognograph_core.node_sets import nodes_in
 from prognograph_trainer.discovery.sample import Variable
-from prognograph_trainer.discovery.score import Family, nodes_in
+from prognograph_trainer.discovery.score import Family
 
 _MOST_TERMS = 40
 _LEAST_NEW_VARIANCE = 0.005

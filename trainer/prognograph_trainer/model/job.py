@@ -1,24 +1,11 @@
 """What any fit is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
-from prognograph_core.errors import InputError
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split
-
-# Told what share of a piece of work is done. It may raise, to cancel the work.
-Progress: TypeAlias = Callable[[float], None]
-
-
-def ignore_progress(done: float) -> None:
-    pass
-
-
-def check_seed(seed: int) -> None:
-    if not 0 <= seed < 2**32:
-        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+from prognograph_trainer.progress import Progress, ignore_progress
 
 
 @dataclass(frozen=True)

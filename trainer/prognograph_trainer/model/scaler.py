@@ -4,17 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import ndtri
 from torch import Tensor, nn
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
 from prognograph_trainer.cohort.sampling import thinned
+from prognograph_trainer.cohort.scaling import (
+    KNOTS,
+    MOST_DEVIATIONS,
+    centre_and_scale,
+    distinct_of,
+    normal_scores,
+)
 from prognograph_trainer.model.nodes import Nodes
 
 TERMS = 6
-_KNOTS = 16
-_MOST_DEVIATIONS = 20.0
 # Terms 2 to 5 are sin(frequency × normal score + phase): ever finer bends.
 _FREQUENCIES = (1.0, 1.5, 2.2, 3.0)
 _PHASES = (np.pi / 2, 0.0, np.pi / 2, 0.0)
@@ -56,16 +60,16 @@ class Scaler(nn.Module):
         numbers, categories = present[: nodes.numbers], present[nodes.numbers :]
         self._keep("places", nodes.places, torch.long)
 
-        centre, scale = np.reshape([_centre_and_scale(values) for values in numbers], (-1, 2)).T
+        centre, scale = np.reshape([centre_and_scale(values) for values in numbers], (-1, 2)).T
         self._keep("centre", centre[:, None], torch.double)
         self._keep("scale", scale[:, None], torch.double)
-        curves = [_normal_scores((v - c) / s) for v, c, s in zip(numbers, centre, scale, strict=True)]
-        knots, scores = np.reshape(curves, (-1, 2, _KNOTS)).transpose(1, 0, 2)
+        curves = [normal_scores((v - c) / s) for v, c, s in zip(numbers, centre, scale, strict=True)]
+        knots, scores = np.reshape(curves, (-1, 2, KNOTS)).transpose(1, 0, 2)
         self._keep("knots", knots[:, :-1, None])
         self._keep("widths", np.diff(knots).clip(1e-3)[:, :, None])
         self._keep("first_score", scores[:, :1, None])
         self._keep("rises", np.diff(scores)[:, None, :])
-        distinct = np.array([len(_distinct(values)) for values in numbers])
+        distinct = np.array([len(distinct_of(values)) for values in numbers])
         self._keep("term_used", (np.arange(TERMS) < distinct[:, None] - 1)[:, :, None])
 
         sizes = [len(column.levels) + 1 for column in nodes.categories]
@@ -93,7 +97,7 @@ class Scaler(nn.Module):
         if nodes.numbers:
             # In float64, since a large offset or one absurd cell would swamp a float32.
             z = (cells[: nodes.numbers] - self.centre) / self.scale
-            z = z.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).to(dtype)
+            z = z.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).to(dtype)
             terms = self._terms(z[:, None]) * observed[: nodes.numbers, None]
             values.append(z)
         if nodes.categories:
@@ -121,7 +125,7 @@ class Scaler(nn.Module):
         if self.nodes.classes:
             return outcome
         z = (outcome - self.centre[self.nodes.outcome].item()) / self.scale[self.nodes.outcome].item()
-        return z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        return z.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
 
     def _terms(self, z: Tensor) -> Tensor:
         """[numbers, 1, b] -> [numbers, TERMS, b]"""
@@ -137,38 +141,6 @@ class Scaler(nn.Module):
 def soft_clip(z: Tensor) -> Tensor:
     """Nearly z within two deviations, and never past five."""
     return z / torch.sqrt(1 + (z / 5) ** 2)
-
-
-def _distinct(ordered: Floats) -> Floats:
-    return ordered[np.flatnonzero(np.diff(ordered, prepend=-np.inf))]
-
-
-def _centre_and_scale(values: Floats) -> tuple[float, float]:
-    """Mean and deviation, after pulling in the cells that lie far beyond the rest."""
-    distinct = _distinct(values)
-    if len(distinct) < 2:
-        return 0.0, 1.0
-    if len(distinct) == 2:
-        # Standardising a rare flag would blow it up into an outlier.
-        span = distinct[1] - distinct[0]
-        share = np.mean(values == distinct[1])
-        return distinct[0] + share * span, span * max(np.sqrt(share * (1 - share)), 1 / 3)
-    middle = np.median(values)
-    reach = 4 * np.quantile(np.abs(values - middle)[values != middle], 0.9, method="lower")
-    tamed = np.clip((values - middle) / reach, -1, 1)
-    return middle + reach * tamed.mean(), reach * tamed.std()
-
-
-def _normal_scores(z: Floats) -> Floats:
-    """Ordered z -> [2, _KNOTS]: knots and their scores. A knot is a mean, never one patient's value."""
-    if len(z) < MIN_LEVEL_ROWS:
-        return np.zeros((2, _KNOTS))
-    edges = np.append(np.searchsorted(z, _distinct(z)), len(z))
-    scores = np.repeat(ndtri((edges[:-1] + edges[1:]) / (2 * len(z))), np.diff(edges))  # ties share a rank
-    points = np.stack([z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), scores])
-    groups = np.array_split(points, min(_KNOTS, len(z) // MIN_LEVEL_ROWS), axis=1)
-    means = np.stack([group.mean(axis=1) for group in groups], axis=1)
-    return np.pad(means, [(0, 0), (0, _KNOTS - len(groups))], mode="edge")
 
 
 def _level_table(codes: Floats, size: int) -> Floats:

@@ -5,12 +5,12 @@ from torch import Tensor
 
 from prognograph_trainer.model import capture
 from prognograph_trainer.model.feed import Feed, Round
-from prognograph_trainer.model.job import Progress
 from prognograph_trainer.model.lagrangian import Lagrangian
 from prognograph_trainer.model.network import StackedNetwork
 from prognograph_trainer.model.optimiser import Adam
 from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.stopping import Stopping
+from prognograph_trainer.progress import Progress
 
 
 def train_stack(

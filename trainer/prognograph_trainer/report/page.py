@@ -1,9 +1,6 @@
 """Fill in the report's template."""
 
-from functools import cache
-
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from prognograph_core import graph_svg as drawing
@@ -12,6 +9,7 @@ from prognograph_core.manifest import Manifest
 from prognograph_trainer.evaluation.validation import Validation, shown_outputs
 from prognograph_trainer.report import breakdowns, figures, wording
 from prognograph_trainer.report.chart import extent
+from prognograph_trainer.report.templating import template
 from prognograph_trainer.report.verdict import verdict_on
 
 _MOST_CLASSES_DRAWN = 6
@@ -27,7 +25,12 @@ def render_report(manifest: Manifest, graph: CausalGraph, validation: Validation
     forward = validation.forward and breakdowns.by_year(validation, validation.forward.model, cohort.truth)
     # These drawings escape the names in them.
     whole = Markup(drawing.graph_svg(graph, outcome, near if len(graph.nodes) > _MOST_NODES_DRAWN else None))
-    return _template().render(
+    return template("page.html").render(
+        metric_names=wording.METRIC_NAMES,
+        own_name=figures.OWN_NAME,
+        least_rows=breakdowns.LEAST_ROWS,
+        unstable=drawing.UNSTABLE,
+        unsure_direction=drawing.UNSURE_DIRECTION,
         manifest=manifest,
         cohort=cohort,
         validation=validation,
@@ -55,24 +58,3 @@ def render_report(manifest: Manifest, graph: CausalGraph, validation: Validation
             (e for e in graph.edges if outcome in (e.source, e.target)), key=lambda e: -e.weight
         ),
     )
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader("prognograph_trainer.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"interval": wording.with_interval, "share": wording.share, "count": "{:,}".format}
-    environment.globals |= {
-        "zip": zip,
-        "metric_names": wording.METRIC_NAMES,
-        "own_name": figures.OWN_NAME,
-        "least_rows": breakdowns.LEAST_ROWS,
-        "unstable": drawing.UNSTABLE,
-        "unsure_direction": drawing.UNSURE_DIRECTION,
-    }
-    return environment.get_template("page.html")

@@ -11,17 +11,17 @@ from prognograph_core.cells import Floats
 from prognograph_core.decisions import Action, Candidate, CandidateName, Decision, Evidence
 from prognograph_core.errors import InputError
 from prognograph_core.profile import profiles_of
+from prognograph_core.reading import Reading
 from prognograph_core.runner import Runner
 from prognograph_core.store import Store
 from prognograph_core.tables import read_table
 from prognograph_trainer import pipeline
-from prognograph_trainer.cohort.fingerprints import fingerprints
 from prognograph_trainer.cohort.typed_table import check_column
 from prognograph_trainer.evaluation.calibration import calibration
 from prognograph_trainer.evaluation.metrics import conformal_margin, differences, discrimination, metrics
 from prognograph_trainer.evaluation.validation import Predicted, Validation, shown_outputs
 from prognograph_trainer.export import check_agreement
-from prognograph_trainer.model.job import Progress, ignore_progress
+from prognograph_trainer.progress import Progress, ignore_progress
 from prognograph_trainer.retraining import policy, trial
 from prognograph_trainer.retraining.drift import drift_of, faults_in
 from prognograph_trainer.retraining.intake import Intake, digest_of, take_in
@@ -39,6 +39,7 @@ def retrain(
     device: Device = "auto",
     ray: str | None = None,
     progress: Progress = ignore_progress,
+    reading: Reading | None = None,
 ) -> Decision | None:
     """Returns what was decided, or None if these data were decided on before. A failure is recorded too.
 
@@ -48,7 +49,8 @@ def retrain(
         version = store.live_version(name)
         try:
             tables = {
-                str(file): read_table(Path(file)) for file in {Path(f).resolve(): f for f in files}.values()
+                str(file): read_table(file, reading)
+                for file in {Path(f).resolve(): f for f in files}.values()
             }
             data = digest_of(tables, tuple(accept))
             if any(past.data == data and past.action != "failed" for past in store.history(name)):
@@ -172,6 +174,7 @@ class _Run:
         profiles = profiles_of(manifest.columns, intake.live_inputs, intake.cohort.outcome)
         made = dict(manifest) | {"recalibrates": self.version, "profiles": profiles}
         made["settings"] = manifest.settings | {"baselines": list(self.settings.baselines)}
-        fitted_on = fingerprints(intake.live_inputs, intake.cohort.years)
         validation = Validation(new, folds, Predicted(held_out, baselines))
-        return pipeline.assembled(made, intake.cohort, validation, self.live.graph, onnx_model, fitted_on)
+        return pipeline.assembled(
+            made, intake.cohort, validation, self.live.graph, onnx_model, intake.live_inputs
+        )

@@ -10,8 +10,8 @@ from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.cohort.splits import Split, deal, split_of
 from prognograph_trainer.discovery.structure import Structure
-from prognograph_trainer.model.job import Progress
 from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.progress import Progress
 from prognograph_trainer.retraining.recalibration import Recalibration
 from prognograph_trainer.tuning.fits import FoldResult
 from prognograph_trainer.tuning.plan import Plan

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from concurrent.futures import Future
 
-from prognograph_trainer.model.job import Progress
+from prognograph_trainer.progress import Progress
 from prognograph_trainer.tuning.checkpoints import Checkpoints
 from prognograph_trainer.tuning.sizing import even_parts
 from prognograph_trainer.tuning.units import Arrays, Executor, Task, Unit, Workload

@@ -9,7 +9,7 @@ import ray
 import torch
 
 from prognograph_core.errors import InputError
-from prognograph_trainer.model.job import ignore_progress
+from prognograph_trainer.progress import ignore_progress
 from prognograph_trainer.tuning.sizing import Capacity
 from prognograph_trainer.tuning.units import Arrays, Executor, Unit, Workload
 from prognograph_trainer.workers import use_one_thread

@@ -14,7 +14,7 @@ from prognograph_trainer.cohort.splits import (
     final_splits,
     forward_splits,
 )
-from prognograph_trainer.discovery.graph_search import RESAMPLES
+from prognograph_trainer.discovery.methods import RESAMPLES
 from prognograph_trainer.discovery.sample import MOST_ROWS
 from prognograph_trainer.discovery.structure import Structure
 from prognograph_trainer.model.settings import Schedule

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from prognograph_core.errors import InputError
-from prognograph_trainer.model.job import Progress
+from prognograph_trainer.progress import Progress
 from prognograph_trainer.tuning import ray_cluster
 from prognograph_trainer.tuning.checkpoints import Checkpoints
 from prognograph_trainer.tuning.dispatch import Dispatch

@@ -17,8 +17,9 @@ from prognograph_trainer.evaluation.truth import Truth
 from prognograph_trainer.evaluation.validation import Predicted, Validation
 from prognograph_trainer.model import paper
 from prognograph_trainer.model.ensemble import Ensemble
-from prognograph_trainer.model.job import Job, Progress, ignore_progress
+from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.settings import Schedule
+from prognograph_trainer.progress import Progress, ignore_progress
 from prognograph_trainer.tuning.dispatch import Dispatch
 from prognograph_trainer.tuning.fits import FoldResult, ensemble_of, table_adjacency
 from prognograph_trainer.tuning.plan import Plan

@@ -9,7 +9,8 @@ import numpy as np
 
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split
-from prognograph_trainer.model.job import Job, Progress
+from prognograph_trainer.model.job import Job
+from prognograph_trainer.progress import Progress
 from prognograph_trainer.tuning.sizing import Capacity, StackShape
 
 # One split's result. Plain arrays, so that it is saved and read back with no pickle.

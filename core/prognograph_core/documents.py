@@ -1,0 +1,36 @@
+"""Open a small file that a person wrote, and put its name on any error in reading it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from prognograph_core.errors import InputError, LimitError
+
+
+@contextmanager
+def document(path: Path, most_bytes: int) -> Iterator[bytes]:
+    if not path.is_file():
+        raise InputError(f"no such file: {path}")
+    if path.stat().st_size > most_bytes:
+        raise LimitError(f"{path} is larger than the limit of {most_bytes:,} bytes")
+    with named(path):
+        yield path.read_bytes()
+
+
+@contextmanager
+def named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(
+            f"{f'item {part + 1}' if isinstance(part, int) else part}: " for part in first["loc"][:3]
+        )
+        problem = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
+        raise InputError(f"{path}: {where}{problem}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text") from None
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None

@@ -1,0 +1,142 @@
+"""Whether a graph lets a treatment's effect be learnt from observed columns, and from which."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal, TypeVar
+
+import networkx as nx
+from pydantic import BaseModel
+
+from prognograph_core.errors import InputError, listed, quoted
+from prognograph_core.graph import CausalGraph
+from prognograph_core.orientations import Arrow, Dag, orientations
+from prognograph_core.separation import OpenPaths, with_ancestors
+
+Answer = TypeVar("Answer")
+
+
+class Identification(BaseModel, frozen=True):
+    """A set is None if there is none, and empty if nothing needs adjusting for.
+
+    `minimal` and `optimal` are back-door sets: one with no spare member, and the one that gives the most
+    precise estimate. `open_path` is a confounding path that no back-door set blocks.
+    """
+
+    method: Literal["back-door", "front-door", "no effect", "not identifiable"]
+    minimal: tuple[str, ...] | None = None
+    optimal: tuple[str, ...] | None = None
+    front_door: tuple[str, ...] | None = None
+    open_path: str = ""
+    assumes: tuple[Arrow, ...] = ()  # how the undirected edges were taken to point
+
+
+def identify(
+    graph: CausalGraph, treatment: str, outcome: str, unobserved: Sequence[str] = ()
+) -> list[Identification]:
+    """One answer, unless it depends on how undirected edges point."""
+    asked = questions(graph, treatment, outcome, unobserved)
+    answers = merged((question.identification(), assumes) for assumes, question in asked)
+    return [answer.model_copy(update={"assumes": assumes}) for answer, assumes in answers.items()]
+
+
+def merged(answers: Iterable[tuple[Answer, tuple[Arrow, ...]]]) -> dict[Answer, tuple[Arrow, ...]]:
+    """Each distinct answer, with the directions that all the ways to it share."""
+    shared: dict[Answer, tuple[Arrow, ...]] = {}
+    for answer, assumes in answers:
+        shared[answer] = tuple(arrow for arrow in shared.get(answer, assumes) if arrow in assumes)
+    return shared
+
+
+def questions(
+    graph: CausalGraph, treatment: str, outcome: str, unobserved: Sequence[str] = ()
+) -> list[tuple[tuple[Arrow, ...], "EffectQuestion"]]:
+    graph.check_nodes(treatment, outcome, *unobserved)
+    hidden = {*graph.unobserved, *unobserved}
+    if treatment == outcome or hidden & {treatment, outcome}:
+        raise InputError(f"{quoted(treatment)} and {quoted(outcome)} must be two observed nodes")
+    return [
+        (assumes, EffectQuestion(dag, treatment, outcome, hidden))
+        for assumes, dag in orientations(graph, [treatment, outcome], treatment)
+    ]
+
+
+class EffectQuestion:
+    """One treatment and one outcome in a DAG."""
+
+    def __init__(self, dag: Dag, treatment: str, outcome: str, unobserved: Collection[str]) -> None:
+        self.dag, self.treatment, self.outcome = dag, treatment, outcome
+        self.observed = set(dag).difference(unobserved)
+        self.affected: set[str] = nx.descendants(dag, treatment)
+        self._causal = self.affected & with_ancestors(dag, [outcome])
+        self._forbidden = with_ancestors(dag.reverse(copy=False), self._causal) | {treatment, outcome}
+        self._confounding = dag.copy()  # without the first edge of each causal path
+        self._confounding.remove_edges_from((treatment, node) for node in self._causal)
+
+    def identification(self) -> Identification:
+        usable = (with_ancestors(self.dag, [self.treatment, self.outcome]) & self.observed) - self._forbidden
+        # If any set blocks every confounding path, this one does.
+        open_path, front_door = self._open_path(usable), self._front_door()
+        method = "not identifiable" if front_door is None else "front-door"
+        sets = {"front_door": front_door}
+        if not open_path:
+            method = "back-door"
+            minimal = nx.find_minimal_d_separator(
+                self._confounding, self.treatment, self.outcome, restricted=usable
+            )
+            sets |= {
+                "minimal": self._in_order(minimal),
+                "optimal": self._in_order(self._nearest_outcome(usable)),
+            }
+        return Identification.model_validate(
+            {"method": method if self._causal else "no effect", "open_path": open_path, **sets}
+        )
+
+    def fault_of(self, adjusted: Collection[str]) -> str | None:
+        """Why adjusting for these nodes would give a wrong effect, if it would."""
+        if mediators := self._causal.intersection(adjusted):
+            return f"{listed(sorted(mediators))} is a mediator: it carries part of the effect"
+        if later := self._forbidden.intersection(adjusted):
+            return f"{listed(sorted(later))} follows from the outcome or from a mediator"
+        path = self._open_path(set(adjusted))
+        return f"the path {path} stays open" if path else None
+
+    def _open_path(self, given: set[str]) -> str:
+        return OpenPaths(self._confounding, self.treatment, given).to(self.outcome)
+
+    def _nearest_outcome(self, usable: set[str]) -> set[str]:
+        """The other parents of the outcome and the mediators. An unobserved one gives way to its blanket."""
+        above = with_ancestors(self._confounding, [self.treatment, self.outcome])
+        found, waiting = {self.outcome}, [self.outcome]
+        while waiting:
+            node = waiting.pop()
+            children = above.intersection(self._confounding.succ[node])
+            blanket = children.union(*(self._confounding.pred[member] for member in (node, *children)))
+            waiting += blanket - found - usable
+            found |= blanket
+        return found & usable
+
+    def _front_door(self) -> tuple[str, ...] | None:
+        """Take all that the treatment is not confounded with, and drop what the outcome is."""
+        unconfounded = self.observed.difference(
+            OpenPaths(self.dag, self.treatment, (), cut=[self.treatment]).ends, [self.outcome]
+        )
+        mediators = self._unconfounded_part(unconfounded) if self._causal else set()
+        if not mediators or not self._intercept(mediators):
+            return None
+        for node in sorted(mediators):
+            if node in mediators and self._intercept(fewer := self._unconfounded_part(mediators - {node})):
+                mediators = fewer
+        return self._in_order(mediators)
+
+    def _unconfounded_part(self, nodes: set[str]) -> set[str]:
+        while confounded := nodes.intersection(
+            OpenPaths(self.dag, self.outcome, [self.treatment], nodes).ends
+        ):
+            nodes = nodes - confounded
+        return nodes
+
+    def _intercept(self, nodes: set[str]) -> bool:
+        return self.treatment not in with_ancestors(self.dag, [self.outcome], cut=nodes)
+
+    def _in_order(self, nodes: Iterable[str] | None) -> tuple[str, ...]:
+        chosen = set(nodes or ())
+        return tuple(node for node in self.dag if node in chosen)

@@ -1,0 +1,106 @@
+"""CSV and its kin, plain or compressed."""
+
+import csv as python_csv
+import io
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import csv
+
+from prognograph_core.errors import InputError, quoted
+from prognograph_core.reading import Reading
+from prognograph_core.tables.headers import ROWS_SEARCHED, header_place
+from prognograph_core.tables.sizes import check_size
+
+_SEPARATORS = "\t;,|"
+_BLOCK_BYTES = 4 * 2**20  # no row may be longer
+
+
+def read_delimited(path: Path, reading: Reading) -> tuple[pa.Table, str]:
+    """Every cell as text, and the separator."""
+    encoding = reading.encoding or "utf-8"
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as text:
+            lines = io.StringIO(text.read(_BLOCK_BYTES // 4).removeprefix("\ufeff"), newline="").readlines()
+        skipped = (reading.header_row or 1) - 1
+        rows, separator = max(
+            ((_first_rows(lines[skipped:], own), own) for own in _SEPARATORS), key=_evenness
+        )
+        first_line, header = rows[
+            0 if reading.header_row and rows else header_place([row for _, row in rows])
+        ]
+        _check_size(path, len(header))
+        return _parsed(path, separator, skipped + first_line, encoding), separator
+    except LookupError:
+        raise InputError(f"there is no text encoding called {quoted(encoding)}") from None
+    except UnicodeError:
+        raise _wrong_encoding(encoding) from None
+
+
+def _wrong_encoding(encoding: str) -> InputError:
+    return InputError(
+        f"it is not {encoding.upper()} text: save it as CSV UTF-8, "
+        "or pass its --encoding, such as windows-1252 or utf-16"
+    )
+
+
+def _first_rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    """Each with the number of lines before it."""
+    reader, rows, before = python_csv.reader(lines, delimiter=separator), [], 0
+    try:
+        for row in islice(reader, ROWS_SEARCHED):
+            rows.append((before, row))
+            before = reader.line_num
+    except python_csv.Error:  # a cell of over 128 KiB, as when a quotation mark is never closed
+        rows.append((before, lines[before].split(separator)))
+    return rows
+
+
+def _evenness(parse: tuple[list[tuple[int, list[str]]], str]) -> tuple[int, bool]:
+    """The right separator cuts the most rows into the same number of cells."""
+    widths = Counter(len(row) for _, row in parse[0] if len(row) > 1)
+    return max(widths.values(), default=0), not widths and parse[1] == ","
+
+
+def _check_size(path: Path, columns: int) -> None:
+    lines = size = 0
+    with pa.input_stream(path) as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            lines, size = lines + (block.count(b"\n") or block.count(b"\r")), size + len(block)
+            check_size(lines - 1, columns, size)
+
+
+def _parsed(path: Path, separator: str, skipped: int, encoding: str) -> pa.Table:
+    def note(row: csv.InvalidRow) -> str:
+        if not row.text.replace(separator, "").strip():
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    ragged: list[csv.InvalidRow] = []
+    try:
+        return csv.read_csv(
+            path,
+            # Threads lose the line numbers.
+            csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, skip_rows=skipped, encoding=encoding),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=note),
+            csv.ConvertOptions(default_column_type=pa.string()),
+        )
+    except pa.ArrowInvalid as error:
+        if ragged:
+            raise InputError(
+                f"line {ragged[0].number} has {ragged[0].actual_columns} cells, but the header on line "
+                f"{skipped + 1} has {ragged[0].expected_columns}: correct it, or if that line is not the "
+                "header, pass the header's number to --header-row"
+            ) from None
+        if "UTF8" in str(error):
+            raise _wrong_encoding(encoding) from None
+        if "straddl" in str(error):
+            raise InputError(
+                f"a row is over {_BLOCK_BYTES:,} bytes long, or a quotation mark is never closed"
+            ) from None
+        if "Empty CSV" in str(error):
+            raise InputError("it has no rows") from None
+        raise

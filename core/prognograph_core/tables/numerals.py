@@ -1,0 +1,90 @@
+"""Numbers that were written as text, with a decimal point or a decimal comma."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from prognograph_core.cells import MISSING_TEXT, NUMBER
+from prognograph_core.errors import InputError, quoted
+
+_MISSING = pa.array(sorted(MISSING_TEXT))
+_SPACES = " \u00a0\u202f'\u2019"
+_GROUPING = {"point": f"[,{_SPACES}]", "comma": f"[.{_SPACES}]"}
+_PLAIN = {"point": NUMBER.pattern, "comma": NUMBER.pattern.replace(r"\.", ",")}
+_STYLES = {
+    style: rf"^(?:{_PLAIN[style]}|[+-]?[1-9]\d{{0,2}}(?:{_GROUPING[style]}\d{{3}})+(?:{mark}\d*)?)$"
+    for style, mark in (("point", r"\."), ("comma", ","))
+}
+_GLANCE = 20
+
+
+def bare(text: pa.Array) -> pa.Array:
+    """Without padding, quotes that padding hid from the parser, or the mark that keeps a formula as text."""
+    text = pc.utf8_trim_whitespace(text)
+    if any(pc.any(pc.starts_with(text, mark)).as_py() for mark in "\"'"):
+        return pc.replace_substring_regex(text, r"""^(?:"(.*)"|'([=+@-].*))$""", r"\1\2")
+    return text
+
+
+class TextColumn:
+    """Work is done on its distinct cells."""
+
+    def __init__(self, cells: pa.ChunkedArray) -> None:
+        self._coded = cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        text = bare(self._coded.dictionary)
+        self._text = pc.if_else(pc.is_in(text, _MISSING), None, text)
+        self._numerals = pc.replace_substring(self._text, "−", "-")
+
+    def text(self) -> pa.Array:
+        return self._text.take(self._coded.indices)
+
+    @cached_property
+    def styles(self) -> set[str]:
+        """Those in which every cell is a number."""
+        return {
+            style
+            for style, pattern in _STYLES.items()
+            if all(
+                pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py()
+                for part in (self._numerals[:_GLANCE], self._numerals)
+            )
+        }
+
+    def has(self, mark: str) -> bool:
+        return bool(pc.any(pc.match_substring(self._numerals, mark)).as_py())
+
+    def numbers(self, style: str) -> pa.Array:
+        plain = pc.replace_substring_regex(self._numerals, _GROUPING[style], "")
+        plain = pc.replace_substring(plain, ",", ".") if style == "comma" else plain
+        return plain.cast(pa.float64()).take(self._coded.indices)
+
+
+def read_numerals(
+    name: str, columns: Mapping[str, TextColumn], decimal: str | None, separator: str | None
+) -> pa.Array:
+    """One column, as numbers if it holds only those. The file's other columns settle what 1,234 means."""
+    own = columns[name]
+    if decimal in own.styles:
+        return own.numbers(decimal)
+    if not own.styles or (decimal == "point" and own.has(",")):
+        return own.text()
+    # Only a file with semicolons or tabs is likely to come from where points group thousands.
+    may_be_continental = separator in (";", "\t")
+    if "point" in own.styles and (
+        own.styles == {"point"} or not (own.has(",") or (own.has(".") and may_be_continental))
+    ):
+        return own.numbers("point")
+    shown = {style for other in columns.values() if len(other.styles) == 1 for style in other.styles}
+    if own.styles == {"comma"}:
+        return own.numbers("comma") if may_be_continental or "point" not in shown else own.text()
+    if not shown and separator == "\t" and not own.has(","):
+        shown = {"point"}
+    if len(shown) != 1:
+        example = "1,234" if own.has(",") else "1.234"
+        raise InputError(
+            f"column {quoted(name)} has numbers like {example}, which may be decimals or thousands: "
+            "pass --decimal point or --decimal comma"
+        )
+    return own.numbers(shown.pop())

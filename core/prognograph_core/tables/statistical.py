@@ -1,0 +1,61 @@
+"""The files of SAS, Stata and SPSS. Their declared missing codes are read as missing."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyreadstat
+
+from prognograph_core.cells import level_name
+from prognograph_core.errors import InputError
+from prognograph_core.reading import Reading
+from prognograph_core.tables.sizes import MAX_CELLS, MAX_ROWS, check_size
+
+_READERS: dict[str, Any] = {
+    ".sas7bdat": pyreadstat.read_sas7bdat,
+    ".xpt": pyreadstat.read_xport,
+    ".dta": pyreadstat.read_dta,
+    ".sav": pyreadstat.read_sav,
+    ".zsav": pyreadstat.read_sav,
+}
+_NO_ANSWER = re.compile(
+    r"missing|unknown|refused|(do not|don't) know|not (known|recorded|applicable)|n/?a", re.I
+)
+
+
+def read_statistical(path: Path, reading: Reading) -> pa.Table:
+    read, options = _READERS[path.suffix.lower()], {"encoding": reading.encoding, "output_format": "dict"}
+    try:
+        _, about = read(path, metadataonly=True, **options)
+        check_size(about.number_rows or 0, about.number_columns, path.stat().st_size)
+        # A transport file does not say how long it is.
+        most = min(MAX_ROWS, MAX_CELLS // max(about.number_columns, 1))
+        columns, about = read(path, row_limit=most + 1, **options)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
+        is_encoding = isinstance(error, UnicodeError) or re.search("encoding|character set", str(error))
+        hint = ": pass its --encoding, such as windows-1252" if is_encoding else ""
+        raise InputError(f"it cannot be read as {path.suffix}{hint}") from None
+    labels = {} if reading.codes else about.variable_value_labels
+    table = pa.table(
+        {
+            name: _labelled(pa.array(cells, from_pandas=True), labels.get(name))
+            for name, cells in columns.items()
+        }
+    )
+    check_size(*table.shape)
+    return table
+
+
+def _labelled(cells: pa.Array, labels: Mapping[object, str] | None) -> pa.Array:
+    """Codes become their labels. A measurement stays one, less any values labelled as no answer."""
+    if not labels or not cells.drop_null():
+        return cells
+    coded = cells.dictionary_encode()
+    values = coded.dictionary.to_pylist()
+    blanks = {value for value, label in labels.items() if _NO_ANSWER.fullmatch(label.strip())}
+    answers = [value for value in values if value not in blanks]
+    if 2 * sum(value in labels for value in answers) > len(answers):
+        return pa.array([labels.get(value) or level_name(value) for value in values]).take(coded.indices)
+    return pa.array([None if value in blanks else value for value in values], cells.type).take(coded.indices)

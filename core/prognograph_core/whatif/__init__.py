@@ -1,0 +1,1 @@
+"""Questions for a bundle's causal Bayesian network. Start from `stored.StoredNetwork`."""

@@ -1,0 +1,124 @@
+"""A query's answer by likelihood weighting, with the uncertainty of the mechanisms and of the simulation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prognograph_core.cells import Floats
+from prognograph_core.separation import with_ancestors
+from prognograph_core.whatif.mechanisms import MEMBERS
+from prognograph_core.whatif.queries import Query
+from prognograph_core.whatif.worlds import Simulator, World, even_luck
+
+_BLOCKS = 8
+_FIRST_SIZE = 128
+_LEAST_EFFECTIVE = 400
+_MOST_CELLS = 3_000_000  # simulated in one pass, which bounds a query's time and memory
+_CHANCE_ERROR, _NUMBER_ERROR = 0.002, 0.005  # wanted of the simulation; a number's is in deviations
+_T_95 = 2.086  # for MEMBERS − 1 degrees of freedom
+
+
+class Estimates(NamedTuple):
+    """The arrays are [rows, k]. An intervention gives three rows: with it, without, and the difference."""
+
+    centre: Floats
+    low: Floats
+    high: Floats
+    effective_patients: float
+    rare_shares: dict[int, float]  # for each node that is set, the patients who almost never have that state
+
+
+class _Pass(NamedTuple):
+    means: Floats  # [rows, members, k]
+    error: Floats  # [rows, k] of member 0's, from the simulation
+    effective_patients: float
+    rare_shares: dict[int, float]
+
+
+class Estimator:
+    """`summary` is [k, levels or 1]: from the target's chances, or its state, to what is reported."""
+
+    def __init__(
+        self, simulator: Simulator, query: Query, summary: Floats, are_chances: bool, seed: int
+    ) -> None:
+        self._simulator, self._query, self._summary, self._are_chances = (
+            simulator,
+            query,
+            summary,
+            are_chances,
+        )
+        self._generator = np.random.default_rng(seed)
+        dag, evidence = simulator.dag, query.evidence
+        asked = {query.target, *query.do}
+        if query.counterfactual:
+            asked |= simulator.affected_by(query.do) & with_ancestors(dag, [query.target])
+        self._nodes = simulator.bearing_on(asked, evidence.known, evidence.within)
+        # Unless evidence below it speaks, the target's own chances are used, and it adds no noise.
+        self._is_last = set(self._nodes).isdisjoint(dag.succ[query.target])
+
+    def estimates(self, widths: list[int]) -> Estimates:
+        """`widths` has the number of levels of each node, or 1."""
+        most = max(_MOST_CELLS // sum(widths[node] + 2 for node in self._nodes), MEMBERS * 32)
+        size = min(_FIRST_SIZE, most // _BLOCKS)
+        found = self._pass(1, _BLOCKS, size)
+        wanted = _CHANCE_ERROR if self._are_chances else _NUMBER_ERROR
+        growth = max((found.error.max() / wanted) ** 2, _LEAST_EFFECTIVE / found.effective_patients)
+        if growth > 1.5:
+            size = int(min(size * growth, most // _BLOCKS))
+            found = self._pass(1, _BLOCKS, size)
+        centre, members = found.means[:, 0], self._pass(MEMBERS, 1, min(size, most // MEMBERS)).means
+        low, high = _interval(centre, members, found.error)
+        if self._are_chances:  # on a scale that keeps them between 0 and 1
+            own = slice(0, 2)
+            angle = _angle(centre[own])
+            ends = _interval(angle, _angle(members[own]), _angle(centre[own] + found.error[own]) - angle)
+            low[own], high[own] = np.sin(np.clip(ends, 0, np.pi / 2)) ** 2
+        return Estimates(centre, np.minimum(low, centre), np.maximum(high, centre), *found[2:])
+
+    def _pass(self, members: int, blocks: int, size: int) -> _Pass:
+        query, shape = self._query, (members, blocks * size)
+        drawn = [node for node in self._nodes if query.counterfactual or node not in query.evidence.known]
+        luck = even_luck(drawn, self._generator, blocks, size)
+        worlds = [self._simulator.world(self._nodes, query.evidence, luck, members)]
+        if query.counterfactual:  # whether a level changes must not depend on how it was drawn
+            luck = even_luck(drawn, self._generator, blocks, size)
+        if query.do:
+            evidence = None if query.counterfactual else query.evidence
+            worlds.insert(0, self._simulator.intervened(worlds[0], query.do, evidence, luck, members))
+        weights = np.array([world.weights(shape) for world in worlds])[:, :, None]
+        values = np.array(
+            np.broadcast_arrays(*(self._values(world, worlds[-1]) for world in worlds), weights[0])[:-1]
+        )
+        means = (weights * values).sum(axis=3)
+        by_block = (
+            (weights[:, 0] * (values[:, 0] - means[:, 0, :, None]))
+            .reshape(len(worlds), -1, blocks, size)
+            .sum(3)
+        )
+        if query.do:
+            means, by_block = (np.concatenate([own, own[:1] - own[1:]]) for own in (means, by_block))
+        rare = {
+            node: float(np.sum(weights[-1, 0] * worlds[-1].laws[node].is_rare(state)[0]))
+            for node, state in query.do.items()
+        }
+        error = np.sqrt((by_block**2).sum(axis=2) * blocks / max(blocks - 1, 1))
+        return _Pass(means, error, float(1 / (weights[:, 0] ** 2).sum(axis=2).max()), rare)
+
+    def _values(self, world: World, factual: World) -> Floats:
+        """[members, k, n]"""
+        target, evidence = self._query.target, self._query.evidence
+        law = world.laws[target]
+        is_free = self._is_last and target not in evidence.known and target not in evidence.within
+        is_redrawn = self._query.counterfactual and law is not factual.laws[target]
+        return self._summary @ (
+            law.expected() if is_free or is_redrawn else law.certain(world.states[target])
+        )
+
+
+def _interval(centre: Floats, members: Floats, error: Floats) -> tuple[Floats, Floats]:
+    half = _T_95 * np.sqrt(((members[:, 1:] - members[:, :1]) ** 2).mean(axis=1) + error**2)
+    return centre - half, centre + half
+
+
+def _angle(chance: Floats) -> Floats:
+    return np.asarray(np.arcsin(np.sqrt(chance.clip(0, 1))))

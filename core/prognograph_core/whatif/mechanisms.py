@@ -1,0 +1,98 @@
+"""`mechanisms.onnx`: how each column follows from its parents in the graph."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from pydantic import BaseModel, TypeAdapter
+
+from prognograph_core.cells import Floats
+from prognograph_core.runner import session_of
+from prognograph_core.whatif.laws import Law, LevelLaw, Noise, NumberLaw
+
+METADATA_KEY = "mechanisms"
+# Member 0 has the likeliest weights. The others are drawn from their posterior.
+MEMBERS = 21
+_MOST_DEVIATIONS = 6.0
+
+
+class Coding(BaseModel, frozen=True):
+    """From a column's encoded cells to its states: a place among `levels`, or else a standardised number."""
+
+    levels: tuple[float, ...] = ()
+    centre: float = 0
+    scale: float = 1
+    # Of a number in training: its ends, each a mean of a few rows, and whether it was always whole.
+    low: float = 0
+    high: float = 0
+    is_whole: bool = False
+
+    def states(self, cells: Floats) -> Floats:
+        """A number between levels takes the nearest."""
+        if not self.levels:
+            return ((cells - self.centre) / self.scale).clip(-1e4, 1e4)
+        levels = np.array(self.levels)
+        return np.where(np.isnan(cells), np.nan, np.searchsorted((levels[1:] + levels[:-1]) / 2, cells))
+
+    def cells(self, states: Floats) -> Floats:
+        return np.array(self.levels)[states.astype(int)] if self.levels else self.centre + self.scale * states
+
+    def as_parent(self, states: Floats) -> Floats:
+        return states if self.levels else states.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+
+class Mechanism(BaseModel, frozen=True):
+    """A number is its output plus noise. A level is chosen by turns, each output a logit of stopping.
+
+    `turns` has the levels in the order that they are offered. Those left after the last turn share `rest`.
+    """
+
+    coding: Coding
+    parents: tuple[int, ...]
+    turns: tuple[int, ...] = ()
+    rest: tuple[float, ...] = ()
+    noise_scores: tuple[float, ...] = ()
+    noise_values: tuple[float, ...] = ()  # the noise's quantiles, at those normal scores
+
+    @cached_property
+    def _noise(self) -> Noise:
+        return Noise(np.array(self.noise_scores), np.array(self.noise_values))
+
+    def law(self, outputs: np.ndarray) -> Law:
+        """outputs: [members, k, n]"""
+        if not self.coding.levels:
+            return NumberLaw(outputs[:, 0], self._noise)
+        return LevelLaw(chances_by_turns(outputs, self.rest)[:, np.argsort(self.turns)])
+
+
+def chances_by_turns(logits: np.ndarray, rest: Sequence[float]) -> Floats:
+    """[m, turns, n] -> [m, turns + rest, n]"""
+    odds = np.exp(logits.clip(-30, 30))
+    going_on = np.cumprod(1 / (1 + odds), axis=1)
+    return np.concatenate([going_on * odds, going_on[:, -1:] * np.array(rest, odds.dtype)[:, None]], axis=1)
+
+
+DESCRIPTION = TypeAdapter(tuple[Mechanism, ...])
+
+
+class Mechanisms:
+    """Nodes are places in the schema. Threads may share it."""
+
+    def __init__(self, onnx_model: bytes) -> None:
+        self._session = session_of(onnx_model)
+        self.nodes = DESCRIPTION.validate_json(
+            self._session.get_modelmeta().custom_metadata_map[METADATA_KEY]
+        )
+
+    def outputs(self, node: int, parents: Sequence[Floats], members: int) -> np.ndarray:
+        """Each parent's states, [members or 1, n or 1] -> [members, k, n]"""
+        stacked, rows = np.broadcast_shapes((1, 1), *(states.shape for states in parents))
+        inputs = np.ones((stacked, 1 + len(parents), rows), np.float32)
+        for place, (parent, states) in enumerate(zip(self.nodes[node].parents, parents, strict=True), 1):
+            inputs[:, place] = self.nodes[parent].coding.as_parent(states)
+        feed = {"node": np.array(node, np.int64), "members": np.array([members], np.int64), "parents": inputs}
+        outputs: np.ndarray = self._session.run(["outputs"], feed)[0]
+        return outputs
+
+    def law(self, node: int, parents: Sequence[Floats], members: int) -> Law:
+        return self.nodes[node].law(self.outputs(node, parents, members))

@@ -1,0 +1,140 @@
+"""A bundle's graph and mechanisms, ready to answer. The command and the server share it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from prognograph_core.bundle import Bundle
+from prognograph_core.cells import Cell, Coded, Floats, Values
+from prognograph_core.errors import InputError, LimitError, quoted
+from prognograph_core.manifest import Interval
+from prognograph_core.seeds import check_seed
+from prognograph_core.whatif.estimation import Estimator
+from prognograph_core.whatif.filling import draws_of_blanks
+from prognograph_core.whatif.mechanisms import Mechanisms
+from prognograph_core.whatif.queries import Reader
+from prognograph_core.whatif.questions import Answer, FilledCell, Question
+from prognograph_core.whatif.worlds import Evidence, Simulator
+
+MAX_SAMPLED_CELLS = 50_000_000
+_SAMPLED_AT_ONCE = 4096
+_FEW_PATIENTS = 50
+_MUCH_RARITY = 0.1
+
+
+def no_mechanisms(model: str, version: str) -> InputError:
+    return InputError(
+        f"version {version} of {quoted(model)} has no mechanisms.onnx for what-if: train it again"
+    )
+
+
+class CausalNetwork:
+    def __init__(self, model: str, version: str, bundle: Bundle) -> None:
+        if bundle.mechanisms is None:
+            raise no_mechanisms(model, version)
+        self.model, self.version, self.schema = model, version, bundle.manifest.columns
+        mechanisms = Mechanisms(bundle.mechanisms)
+        self._codings, self._simulator = [own.coding for own in mechanisms.nodes], Simulator(mechanisms)
+        self._reader = Reader(bundle.manifest, bundle.graph, mechanisms, self._simulator)
+
+    def ask(self, question: Question) -> Answer:
+        check_seed(question.seed)
+        query = self._reader.query(question)
+        column, coding = self.schema.columns[query.target], self._codings[query.target]
+        if column.kind == "number":
+            names, summary = (
+                ["mean"],
+                (np.array([coding.levels or [coding.centre + coding.scale]]) - coding.centre) / coding.scale,
+            )
+        else:
+            names, summary = [f"p_{level}" for level in column.levels or "01"], np.eye(len(coding.levels))
+        estimator = Estimator(self._simulator, query, summary, column.kind != "number", question.seed)
+        found = estimator.estimates([len(own.levels) or 1 for own in self._codings])
+        ends = np.stack(found[:3], axis=2) * coding.scale
+        ends[:2] += coding.centre
+        tables = (
+            {
+                name: Interval(estimate=e, low=low, high=high)
+                for name, (e, low, high) in zip(names, row, strict=True)
+            }
+            for row in ends.tolist()
+        )
+        warnings = query.warnings + [
+            f"For {share:.0%} of these patients, the value set for {quoted(self.schema.node_names[node])} is "
+            "outside the training data: those like them almost never have it."
+            for node, share in found.rare_shares.items()
+            if share > _MUCH_RARITY
+        ]
+        if found.effective_patients < _FEW_PATIENTS:
+            warnings.append(
+                "The evidence is so unlikely that few simulated patients fit it: the answer is rough."
+            )
+        return Answer.model_validate(
+            {"model": self.model, "version": self.version, "target": column.name, "warnings": warnings}
+            | dict(zip(("outputs", "baseline", "difference"), tables, strict=False))
+        )
+
+    def sample(
+        self, rows: int, do: Mapping[str, Cell] | None = None, seed: int = 0
+    ) -> tuple[dict[str, Values], list[str]]:
+        """Synthetic patients, as columns, and any warnings."""
+        check_seed(seed)
+        if not 1 <= rows <= (most := MAX_SAMPLED_CELLS // len(self._codings)):
+            raise LimitError(f"a sample of this model takes 1 to {most:,} rows, not {rows:,}")
+        warnings: list[str] = []
+        fixed, generator = self._reader.intervention(do or {}, warnings), np.random.default_rng(seed)
+        nodes = [node for node in self._simulator.order if node not in fixed]
+        states = np.empty((len(self._codings), rows))
+        for first in range(0, rows, _SAMPLED_AT_ONCE):
+            part = states[:, first : first + _SAMPLED_AT_ONCE]
+            luck = dict(enumerate(generator.random(part.shape)[:, None]))
+            for node, own in self._simulator.world(nodes, Evidence(fixed), luck, members=1).states.items():
+                part[node] = own[0]
+        columns = (self._values(node, own, is_drawn=node not in fixed) for node, own in enumerate(states))
+        return dict(zip(self.schema.node_names, columns, strict=True)), warnings
+
+    def fill(self, table: Mapping[str, Values], seed: int = 0) -> list[FilledCell]:
+        """Each blank predictor. The outcome is never read, or it would leak into them."""
+        check_seed(seed)
+        inputs, cells = self.schema.encode(table), list[FilledCell]()
+        states = np.full((len(inputs), len(self._codings)), np.nan)
+        for node, (column, codes) in enumerate(zip(self.schema.predictors, inputs.T, strict=True)):
+            is_unseen = bool(column.levels) & (codes == len(column.levels))
+            states[:, node] = self._codings[node].states(np.where(is_unseen, np.nan, codes))
+        for node, rows, draws, weights in draws_of_blanks(self._simulator, states, inputs.shape[1], seed):
+            name, summaries = self.schema.predictor_names[node], self._summaries(node, draws, weights)
+            cells += [
+                FilledCell(row, name, *own)
+                for row, own in zip(rows, summaries, strict=True)
+                if np.isnan(inputs[row, node])
+            ]
+        return sorted(cells, key=lambda cell: (cell.row, cell.column))
+
+    def _summaries(self, node: int, draws: Floats, weights: Floats) -> list[tuple[Any, ...]]:
+        coding = self._codings[node]
+        if self.schema.columns[node].kind == "number":
+            values = np.asarray(self._values(node, draws, is_drawn=True))
+            low, high = np.quantile(values, [0.025, 0.975], axis=1, weights=weights, method="inverted_cdf")
+            return list(
+                zip((values * weights).sum(axis=1).tolist(), low.tolist(), high.tolist(), strict=True)
+            )
+        cell = draws + len(coding.levels) * np.arange(len(draws))[:, None]
+        chances = np.bincount(cell.ravel(), weights.ravel(), len(draws) * len(coding.levels)).reshape(
+            len(draws), -1
+        )
+        likeliest = self._values(node, chances.argmax(axis=1), is_drawn=True)
+        return [
+            (level, None, None, chance)
+            for level, chance in zip(likeliest, chances.max(axis=1).tolist(), strict=True)
+        ]
+
+    def _values(self, node: int, states: Floats, is_drawn: bool) -> Values:
+        column, coding = self.schema.columns[node], self._codings[node]
+        if column.kind != "number":
+            return Coded(column.levels or (False, True), states.astype(np.intp))
+        cells = coding.cells(states)
+        if coding.levels or not is_drawn:
+            return cells
+        cells = cells.clip(0 if coding.low >= 0 else -np.inf)
+        return cells.round() if coding.is_whole else cells

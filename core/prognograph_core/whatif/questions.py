@@ -1,0 +1,64 @@
+"""What-if questions and their answers, the same offline and from a server."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from pydantic import BaseModel
+
+from prognograph_core.cells import Cell
+from prognograph_core.manifest import Metrics
+
+
+class Between(NamedTuple):
+    """Both ends are included."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+
+# A value, a range of numbers, or a list of levels.
+Condition: TypeAlias = Cell | Between | Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class Question:
+    """How the `target`, or the outcome, is distributed among those `given`, if the values in `do` were set.
+
+    A `patient` is a record from before the intervention, so what the intervention affects is drawn anew.
+    A `counterfactual` takes `given` and `patient` as what happened, and asks what would have.
+    """
+
+    target: str | None = None
+    given: Mapping[str, Condition] = field(default_factory=dict)
+    do: Mapping[str, Cell] = field(default_factory=dict)
+    patient: Mapping[str, Cell] = field(default_factory=dict)
+    counterfactual: bool = False
+    seed: int = 0
+
+
+class Answer(BaseModel, frozen=True):
+    """`outputs` has `p_<level>` for each level, or the `mean` of a number.
+
+    With an intervention, `baseline` is the same without it, and `difference` is outputs less baseline.
+    """
+
+    model: str
+    version: str
+    target: str
+    outputs: Metrics
+    baseline: Metrics = {}
+    difference: Metrics = {}
+    warnings: tuple[str, ...] = ()
+
+
+class FilledCell(NamedTuple):
+    """A number's mean with its 95% range, or the likeliest level with its probability. Rows count from 0."""
+
+    row: int
+    column: str
+    value: Cell
+    low: float | None = None
+    high: float | None = None
+    probability: float | None = None

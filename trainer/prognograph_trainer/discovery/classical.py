@@ -1,0 +1,122 @@
+"""The searches that read a test of independence, a classical score, or both."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prognograph_core.cells import Floats
+from prognograph_core.errors import InputError, listed
+from prognograph_core.node_sets import nodes_in
+from prognograph_core.pdag import Pdag
+from prognograph_trainer.cohort import TypedTable
+from prognograph_trainer.cohort.sampling import Rows, thinned
+from prognograph_trainer.discovery.columns import MOST_LEVELS, Series
+from prognograph_trainer.discovery.edge_score import EdgeScore, GrowShrink
+from prognograph_trainer.discovery.ges import ges
+from prognograph_trainer.discovery.hill_climbing import hill_climb
+from prognograph_trainer.discovery.independence import IndependenceTest
+from prognograph_trainer.discovery.knowledge import Constraints, Knowledge
+from prognograph_trainer.discovery.max_min import max_min_pairs
+from prognograph_trainer.discovery.methods import LEAST_STRENGTH, Algorithm, resample
+from prognograph_trainer.discovery.order_search import OrderSearch
+from prognograph_trainer.discovery.pc import pc
+
+# Of a table with categories or blanks. One of complete numbers is read only once, and so in full.
+_MOST_ROWS = 20_000
+_RESTART_WORK = 2500  # one costs the square of the nodes
+
+
+@dataclass(frozen=True)
+class ClassicalSearch:
+    """Graphs are [d, d] strengths in the table's order, with an undirected edge set both ways."""
+
+    algorithm: Algorithm
+    series: Sequence[Series]
+    constraints: Constraints
+    places: Rows  # of each of the table's columns among the series
+    seed: int
+
+    @classmethod
+    def of(
+        cls, table: TypedTable, algorithm: Algorithm, knowledge: Knowledge, seed: int
+    ) -> "ClassicalSearch":
+        cells, names = table.cells, [column.name for column in table.columns]
+        if np.isnan(cells).any() or any(column.kind != "number" for column in table.columns):
+            cells = cells[thinned(np.arange(len(cells)), _MOST_ROWS)]
+        series = [*map(Series.of, table.columns, cells.T)]
+        _check_types(dict(zip(names, series, strict=True)), algorithm)
+        # Ties go by place, so places come from the data, and not from names, units or the columns' order.
+        order = sorted(range(len(series)), key=lambda place: _signature(series[place]))
+        constraints = knowledge.constraints([names[place] for place in order], sink=None)
+        return cls(algorithm, [series[place] for place in order], constraints, np.argsort(order), seed)
+
+    def graph(self, number: int | None, heartbeat: Callable[[], None]) -> Floats:
+        """Of a resample, or with no number, of all the rows."""
+        series, generator = self.series, np.random.default_rng(self.seed)
+        if number is not None:
+            rows, generator = resample(len(series[0].observed), self.seed, number)
+            series = [own.take(rows) for own in series]
+        score = EdgeScore(series, self.algorithm.score)
+        pdag = self._search(series, score, generator, heartbeat)
+        dag, strengths = pdag.some_dag(), np.zeros((len(pdag), len(pdag)))
+        additions = [(source, target, dag.parents[target] ^ 1 << source) for source, target in dag.arrows()]
+        for (source, target, _), strength in zip(additions, score.strengths(additions), strict=True):
+            strengths[source, target] = max(strength, LEAST_STRENGTH)
+            strengths[target, source] = strengths[source, target] * (pdag.neighbours[source] >> target & 1)
+        return strengths[np.ix_(self.places, self.places)]
+
+    def _search(
+        self,
+        series: Sequence[Series],
+        score: EdgeScore,
+        generator: np.random.Generator,
+        heartbeat: Callable[[], None],
+    ) -> Pdag:
+        method, constraints = self.algorithm.method, self.constraints
+        if method == "ges":
+            return ges(score, constraints, heartbeat)
+        if method == "order":
+            return constraints.class_of(_by_order(score, constraints, generator, heartbeat))
+        if method in ("pc", "mmhc"):
+            test = IndependenceTest(series, self.algorithm.test or "mixed", self.algorithm.alpha or 0.05)
+            if method == "pc":
+                return pc(test, constraints, heartbeat)
+            pairs = max_min_pairs(test, constraints.allowed | constraints.allowed.T, heartbeat)
+            constraints = replace(constraints, allowed=constraints.allowed & pairs | constraints.required)
+        return constraints.class_of(hill_climb(score, constraints, generator, heartbeat))
+
+
+def _by_order(
+    score: EdgeScore, constraints: Constraints, generator: np.random.Generator, heartbeat: Callable[[], None]
+) -> Pdag:
+    sets = zip(constraints.allowed_sets, constraints.required_sets, strict=True)
+    search = OrderSearch([GrowShrink(score, node, *own) for node, own in enumerate(sets)], heartbeat)
+    restarts = min(10, _RESTART_WORK // len(search.scores) ** 2)
+    families = search.families(search.best_order(list(range(len(search.scores))), restarts, generator))
+    arrows = [(parent, node) for node, family in families.items() for parent in nodes_in(family.parents)]
+    return Pdag(len(families), arrows)
+
+
+def _signature(series: Series) -> tuple[float, float]:
+    values = series.codes if series.is_discrete and series.codes is not None else series.terms[0]
+    squares = values.astype(float) ** 2
+    return round(float(np.mean(squares**2)), 9), float(squares @ np.arange(len(squares)))
+
+
+def _check_types(series: dict[str, Series], algorithm: Algorithm) -> None:
+    # Orders are compared by their totals, which gains on different rows do not add up to.
+    if algorithm.method == "order" and not all(own.observed.all() for own in series.values()):
+        raise InputError("order takes --score only for a table with no blanks: leave --score out")
+    counted = (
+        "bdeu" if algorithm.score == "bdeu" else algorithm.test if algorithm.test in ("chi2", "g2") else None
+    )
+    if counted and (numbers := [name for name, own in series.items() if own.codes is None]):
+        raise InputError(
+            f"{counted} counts levels, but {listed(numbers)} has more than {MOST_LEVELS} numbers: "
+            "leave the option out, and the default handles mixed types"
+        )
+    if algorithm.test == "fisher-z" and (
+        wide := [name for name, own in series.items() if len(own.terms) > 1]
+    ):
+        raise InputError(f"fisher-z takes numbers, but {listed(wide)} is a category: use the mixed test")

@@ -1,0 +1,92 @@
+"""Dependence between discrete columns, from tables of counts."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from prognograph_core.cells import Floats
+from prognograph_trainer.discovery.columns import Dependence, Observed, Queries, Series, alike, in_chunks
+
+_PRIOR_ROWS = 1.0
+
+# Counts [m, strata, a, b] and the number of strata, empty ones included -> a statistic and its freedom.
+Statistic: TypeAlias = Callable[[Floats, float], tuple[Floats, Floats | float]]
+
+
+class Contingency:
+    def __init__(self, series: Sequence[Series]) -> None:
+        self._observed, nothing = Observed(series), np.zeros(len(series[0].observed), np.uint8)
+        self._codes = np.array([*(nothing if own.codes is None else own.codes for own in series), nothing])
+        self._sizes = self._codes.max(axis=1).astype(np.intp) + 1
+
+    def measured(self, queries: Queries, statistic: Statistic) -> Dependence:
+        sizes, found = self._sizes[queries], Dependence(*np.empty((3, len(queries))))
+        strata, rows = sizes[:, 2:].prod(axis=1, dtype=float), self._codes.shape[1]
+        for group in alike(strata, sizes[:, 0], sizes[:, 1]):
+            (a, b), own_strata = sizes[group[0], :2].tolist(), strata[group[0]]
+            shape = (int(min(own_strata, rows)), a, b)
+            for places in in_chunks(group, shape[0] * a * b):
+                counts = np.array([self._counts(query, shape) for query in queries[places].tolist()], float)
+                found.statistic[places], found.freedom[places] = statistic(counts, own_strata)
+                found.rows[places] = counts.sum(axis=(1, 2, 3))
+        return found
+
+    def _counts(self, query: list[int], shape: tuple[int, int, int]) -> np.ndarray:
+        size, sizes = shape[0] * shape[1] * shape[2], self._sizes.tolist()
+        # Narrow integers are several times quicker.
+        cells, span = np.zeros(self._codes.shape[1], np.min_scalar_type(size * 32)), 1
+        for node in query[2:]:
+            if sizes[node] > 1:
+                cells *= sizes[node]
+                cells += self._codes[node]
+                span *= sizes[node]
+                if span > len(cells):  # most strata are empty
+                    distinct, cells[:] = np.unique(cells, return_inverse=True)
+                    span = len(distinct)
+        for node in query[:2]:
+            cells *= sizes[node]
+            cells += self._codes[node]
+        if self._observed.incomplete.intersection(query):
+            cells = cells[self._observed.rows(np.array([query]))[0]]
+        return np.bincount(cells, minlength=size).reshape(shape)
+
+
+def chi_squared(counts: Floats, strata: float) -> tuple[Floats, Floats]:
+    first, second = counts.sum(3, keepdims=True), counts.sum(2, keepdims=True)
+    expected = first * second / first.sum(2, keepdims=True).clip(1)
+    return ((counts - expected) ** 2 / expected.clip(1e-12)).sum(axis=(1, 2, 3)), _freedom_seen(counts)
+
+
+def g_squared(counts: Floats, strata: float) -> tuple[Floats, Floats]:
+    return deviance(counts, strata)[0], _freedom_seen(counts)
+
+
+def deviance(counts: Floats, strata: float) -> tuple[Floats, float]:
+    """With every parameter counted, as BIC and AIC do."""
+    gain = _interaction(counts, lambda table: xlogy(table, table))
+    return 2 * gain.clip(0), strata * (counts.shape[2] - 1) * (counts.shape[3] - 1)
+
+
+def bdeu(counts: Floats, strata: float) -> tuple[Floats, float]:
+    """Twice the log Bayes factor, which has paid for its parameters."""
+    return 2 * _interaction(counts, lambda table: log_evidence(table, strata * table[0, 0].size)), 0
+
+
+def log_evidence(counts: np.ndarray, cells: float) -> Floats:
+    """Each count's term in BDeu, in a table of so many cells."""
+    return np.asarray(gammaln(counts + _PRIOR_ROWS / cells) - gammaln(_PRIOR_ROWS / cells))
+
+
+def _interaction(counts: Floats, term: Callable[[Floats], Floats]) -> Floats:
+    both, first, second, neither = (
+        term(counts.sum(axes, keepdims=True)).sum(axis=(1, 2, 3)) for axes in ((), (3,), (2,), (2, 3))
+    )
+    return np.asarray(both + neither - first - second)
+
+
+def _freedom_seen(counts: Floats) -> Floats:
+    """A level that a stratum lacks gives it no freedom."""
+    first, second = ((counts.any(axis).sum(2) - 1).clip(0) for axis in (3, 2))
+    return np.asarray((first * second).sum(1))

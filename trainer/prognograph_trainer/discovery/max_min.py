@@ -1,0 +1,48 @@
+"""Max-min parents and children (Tsamardinos and others, 2006): the pairs that MMHC may join."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prognograph_trainer.discovery.columns import NO_NODE, Queries
+from prognograph_trainer.discovery.independence import IndependenceTest, against
+
+_MOST_GIVEN = 4
+
+
+def max_min_pairs(
+    test: IndependenceTest, possible: NDArray[np.bool_], heartbeat: Callable[[], None]
+) -> NDArray[np.bool_]:
+    """[d, d] Each node takes in the other whose weakest link to it is strongest, until none is linked."""
+    strength = np.where(possible, np.inf, 0)
+    taken: list[list[int]] = [[] for _ in possible]
+    queries = _padded(np.argwhere(np.triu(possible)))
+    while len(queries):
+        heartbeat()
+        np.minimum.at(strength, (queries[:, 0], queries[:, 1]), test.surprise(queries))
+        strength = np.minimum(strength, strength.T)  # a pair that either end can part stays apart
+        batch = [queries[:0]]
+        for node, own in enumerate(taken):
+            linked = np.flatnonzero(strength[node] >= test.threshold)
+            own[:] = [other for other in own if other in linked]
+            if waiting := [other for other in linked.tolist() if other not in own]:
+                newest = max(waiting, key=strength[node].__getitem__)
+                batch += _given_newest(node, linked[linked != newest], np.array(own, np.intp), newest)
+                own.append(newest)
+        queries = np.concatenate(batch)
+    return np.asarray(strength >= test.threshold)
+
+
+def _given_newest(node: int, others: np.ndarray, earlier: np.ndarray, newest: int) -> list[Queries]:
+    """Sets without the newest have been tried. Those taken earlier are tested again, and may be dropped."""
+    return [
+        _padded(np.insert(against(node, others, earlier, size), 2, newest, axis=1))
+        for size in range(min(len(earlier) + 1, _MOST_GIVEN))
+    ]
+
+
+def _padded(queries: Queries) -> Queries:
+    padded = np.full((len(queries), 2 + _MOST_GIVEN), NO_NODE)
+    padded[:, : queries.shape[1]] = queries
+    return padded

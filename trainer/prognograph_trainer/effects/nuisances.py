@@ -1,0 +1,167 @@
+"""Each patient's chance of each treatment, and expected outcome under each, from models of other patients."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from prognograph_core.cells import Floats
+from prognograph_core.whatif.mechanisms import chances_by_turns
+from prognograph_trainer.cohort.sampling import Rows, thinned
+from prognograph_trainer.cohort.scaling import MOST_DEVIATIONS, centre_and_scale
+from prognograph_trainer.regression.basis import BasisBuilder, Input, by_relevance
+from prognograph_trainer.regression.choices import regress_turns
+from prognograph_trainer.regression.posterior import regress
+
+FOLDS = 5
+_MOST_ROWS = 20_000
+_MOST_MODIFIERS = 40
+_ROWS_AT_ONCE = 10_000
+
+
+class Fold(NamedTuple):
+    train: Rows
+    test: Rows
+
+
+def folds_of(arms: Rows, groups: Rows | None, count: int, generator: np.random.Generator) -> list[Fold]:
+    """Each arm is dealt out evenly, unless groups must stay whole."""
+    if groups is None:
+        fold = np.argsort(np.lexsort([generator.random(len(arms)), arms])) % count
+    else:
+        fold = generator.permutation(groups.max() + 1)[groups] % count
+    return [
+        Fold(thinned(np.flatnonzero(fold != k), _MOST_ROWS), np.flatnonzero(fold == k)) for k in range(count)
+    ]
+
+
+def propensities(inputs: Sequence[Input], arms: Rows, folds: Sequence[Fold]) -> Floats:
+    """[arms, n]"""
+    found = np.empty((arms.max() + 1, len(arms)))
+    for train, test in folds:
+        some = _taken(inputs, train)
+        builder = BasisBuilder(some)
+        builder.add_effects(by_relevance(some, *(arms[train] == np.arange(len(found))[:, None]) * 1.0))
+        basis = builder.basis()
+        values = basis([own.values for own in some], len(train))
+        turns = list(
+            regress_turns(values, basis.groups, arms[train], range(len(found) - 1), np.ones(len(train)))
+        )
+        for rows in _chunks(test):
+            cells = [own.values[rows] for own in inputs]
+            logits = [turn.mean @ basis.only(turn.terms)(cells, len(rows)) for turn in turns]
+            found[:, rows] = chances_by_turns(np.array(logits)[None], rest=(1,))[0]
+    return found
+
+
+class OutcomeModel:
+    """Effects may vary with any covariate, and with baseline risk, which a first fit gives to a second."""
+
+    def __init__(
+        self, inputs: Sequence[Input], arms: Rows, outcome: Floats, is_binary: bool, train: Rows
+    ) -> None:
+        self._inputs, self._is_binary, self._arms = inputs, is_binary, int(arms.max()) + 1
+        self._centre, self._scale = (0.0, 1.0) if is_binary else centre_and_scale(np.sort(outcome[train]))
+        target = ((outcome[train] - self._centre) / self._scale).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        self._shares = np.bincount(arms[train], minlength=self._arms) / len(train)
+        some, self._stages = _taken(inputs, train), list[_Stage]()
+        ranked = by_relevance(some, target)
+        some.append(Input(arms[train].astype(float), self._arms, is_ordered=False))
+        self._stages.append(_Stage(some, ranked, target, is_binary))
+        risk = self._baseline([own.values for own in some[:-1]], len(train))
+        self._risk_centre, self._risk_scale = risk.mean(), risk.std() or 1
+        some.append(Input(self._standardised(risk)))
+        self._stages.append(_Stage(some, ranked, target, is_binary))
+
+    def expected(self, rows: Rows) -> Floats:
+        """[arms, n]"""
+        return np.hstack([self._fitted(self._terms(part))[0] for part in _chunks(rows)])
+
+    def effects(self, rows: Rows, arm: int) -> Floats:
+        """[2, n] the arm's effect against arm 0, and its posterior variance."""
+        parts = []
+        for part in _chunks(rows):
+            terms = self._terms(part)
+            expected, slopes = self._fitted(terms)
+            gradient = terms[arm] * slopes[arm] - terms[0] * slopes[0]
+            variance = (self._stages[-1].posterior.covariance @ gradient * gradient).sum(axis=0)
+            parts.append([expected[arm] - expected[0], variance])
+        return np.hstack(parts)
+
+    def _fitted(self, terms: np.ndarray) -> tuple[Floats, Floats]:
+        """The expected outcome, and its slope in the linear predictor."""
+        linear = self._stages[-1].posterior.mean @ terms
+        if self._is_binary:
+            return expit(linear), expit(linear) * expit(-linear)
+        return self._centre + self._scale * linear, np.full(linear.shape, self._scale)
+
+    def _terms(self, rows: Rows) -> np.ndarray:
+        """[arms, terms, n]"""
+        cells = [own.values[rows] for own in self._inputs]
+        risk = self._standardised(self._baseline(cells, len(rows)))
+        return np.array(
+            [
+                self._stages[-1].basis([*cells, np.full(len(rows), arm), risk], len(rows))
+                for arm in range(self._arms)
+            ]
+        )
+
+    def _baseline(self, cells: list[Floats], rows: int) -> Floats:
+        first = self._stages[0]
+        by_arm = [
+            first.posterior.mean @ first.basis([*cells, np.full(rows, arm)], rows)
+            for arm in range(self._arms)
+        ]
+        return np.asarray(self._shares @ by_arm)
+
+    def _standardised(self, risk: Floats) -> Floats:
+        return np.asarray((risk - self._risk_centre) / self._risk_scale).clip(-6, 6)
+
+
+class _Stage:
+    """The inputs are the `ranked` covariates, the arm, and perhaps the baseline risk."""
+
+    def __init__(
+        self, inputs: Sequence[Input], ranked: Sequence[int], target: Floats, is_binary: bool
+    ) -> None:
+        builder, arm = BasisBuilder(inputs), len(ranked)
+        arms, modifiers = builder.levels(arm), ranked[:_MOST_MODIFIERS]
+        builder.add([(factor, 0) for factor in builder.plain(arm)], is_free=True)
+        builder.add_effects(ranked)
+        slopes = [
+            [(factor, own) for factor in builder.plain(place)[:4] for own in arms] for place in modifiers
+        ]
+        builder.add([pair for pairs in slopes for pair in pairs], price=1)
+        for place, pairs in zip(modifiers, slopes, strict=True):
+            builder.add(pairs, price=1 + math.log(len(modifiers)) / 2)
+            builder.add_curve(place, arms, price=1 + math.log(len(modifiers)) / 2)
+        for risk in range(arm + 1, len(inputs)):
+            builder.add([(1 + risk, own) for own in arms], price=1)
+            builder.add_curve(risk, [0], price=1)
+            builder.add_curve(risk, arms, price=1)
+        basis = builder.basis()
+        self.posterior = regress(
+            basis([own.values for own in inputs], len(target)), basis.groups, target, is_binary
+        )
+        self.basis = basis.only(self.posterior.terms)
+
+
+def expectations(
+    inputs: Sequence[Input], arms: Rows, outcome: Floats, is_binary: bool, folds: Sequence[Fold]
+) -> tuple[Floats, list[OutcomeModel]]:
+    """[arms, n], and each fold's model."""
+    models = [OutcomeModel(inputs, arms, outcome, is_binary, fold.train) for fold in folds]
+    found = np.empty((arms.max() + 1, len(arms)))
+    for fold, model in zip(folds, models, strict=True):
+        found[:, fold.test] = model.expected(fold.test)
+    return found, models
+
+
+def _taken(inputs: Sequence[Input], rows: Rows) -> list[Input]:
+    return [own._replace(values=own.values[rows]) for own in inputs]
+
+
+def _chunks(rows: Rows) -> Iterator[Rows]:
+    return (rows[first : first + _ROWS_AT_ONCE] for first in range(0, len(rows), _ROWS_AT_ONCE))

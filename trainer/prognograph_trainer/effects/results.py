@@ -1,0 +1,102 @@
+"""What `effect` reports."""
+
+from typing import Literal, TypeAlias
+
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from prognograph_core.manifest import Interval
+from prognograph_core.orientations import Arrow
+
+Method: TypeAlias = Literal["doubly robust", "front-door", "plain comparison", "no effect"]
+
+
+class Comparison(BaseModel, frozen=True):
+    """Of the mean outcome, or the risk, had everyone had one treatment and had everyone had the other."""
+
+    difference: Interval
+    ratio: Interval | None = None  # of risks
+    treated_mean: float
+    control_mean: float
+
+
+class Subgroup(Comparison, frozen=True):
+    column: str
+    level: str
+    rows: int
+
+
+class Overlap(BaseModel, frozen=True):
+    """`lacking` is the share of the population who had next to no chance of one of the two treatments.
+
+    Each arm's shares are by its chance of being treated, in equal bins from 0 to 1.
+    """
+
+    lacking: float
+    treated_shares: tuple[float, ...]
+    control_shares: tuple[float, ...]
+
+
+class Balance(BaseModel, frozen=True):
+    """The arms' standardised difference. A category's is that of its worst level."""
+
+    column: str
+    before: float
+    after: float
+
+
+class Sensitivity(BaseModel, frozen=True):
+    """A hidden confounder that explains a share r of what is left of both treatment and outcome can move the
+    difference by `reach` × r / √(1 − r). `robustness` is the share that takes it to 0.
+    """
+
+    reach: float
+    robustness: float
+    robustness_of_interval: float
+    e_value: float | None = None
+
+
+class Contrast(Comparison, frozen=True):
+    treated: str
+    control: str
+    crude: Interval
+    subgroups: tuple[Subgroup, ...] = ()
+    overlap: Overlap | None = None
+    balance: tuple[Balance, ...] = ()
+    placebo: Interval | None = None
+    sensitivity: Sensitivity | None = None
+
+
+class Analysis(BaseModel, frozen=True):
+    """The first contrast is the main one."""
+
+    method: Method
+    adjusted_for: tuple[str, ...]
+    mediators: tuple[str, ...]
+    assumes: tuple[Arrow, ...]
+    contrasts: tuple[Contrast, ...]
+
+
+class Effect(BaseModel, frozen=True, arbitrary_types_allowed=True):
+    """There is one analysis for each way in which undirected edges change the answer.
+
+    With several, `estimate` is None, and `low` and `high` take in all their intervals.
+    """
+
+    estimate: float | None
+    low: float
+    high: float
+    method: Method | Literal["range over orientations"]
+    adjusted_for: tuple[str, ...]
+    scale: Literal["risk difference", "difference of means"]
+    treatment: str
+    treated: str
+    control: str
+    outcome: str
+    event: tuple[str, ...]
+    population: Literal["all", "treated"]
+    rows: int
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    analyses: tuple[Analysis, ...]
+    per_patient: pd.DataFrame | None = Field(None, exclude=True)

@@ -1,0 +1,1 @@
+"""Fit and export how each column follows from its parents."""

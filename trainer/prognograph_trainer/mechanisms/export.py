@@ -1,0 +1,82 @@
+"""Write `mechanisms.onnx`, and prove that it gives the regressions' answers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+import onnx.parser
+
+from prognograph_core.whatif.mechanisms import DESCRIPTION, METADATA_KEY, Mechanisms
+from prognograph_trainer.export import ExportError
+from prognograph_trainer.mechanisms.fitting import Fitted
+
+_TOLERANCE = 1e-3  # in logits or deviations, for float32 sums in another order
+
+# One small graph serves every node, which cuts its own parameters out of flat tables.
+_CUT = """
+    {name}_start = Gather({name}_starts, node)
+    {name}_end = Gather({name}_ends, node)
+    {name}_shape = Gather({name}_shapes, node)
+    {name}_flat = Slice({name}_table, {name}_start, {name}_end)
+    {name} = Reshape<allowzero = 1>({name}_flat, {name}_shape)
+"""
+_GRAPH = """
+<ir_version: 8, opset_import: ["" : 18]>
+mechanisms (int64 node, int64[1] members, float[m, p, n] parents) => (float[drawn, k, n] outputs)
+<float one = {1}, int64[1] zero = {0}>
+{
+    CUTS
+    offsets = MatMul(mix, parents)
+    distances = Abs(offsets)
+    nearness = Sub(one, distances)
+    hats = Relu(nearness)
+    factors = Concat<axis = 1>(parents, hats)
+    left_factors = Gather<axis = 1>(factors, left)
+    right_factors = Gather<axis = 1>(factors, right)
+    terms = Mul(left_factors, right_factors)
+    drawn_weights = Slice(weights, zero, members)
+    outputs = MatMul(drawn_weights, terms)
+}
+"""
+
+
+def export_mechanisms(fitted: Sequence[Fitted]) -> bytes:
+    tables: dict[str, list[np.ndarray]] = {
+        # With one hat more, as onnxruntime cannot multiply by an empty matrix.
+        "mix": [np.pad(own.basis.mix, [(0, 1), (0, 0)]).astype(np.float32) for own in fitted],
+        "left": [own.basis.left.astype(np.int64) for own in fitted],
+        "right": [own.basis.right.astype(np.int64) for own in fitted],
+        "weights": [own.weights.astype(np.float32) for own in fitted],
+    }
+    model = onnx.parser.parse_model(
+        _GRAPH.replace("CUTS", "".join(_CUT.format(name=name) for name in tables))
+    )
+    for name, arrays in tables.items():
+        ends = np.cumsum([0, *(array.size for array in arrays)], dtype=np.int64)[:, None]
+        shapes = np.array([array.shape for array in arrays], np.int64)
+        parts = {
+            "table": np.concatenate(arrays, axis=None),
+            "starts": ends[:-1],
+            "ends": ends[1:],
+            "shapes": shapes,
+        }
+        model.graph.initializer.extend(
+            onnx.numpy_helper.from_array(a, f"{name}_{part}") for part, a in parts.items()
+        )
+    description = DESCRIPTION.dump_json(tuple(own.mechanism for own in fitted)).decode()
+    onnx.helper.set_model_props(model, {METADATA_KEY: description})
+    onnx.checker.check_model(model)
+    content: bytes = model.SerializeToString()
+    _check(Mechanisms(content), fitted)
+    return content
+
+
+def _check(mechanisms: Mechanisms, fitted: Sequence[Fitted]) -> None:
+    for node, (mechanism, basis, weights, probes) in enumerate(fitted):
+        inputs = [
+            fitted[p].mechanism.coding.as_parent(own)
+            for p, own in zip(mechanism.parents, probes, strict=True)
+        ]
+        found = mechanisms.outputs(node, list(probes[:, None]), len(weights))
+        if not np.allclose(found, weights @ basis(inputs, probes.shape[1]), _TOLERANCE, _TOLERANCE):
+            raise ExportError(f"mechanisms.onnx differs from the regression of node {node}")

@@ -1,0 +1,1 @@
+"""Bayesian regression that finds its own curves and interactions, for mechanisms and for effects."""

@@ -1,0 +1,164 @@
+"""The functions of some inputs that a regression may choose from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from prognograph_core.cells import Floats
+from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
+from prognograph_trainer.cohort.sampling import Rows
+
+_MOST_LEVELS = 24
+_MOST_CURVED = 40
+_MOST_PAIRED = 12
+_MOST_PAIRED_LEVELS = 4
+_MOST_CELLS = 200
+_MOST_CODES = 2**22  # float32 counts these exactly
+_KNOT_SHARES = ndtr(np.arange(-2.5, 3, 0.5))
+_KNOT_GRID = 4  # to a deviation, so that no knot is a patient's value
+_CURVE_PRICE = 1.0
+
+
+class Input(NamedTuple):
+    values: Floats  # [n] a standardised number, or a place among levels
+    levels: int = 0
+    is_ordered: bool = True
+
+
+class Group(NamedTuple):
+    """Terms that share a prior. To get in they must gain `price` in log evidence, if they have one."""
+
+    terms: list[int]
+    price: float | None = None
+    is_free: bool = False  # whether to leave them unshrunk
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Factors are a constant, the inputs, and hats, max(0, 1 − |mix · x|). A term is a product of two.
+
+    A hat on a number is part of a curve, and one on levels is an indicator. Term 0 is the constant.
+    """
+
+    mix: Floats  # [hats, 1 + inputs]
+    left: Rows
+    right: Rows
+    groups: Sequence[Group] = ()
+
+    def __call__(self, inputs: Sequence[Floats], rows: int) -> np.ndarray:
+        """[terms, n]"""
+        x = np.vstack([np.ones(rows), *inputs], dtype=np.float32)
+        factors = np.vstack([x, (1 - np.abs(self.mix.astype(np.float32) @ x)).clip(0)])
+        return np.asarray(factors[self.left] * factors[self.right])
+
+    def only(self, terms: Rows) -> "Basis":
+        ends, plain = np.array([self.left[terms], self.right[terms]]), self.mix.shape[1]
+        kept = np.union1d(np.arange(plain), ends)
+        left, right = np.searchsorted(kept, ends)
+        return Basis(self.mix[kept[plain:] - plain], left, right)
+
+
+class BasisBuilder:
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self._inputs, self._hats = inputs, list[Floats]()
+        self._terms, self._groups = {(0, 0): 0}, list[Group]()
+        # For each input, the factors of its plain effect, and of its bends.
+        self._plain, self._bends = dict[int, list[int]](), dict[int, list[int]]()
+
+    def basis(self) -> Basis:
+        left, right = np.array(list(self._terms)).T
+        return Basis(np.reshape(self._hats, (-1, 1 + len(self._inputs))), left, right, self._groups)
+
+    def add_effects(self, ranked: Sequence[int]) -> None:
+        """Of these inputs, the most telling first: each alone, and the first few in pairs."""
+        self.add([(factor, 0) for place in ranked if self._is_line(place) for factor in self.plain(place)])
+        for place in ranked:
+            if not self._is_line(place):
+                self.add([(factor, 0) for factor in self.plain(place)])
+        for place in ranked[:_MOST_CURVED]:
+            self.add_curve(place, [0], _CURVE_PRICE)
+        pairs = list(combinations(ranked[:_MOST_PAIRED], 2))
+        for a, b in pairs:
+            factors = (self.plain(place)[:_MOST_PAIRED_LEVELS] for place in (a, b))
+            self.add(list(product(*factors)), _CURVE_PRICE + math.log(len(pairs)) / 2)
+
+    def add_curve(self, place: int, times: Sequence[int], price: float) -> None:
+        if not self._inputs[place].levels and times == [0]:
+            self.add([(1 + place, 1 + place)], price)
+        self.add(list(product(self.bends(place), times)), price)
+
+    def add_table(self, ranked: Sequence[int]) -> None:
+        """An indicator for each common combination of the discrete inputs' levels."""
+        mix, size = np.zeros(1 + len(self._inputs)), 1
+        for place in ranked:
+            if 0 < self._inputs[place].levels <= _MOST_CODES / size:
+                mix[1 + place], size = size, size * self._inputs[place].levels
+        if np.count_nonzero(mix) > 1:
+            codes = mix[1:] @ [own.values for own in self._inputs]
+            self.add([(factor, 0) for factor in self._indicators(mix, codes, _MOST_CELLS)], price=0)
+
+    def add(
+        self, pairs: Sequence[tuple[int, ...]], price: float | None = None, is_free: bool = False
+    ) -> None:
+        """A group of products of two factors."""
+        if pairs:
+            terms = [self._terms.setdefault((a, b), len(self._terms)) for a, b in pairs]
+            self._groups.append(Group(terms, price, is_free))
+
+    def plain(self, place: int) -> list[int]:
+        return [1 + place] if self._is_line(place) else self.levels(place)
+
+    def levels(self, place: int) -> list[int]:
+        """Indicators, the commonest first."""
+        if place not in self._plain:
+            self._plain[place] = self._indicators(
+                self._picking(place), self._inputs[place].values, _MOST_LEVELS
+            )
+        return self._plain[place]
+
+    def bends(self, place: int) -> list[int]:
+        own = self._inputs[place]
+        if own.levels:
+            return self.levels(place) if own.is_ordered and own.levels > 2 else []
+        if place not in self._bends:
+            knots = np.unique(np.round(np.quantile(own.values, _KNOT_SHARES) * _KNOT_GRID)) / _KNOT_GRID
+            gaps = np.diff(knots, prepend=knots[0] - 1 / _KNOT_GRID, append=knots[-1] + 1 / _KNOT_GRID)
+            widths = 2 * np.maximum(gaps[1:], gaps[:-1])
+            self._bends[place] = [
+                self._hat(self._picking(place), *own) for own in zip(knots, widths, strict=True)
+            ]
+        return self._bends[place]
+
+    def _is_line(self, place: int) -> bool:
+        return self._inputs[place].is_ordered or self._inputs[place].levels == 2
+
+    def _picking(self, place: int) -> Floats:
+        return np.asarray(np.eye(1, 1 + len(self._inputs), 1 + place)[0])
+
+    def _indicators(self, mix: Floats, codes: Floats, most: int) -> list[int]:
+        distinct, counts = np.unique(codes, return_counts=True)
+        commonest = np.argsort(-counts, kind="stable")[:most]
+        return [self._hat(mix, distinct[k], 1) for k in commonest if counts[k] >= MIN_LEVEL_ROWS]
+
+    def _hat(self, mix: Floats, centre: float, width: float) -> int:
+        self._hats.append(np.concatenate([[-centre], mix[1:]]) / width)
+        return len(self._inputs) + len(self._hats)
+
+
+def by_relevance(inputs: Sequence[Input], *targets: Floats) -> list[int]:
+    """The inputs' places, by how much of any target their levels or quintiles explain."""
+
+    def explained(own: Input) -> float:
+        bins = own.values.astype(int) if own.levels else np.searchsorted([-1, -0.3, 0.3, 1], own.values)
+        counts = np.bincount(bins)
+        shares = (
+            np.sum(np.bincount(bins, t - t.mean()) ** 2 / counts.clip(1)) / (t.var() or 1) for t in targets
+        )
+        return float(max(shares)) - np.count_nonzero(counts)
+
+    return sorted(range(len(inputs)), key=lambda place: -explained(inputs[place]))

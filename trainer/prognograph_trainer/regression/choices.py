@@ -1,0 +1,22 @@
+"""A choice among levels, as a series of binary regressions: this level, or one of those after it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from prognograph_core.cells import Floats
+from prognograph_trainer.regression.basis import Group
+from prognograph_trainer.regression.posterior import Posterior, regress
+
+
+def regress_turns(
+    values: np.ndarray, groups: Sequence[Group], chosen: np.ndarray, turns: Sequence[int], weights: Floats
+) -> Iterator[Posterior]:
+    """One for each of the `turns`, on the rows that no earlier one took."""
+    for level in turns:
+        if not weights.sum():  # nobody is left, so only the prior speaks
+            yield Posterior(np.zeros(1, np.intp), np.zeros(1), np.ones((1, 1)))
+            continue
+        yield regress(values, groups, (chosen == level).astype(float), True, weights)
+        left = chosen != level
+        values, chosen, weights = values[:, left], chosen[left], weights[left]
