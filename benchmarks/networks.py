@@ -28,7 +28,11 @@ def ecoli70(folder, rows, seed):
 
 
 def alarm(folder, rows, seed):
-    text, random = (folder / "alarm.bif").read_text(), np.random.default_rng(seed)
+    return discrete(folder, "alarm", rows, seed)
+
+
+def discrete(folder, network, rows, seed):
+    text, random = (folder / f"{network}.bif").read_text(), np.random.default_rng(seed)
     levels = {
         name: found.split(", ") for name, found in re.findall(r"variable (\w+) \{[^{]*\{ (.*?) \}", text)
     }
@@ -47,7 +51,7 @@ def alarm(folder, rows, seed):
         )
         columns[name] = np.array(levels[name])[(random.random((rows, 1)) > cumulative[:, :-1]).sum(1)]
     table = pd.DataFrame(columns)[list(levels)]
-    return table, _truth(folder / "alarm_edges.csv", table)
+    return table, _truth(folder / f"{network}_edges.csv", table)
 
 
 def _truth(path, table):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from patients import PREDICTORS, make_patients
+from patients import PREDICTORS, cohort_of, make_patients
 from prognograph_core.errors import InputError, LimitError
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
 from prognograph_trainer.cohort.nhefs import load_nhefs
@@ -148,3 +148,17 @@ def test_nhefs_has_its_published_counts():
     assert table["sex"].value_counts().to_dict() == {"female": 830, "male": 799}
     assert table["exercise"].value_counts().to_dict() == {"much": 317, "moderate": 677, "little": 635}
     assert table["died"].sum() == 318
+
+
+def test_nearly_empty_records_of_one_class_are_left_out_and_no_column_is_blamed():
+    table = make_patients(600).astype({"smoker": float})
+    stubs = table.index[table["died"] == 0][:80]
+    table.loc[stubs, ["age", "pressure", "marker", "smoker", "ward"]] = None
+    cohort = cohort_of(table)
+    assert (
+        cohort.rows == 520
+        and not set(cohort.table_rows) & set(stubs)
+        and "80 rows are nearly empty" in cohort.notes[0]
+    )
+    table.loc[stubs[::2], "died"] = 1
+    assert cohort_of(table).rows == 600

@@ -24,7 +24,7 @@ from prognograph_trainer.pipeline import mechanisms_of
 def network_of(table, outcome, arrows):
     """Mechanisms on a known graph, without the time that an outcome model takes."""
     cohort = build_cohort(table, outcome, ColumnChoices(allow=tuple(table)))
-    edges = (Edge(source=a, target=b, direction_stability=1) for a, b in arrows)
+    edges = (Edge(source=a, target=b) for a, b in arrows)
     graph, cells = (
         CausalGraph.of(cohort.schema.node_names, edges),
         np.column_stack([cohort.inputs, cohort.outcome]),

@@ -88,6 +88,8 @@ def graph(
         lines = ["Separated." if apart.separated else f"Not separated. This path is open: {apart.open_path}"]
     elif query == "identify":
         answers = identify(causal, nodes[0], nodes[1], options.items(unobserved))
+        for doubt in causal.doubts_about(nodes[0]):
+            note(f"warning: {doubt}")
         result = {"answers": [answer.model_dump() for answer in answers]}
         lines = [line for answer in answers for line in _explained(answer)]
     else:

@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 import networkx as nx
 from pydantic import BaseModel, model_validator
 
-from prognograph_core.errors import InputError, LimitError, unknown_name
+from prognograph_core.errors import InputError, LimitError, listed, unknown_name
 
 Relation: TypeAlias = Literal["parents", "children", "ancestors", "descendants", "markov_blanket"]
 DEFAULT_PATHS = 100
 MAX_PATHS = 10_000
+UNSURE_DIRECTION = 0.75
 MAX_NODES = 1000
 MAX_EDGES = 125_000
 
@@ -98,6 +99,20 @@ class CausalGraph(BaseModel, frozen=True):
         useful = self._digraph.subgraph({target, *upstream}).copy()
         found = list(islice(nx.all_simple_paths(useful, source, target), limit + 1))
         return Paths(sorted(found[:limit], key=lambda path: (len(path), path)), len(found) > limit)
+
+    def doubts_about(self, node: str) -> list[str]:
+        """A warning, if resamples often turned one of the node's directed edges round."""
+        unsure = [
+            str(edge)
+            for edge in self.edges
+            if edge.directed
+            and node in (edge.source, edge.target)
+            and edge.direction_stability is not None
+            and edge.direction_stability < UNSURE_DIRECTION
+        ]
+        return [f"The data do not settle the direction of {listed(unsure)}, on which this may rest."] * bool(
+            unsure
+        )
 
     def check_nodes(self, *nodes: str) -> None:
         for node in nodes:

@@ -6,12 +6,11 @@ from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from prognograph_core.errors import printable
-from prognograph_core.graph import CausalGraph, Edge
+from prognograph_core.graph import UNSURE_DIRECTION, CausalGraph, Edge
 from prognograph_core.graph_layout import Arrow, Layout, lay_out
 from prognograph_core.orientations import some_arrows
 
 UNSTABLE = 0.5
-UNSURE_DIRECTION = 0.75
 _LONGEST_LABEL = 24
 _NODE_HEIGHT = 24
 _LAYER_HEIGHT = 80

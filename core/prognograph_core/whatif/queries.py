@@ -9,7 +9,6 @@ import numpy as np
 from prognograph_core.cells import Cell, Floats
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 from prognograph_core.graph import CausalGraph
-from prognograph_core.graph_svg import UNSURE_DIRECTION
 from prognograph_core.manifest import Manifest
 from prognograph_core.whatif.mechanisms import Mechanisms
 from prognograph_core.whatif.questions import Between, Condition, Question
@@ -155,15 +154,7 @@ class Reader:
                 f"The graph has no path from {quoted(name)} to {quoted(self._names[target])}, so setting it "
                 "changes nothing here. That is no evidence of no effect: `effect` estimates one."
             )
-        if unsure := [
-            str(edge)
-            for edge in self._graph.edges
-            if name in (edge.source, edge.target) and (edge.direction_stability or 0) < UNSURE_DIRECTION
-        ]:
-            doubts.append(
-                f"The data do not settle the direction of {listed(unsure)}, on which this may rest."
-            )
-        return doubts
+        return doubts + self._graph.doubts_about(name)
 
     def _listed(self, nodes: set[int]) -> str:
         return listed(self._names[node] for node in sorted(nodes))

@@ -15,7 +15,7 @@ from prognograph_trainer.cohort import roles
 from prognograph_trainer.cohort.cohort import Cohort
 from prognograph_trainer.cohort.column_types import type_predictor
 from prognograph_trainer.cohort.identifiers import looks_like_identifier
-from prognograph_trainer.cohort.leaks import Finding
+from prognograph_trainer.cohort.leaks import Finding, telling_stubs
 from prognograph_trainer.cohort.outcome import read_outcome
 from prognograph_trainer.cohort.typed_table import ColumnChoices, TypedTable, check_column, type_table
 
@@ -57,6 +57,15 @@ def build_cohort(
     read = read_outcome(outcome, columns, study, choices.declared(outcome), periods)
     others = frame.loc[:, [name != outcome for name in names]]
     predictors = type_table(others, choices.without(outcome), read.used, _set_aside(study, choices))
+    if read.column.levels and not study.time and (stubs := telling_stubs(predictors, read.values)).any():
+        note = (
+            f"{stubs.sum():,} rows are nearly empty and share one outcome. They are left out, "
+            "or the model would learn that outcome from blanks."
+        )
+        used = read.used.copy()
+        used[used] = ~stubs
+        read = replace(read, used=used, values=read.values[~stubs], notes=(*read.notes, note))
+        predictors = type_table(others, choices.without(outcome), used, _set_aside(study, choices))
     weights, losses_depend_on = read.weighting(predictors)
     findings = read.findings(predictors, weights)
     predictors = _screened(predictors, findings, choices)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 from scipy.stats import rankdata
 
@@ -24,6 +25,7 @@ _LEAST_SHARE_DECIDED = 0.15
 _LEAST_SHARE_EQUAL_TO_TIME = 0.25
 # In nats: in a tiny table, a column can separate the classes by luck.
 _LEAST_EVIDENCE = 12
+_STUB_BLANKS, _LEAST_COLUMNS = 0.8, 5
 _MOST_ROWS = 20_000
 
 
@@ -40,6 +42,17 @@ def screen(predictors: TypedTable, outcome: Floats, classes: int) -> dict[str, F
         if found := sorted(check(column, cells, outcome[rows]), key=lambda finding: not finding.is_leak):
             findings[column.name] = found[0]
     return findings
+
+
+def telling_stubs(predictors: TypedTable, outcome: Floats) -> NDArray[np.bool_]:
+    """Records that are nearly empty, if being one settles the class. No column is to blame for those."""
+    is_stub = (np.isnan(predictors.cells).mean(axis=1) >= _STUB_BLANKS) & (
+        len(predictors.columns) >= _LEAST_COLUMNS
+    )
+    labels = np.unique(outcome, return_inverse=True)[1]
+    if not 0 < is_stub.mean() < 0.5 or np.bincount(labels[is_stub]).max() < 0.98 * is_stub.sum():
+        return np.zeros_like(is_stub)
+    return is_stub & any(finding.is_leak for finding in _by_levels(is_stub.astype(int), labels, ""))
 
 
 def copies_of_time(predictors: TypedTable, time: Floats) -> dict[str, Finding]:

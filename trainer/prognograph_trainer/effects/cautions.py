@@ -25,6 +25,8 @@ def check_overlap(patients: Patients, arm: int, overlap: Overlap) -> None:
 
 
 def cautions(patients: Patients, analyses: Sequence[Analysis]) -> Iterator[str]:
+    if graph := patients.design.graph:
+        yield from graph.doubts_about(patients.design.treatment)
     if len(analyses) > 1:
         yield "The answer depends on how the graph's undirected edges point, so it is a range."
     for contrast in (contrast for analysis in analyses for contrast in analysis.contrasts):

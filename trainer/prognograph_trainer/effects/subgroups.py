@@ -27,7 +27,7 @@ def subgroups_of(estimator: Estimator, arm: int, table: TypedTable) -> Iterator[
 def _parts(column: Column, cells: Floats) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     distinct = np.unique(cells[~np.isnan(cells)])
     if column.kind != "number":
-        yield from ((level, cells == code) for code, level in enumerate(column.levels or ("no", "yes")))
+        yield from ((level, cells == code) for code, level in enumerate(column.levels or ("0", "1")))
     elif len(distinct) <= _MOST_VALUES:
         yield from ((level_name(value), cells == value) for value in distinct.tolist())
     else:

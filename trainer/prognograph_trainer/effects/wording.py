@@ -71,7 +71,10 @@ def checks(effect: Effect, analysis: Analysis) -> Iterator[str]:
             f"before weighting, and {after.after:.2f} ({after.column}) after."
         )
     if contrast.placebo:
-        yield f"Placebo: a sham treatment, which should show nothing, shows {size(effect, contrast.placebo)}."
+        yield (
+            f"Placebo: a sham treatment shows {size(effect, contrast.placebo)}. "
+            "That should hold 0, 19 times in 20."
+        )
     if own := contrast.sensitivity:
         yield (
             f"Sensitivity: a hidden confounder that explains {own.robustness:.1%} of what is left of both "

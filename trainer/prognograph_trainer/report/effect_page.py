@@ -13,17 +13,17 @@ def render_effect(effect: Effect) -> str:
 
 
 def _charts(effect: Effect, contrast: Contrast) -> list[Chart]:
-    charts = [_overlap(contrast, contrast.overlap)] if contrast.overlap else []
+    charts = [_overlap(effect, contrast, contrast.overlap)] if contrast.overlap else []
     return charts + ([_sensitivity(effect, contrast, contrast.sensitivity)] if contrast.sensitivity else [])
 
 
-def _overlap(contrast: Contrast, overlap: Overlap) -> Chart:
+def _overlap(effect: Effect, contrast: Contrast, overlap: Overlap) -> Chart:
     steps = np.linspace(0, 1, len(overlap.treated_shares) + 1).repeat(2)
     arms = ((contrast.control, overlap.control_shares), (contrast.treated, overlap.treated_shares))
     return Chart(
         "Overlap",
         "Where only one arm has patients, the effect is extrapolated.",
-        Axis.around(f"chance of {contrast.treated}", [0, 1], percent=True),
+        Axis.around(f"chance of {effect.treatment} = {contrast.treated}", [0, 1], percent=True),
         Axis.around("share of the arm", [0, *overlap.treated_shares, *overlap.control_shares], percent=True),
         [
             Line(name, colour, steps, np.pad(np.repeat(shares, 2), 1))

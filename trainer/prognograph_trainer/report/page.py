@@ -4,7 +4,7 @@ import numpy as np
 from markupsafe import Markup
 
 from prognograph_core import graph_svg as drawing
-from prognograph_core.graph import CausalGraph
+from prognograph_core.graph import UNSURE_DIRECTION, CausalGraph
 from prognograph_core.manifest import Manifest
 from prognograph_trainer.evaluation.validation import Validation, shown_outputs
 from prognograph_trainer.report import breakdowns, figures, wording
@@ -30,7 +30,7 @@ def render_report(manifest: Manifest, graph: CausalGraph, validation: Validation
         own_name=figures.OWN_NAME,
         least_rows=breakdowns.LEAST_ROWS,
         unstable=drawing.UNSTABLE,
-        unsure_direction=drawing.UNSURE_DIRECTION,
+        unsure_direction=UNSURE_DIRECTION,
         manifest=manifest,
         cohort=cohort,
         validation=validation,
