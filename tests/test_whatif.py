@@ -17,8 +17,7 @@ from prognograph_core.graph import CausalGraph, Edge
 from prognograph_core.whatif.network import CausalNetwork
 from prognograph_core.whatif.questions import Between, Question
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
-from prognograph_trainer.mechanisms.fitting import MechanismFitter
-from prognograph_trainer.pipeline import mechanisms_of
+from prognograph_trainer.mechanisms import MechanismFitter, mechanisms_of
 
 
 def network_of(table, outcome, arrows):

@@ -6,7 +6,6 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from prognograph_core.bundle import Bundle
 from prognograph_core.cells import Floats
@@ -16,7 +15,7 @@ from prognograph_core.profile import profiles_of
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.fingerprints import fingerprints
 from prognograph_trainer.evaluation.validation import Validation
-from prognograph_trainer.mechanisms.fitting import MechanismFitter
+from prognograph_trainer.mechanisms import MechanismFitter, mechanisms_of
 from prognograph_trainer.progress import Progress, ignore_progress
 from prognograph_trainer.report.page import render_report
 from prognograph_trainer.tuning.settings import TrainSettings
@@ -67,10 +66,3 @@ def assembled(
     mechanisms = mechanisms_of(MechanismFitter(manifest.columns, graph, cells, cohort.weights))
     report = render_report(manifest, graph, validation)
     return Bundle(manifest, graph, onnx_model, report, fingerprints(inputs, cohort.years), mechanisms)
-
-
-def mechanisms_of(fitter: MechanismFitter) -> bytes:
-    from prognograph_trainer.mechanisms.export import export_mechanisms  # as late as `tune` loads ONNX
-
-    with threadpool_limits(1):
-        return export_mechanisms([fitter.fit(node) for node in range(len(fitter.schema.columns))])

@@ -8,7 +8,7 @@ import numpy as np
 from prognograph_core.cells import Floats
 from prognograph_core.whatif.worlds import Evidence, Simulator, even_luck
 
-_DRAWS = 512
+_DRAWS = 256
 _MOST_CELLS = 2_000_000
 
 

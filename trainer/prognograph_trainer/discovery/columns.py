@@ -65,10 +65,20 @@ class Observed:
     def __init__(self, series: Sequence[Series]) -> None:
         self._observed = np.array([*(own.observed for own in series), np.ones_like(series[0].observed)])
         self._has_blanks = ~np.asarray(self._observed.all(axis=1))
+        self._bits = np.packbits(
+            np.pad(self._observed, [(0, 0), (0, -self._observed.shape[1] % 64)]), axis=1
+        ).view(np.uint64)
         self.incomplete = set(np.flatnonzero(self._has_blanks).tolist())
 
     def has_blanks(self, queries: Queries) -> NDArray[np.bool_]:
         return np.asarray(self._has_blanks[queries].any(axis=1))
+
+    def blank_nodes(self, queries: Queries) -> Queries:
+        """Only those that have blanks, in order."""
+        return np.sort(np.where(self._has_blanks[queries], queries, NO_NODE), axis=1)
+
+    def counts(self, queries: Queries) -> Floats:
+        return np.asarray(np.bitwise_count(np.bitwise_and.reduce(self._bits[queries], axis=1)).sum(axis=1))
 
     def rows(self, queries: Queries) -> NDArray[np.bool_]:
         """[m, n]"""

@@ -19,10 +19,10 @@ class Contingency:
     def __init__(self, series: Sequence[Series]) -> None:
         self._observed, nothing = Observed(series), np.zeros(len(series[0].observed), np.uint8)
         self._codes = np.array([*(nothing if own.codes is None else own.codes for own in series), nothing])
-        self._sizes = self._codes.max(axis=1).astype(np.intp) + 1
+        self.sizes = self._codes.max(axis=1).astype(np.intp) + 1
 
     def measured(self, queries: Queries, statistic: Statistic) -> Dependence:
-        sizes, found = self._sizes[queries], Dependence(*np.empty((3, len(queries))))
+        sizes, found = self.sizes[queries], Dependence(*np.empty((3, len(queries))))
         strata, rows = sizes[:, 2:].prod(axis=1, dtype=float), self._codes.shape[1]
         for group in alike(strata, sizes[:, 0], sizes[:, 1]):
             (a, b), own_strata = sizes[group[0], :2].tolist(), strata[group[0]]
@@ -34,7 +34,7 @@ class Contingency:
         return found
 
     def _counts(self, query: list[int], shape: tuple[int, int, int]) -> np.ndarray:
-        size, sizes = shape[0] * shape[1] * shape[2], self._sizes.tolist()
+        size, sizes = shape[0] * shape[1] * shape[2], self.sizes.tolist()
         # Narrow integers are several times quicker.
         cells, span = np.zeros(self._codes.shape[1], np.min_scalar_type(size * 32)), 1
         for node in query[2:]:

@@ -9,6 +9,7 @@ from prognograph_trainer.discovery.columns import NO_NODE, Queries
 from prognograph_trainer.discovery.independence import IndependenceTest, against
 
 _MOST_GIVEN = 4
+_ROUNDS_IN_ONE = 10  # it has many more rounds than PC, so each gets fewer tests
 
 
 def max_min_pairs(
@@ -23,21 +24,24 @@ def max_min_pairs(
         np.minimum.at(strength, (queries[:, 0], queries[:, 1]), test.surprise(queries))
         strength = np.minimum(strength, strength.T)  # a pair that either end can part stays apart
         batch = [queries[:0]]
+        most = test.most_sets(_ROUNDS_IN_ONE * np.count_nonzero(strength >= test.threshold))
         for node, own in enumerate(taken):
             linked = np.flatnonzero(strength[node] >= test.threshold)
             own[:] = [other for other in own if other in linked]
             if waiting := [other for other in linked.tolist() if other not in own]:
                 newest = max(waiting, key=strength[node].__getitem__)
-                batch += _given_newest(node, linked[linked != newest], np.array(own, np.intp), newest)
+                batch += _given_newest(node, linked[linked != newest], np.array(own, np.intp), newest, most)
                 own.append(newest)
         queries = np.concatenate(batch)
     return np.asarray(strength >= test.threshold)
 
 
-def _given_newest(node: int, others: np.ndarray, earlier: np.ndarray, newest: int) -> list[Queries]:
+def _given_newest(
+    node: int, others: np.ndarray, earlier: np.ndarray, newest: int, most: int
+) -> list[Queries]:
     """Sets without the newest have been tried. Those taken earlier are tested again, and may be dropped."""
     return [
-        _padded(np.insert(against(node, others, earlier, size), 2, newest, axis=1))
+        _padded(np.insert(against(node, others, earlier, size, most), 2, newest, axis=1))
         for size in range(min(len(earlier) + 1, _MOST_GIVEN))
     ]
 

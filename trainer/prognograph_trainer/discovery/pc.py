@@ -58,10 +58,10 @@ class _Skeleton:
         is_triple = self.joined @ self.joined.astype(np.float32) > 0
         pairs = self._open & (self.joined | is_triple)
         batch: list[Queries] = []
-        waiting = 0
+        waiting, most = 0, self._test.most_sets(np.count_nonzero(pairs))
         for node, others in enumerate(pairs if size else np.triu(pairs)):
             if len(neighbours[node]) >= size:
-                batch.append(against(node, np.flatnonzero(others), neighbours[node], size))
+                batch.append(against(node, np.flatnonzero(others), neighbours[node], size, most))
                 waiting += len(batch[-1])
             if waiting and (waiting > _MOST_QUERIES_AT_ONCE or node == len(pairs) - 1):
                 heartbeat()

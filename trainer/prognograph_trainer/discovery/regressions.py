@@ -1,12 +1,23 @@
 """Dependence by least squares: partial correlation, and Wilks's Λ where there are categories."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from prognograph_core.cells import Floats
-from prognograph_trainer.discovery.columns import Dependence, Observed, Queries, Series, alike, in_chunks
+from prognograph_trainer.cohort.sampling import Rows
+from prognograph_trainer.discovery.columns import (
+    NO_NODE,
+    Dependence,
+    Observed,
+    Queries,
+    Series,
+    alike,
+    in_chunks,
+)
 
+_WORTH_SHARING = 4
 _RIDGE = 1e-8  # for each row, so that an exact relation can still be factorised
 
 
@@ -18,28 +29,73 @@ class Regressions:
         self.widths = np.array([*(len(own.terms) for own in series), 0])
         self._firsts = np.cumsum([1, *self.widths[:-1]])
 
-    def deviances(self, queries: Queries) -> Dependence:
-        """Twice the log likelihood that the two nodes gain from each other."""
-        widths, has_blanks = self.widths[queries], self._observed.has_blanks(queries)
-        sizes, (logs, rows) = widths.sum(axis=1), np.empty((2, len(queries)))
-        for group in alike(sizes, widths[:, 0], widths[:, 1], has_blanks):
-            one, size = group[0], sizes[group[0]] + 1
-            for places in in_chunks(group, size * (self._terms.shape[1] if has_blanks[one] else size)):
-                grams = self._grams(queries[places], has_blanks[one])
-                rows[places], logs[places] = grams[:, 0, 0], _log_ratios(grams, *widths[one, :2])
+    def deviances(self, queries: Queries, roughly: bool = False) -> Dependence:
+        """Twice the log likelihood that the two nodes gain from each other.
+
+        With blanks, the exact figure takes a pass over the rows, and a rough one does not.
+        """
+        widths, (logs, rows) = self.widths[queries], np.empty((2, len(queries)))
+        for sharing, gram in self._grams(queries, roughly):
+            sizes = widths[sharing].sum(axis=1) + 1
+            for group in alike(sizes, widths[sharing, 0], widths[sharing, 1]):
+                size = sizes[group[0]]
+                for places in in_chunks(
+                    sharing[group], size * (self._terms.shape[1] if gram is None else size)
+                ):
+                    terms = self._terms_of(queries[places])
+                    if gram is None:
+                        kept = self._terms[terms]
+                        kept *= self._observed.rows(queries[places])[:, None]
+                    grams = kept @ kept.mT if gram is None else gram[terms[:, :, None], terms[:, None]]
+                    logs[places] = _log_ratios(grams, *widths[places[0], :2])
+                    rows[places] = (
+                        self._observed.counts(queries[places])
+                        if roughly and gram is not self._gram
+                        else grams[:, 0, 0]
+                    )
         return Dependence(rows * logs, (widths[:, 0] * widths[:, 1]).astype(float), rows)
 
-    def _grams(self, queries: Queries, has_blanks: bool) -> Floats:
-        """[m, k, k] of a constant, the given nodes' terms, the second node's, and the first's."""
+    def _grams(self, queries: Queries, roughly: bool) -> Iterator[tuple[Rows, Floats | None]]:
+        """Queries that can share a Gram matrix, with it. Those with None need their own."""
+        has_blanks = self._observed.has_blanks(queries)
+        yield np.flatnonzero(~has_blanks), self._gram
+        if not len(places := np.flatnonzero(has_blanks)):
+            return
+        if roughly:
+            yield places, self._pairwise
+            return
+        blanks, alone = self._observed.blank_nodes(queries[places]), [places[:0]]
+        for group in alike(*blanks.T):
+            if len(group) < _WORTH_SHARING:
+                alone.append(places[group])
+                continue
+            terms, gram = (
+                self._terms_of(np.unique(queries[places[group]])[None])[0],
+                np.empty_like(self._gram),
+            )
+            kept = self._terms[terms].compress(self._observed.rows(blanks[group[:1]])[0], axis=1)
+            gram[np.ix_(terms, terms)] = kept @ kept.T
+            yield places[group], gram
+        yield np.concatenate(alone), None
+
+    @cached_property
+    def _pairwise(self) -> Floats:
+        """A Gram matrix from each pair's own rows, made positive semidefinite."""
+        seen = self._observed.rows(
+            np.repeat([NO_NODE, *range(len(self.widths) - 1)], [1, *self.widths[:-1]])[:, None]
+        ).astype(np.float32)
+        counts = (seen @ seen.T).clip(1)
+        centred = (self._terms - (self._gram[0] / counts[0])[:, None]) * seen
+        centred[0] = 1
+        sizes, axes = np.linalg.eigh(centred @ centred.T / counts)
+        return np.asarray(axes * sizes.clip(0) @ axes.T)
+
+    def _terms_of(self, queries: Queries) -> Queries:
+        """[m, k] a constant, the given nodes' terms, the second node's, and the first's."""
         nodes = queries[:, ::-1].ravel()
         widths = self.widths[nodes]
         terms = np.repeat(self._firsts[nodes] + widths - widths.cumsum(), widths) + np.arange(widths.sum())
-        terms = np.column_stack([np.zeros(len(queries), np.intp), terms.reshape(len(queries), -1)])
-        if not has_blanks:
-            return np.asarray(self._gram[terms[:, :, None], terms[:, None]])
-        kept = self._terms[terms]
-        kept *= self._observed.rows(queries)[:, None]
-        return np.asarray(kept @ kept.mT)
+        return np.column_stack([np.zeros(len(queries), np.intp), terms.reshape(len(queries), -1)])
 
 
 def _log_ratios(grams: Floats, first: int, second: int) -> Floats:
