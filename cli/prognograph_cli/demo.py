@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prognograph_cli.options import check_output, server_client
+from prognograph_cli.options import check_table_output, server_client
 from prognograph_cli.output import print_columns, print_edges, print_metrics, print_table, progress_bar, say
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def demo(
 
     table = nhefs.load_nhefs()
     if save:
-        check_output(save)
+        check_table_output(save)
         write_table(table, save)
     say(f"NHEFS: {len(table):,} US smokers examined in 1971. Who had died by 1992?")
     say(f"The first {_PATIENTS} are kept out of training, to ask about later.")
@@ -67,8 +67,7 @@ def _ask(address: str, patients: "pd.DataFrame", outcome: str) -> None:
             rows.append([*shown, f"{risk:.1%}", "yes" if patient[outcome] else "no"])
         print_table([*_SHOWN, "risk", outcome], rows)
         say(f"Direct causes of {outcome} in the learnt graph:")
-        causes = [edge for edge in client.graph(_MODEL).edges if edge.target == outcome]
-        print_edges(sorted(causes, key=lambda edge: -edge.weight))
+        print_edges(edge for edge in client.graph(_MODEL).edges if edge.target == outcome)
 
 
 def _print_latency(metrics_url: str) -> None:

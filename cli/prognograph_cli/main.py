@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import json
 import sys
 
 import typer
@@ -73,11 +74,22 @@ def main() -> None:
         extra = next((extra for extra, modules in _EXTRAS.items() if error.name in modules), None)
         if extra is None:
             raise
-        if sys.argv[1:2] == ["demo"]:
-            extra = "all"
-        _fail(f'this needs {error.name}. In the checkout, run: pip install ".[{extra}]"', 1)
+        extra = "all" if sys.argv[1:2] == ["demo"] else extra
+        _fail(f"this needs {error.name}. Run: {_install_line(extra)}", 1)
     except OSError as error:
         _fail(str(error), 1)
+
+
+def _install_line(extra: str) -> str:
+    """From wherever this copy came from, as the name is not on PyPI."""
+    from importlib.metadata import distribution
+
+    origin = json.loads(distribution("prognograph").read_text("direct_url.json") or "{}")
+    if not origin or origin.get("dir_info", {}).get("editable"):
+        return f'pip install ".[{extra}]", in the checkout'
+    vcs = origin.get("vcs_info")
+    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    return f'pip install "prognograph[{extra}] @ {url}"'
 
 
 def _fail(message: str, code: int) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from prognograph_cli.options import JsonOption, SeedOption, check_graph_output, check_output
+from prognograph_cli.options import OUT_HELP, JsonOption, SeedOption, check_graph_output, check_table_output
 from prognograph_cli.output import print_json, say
 from prognograph_core.errors import InputError
 
@@ -18,7 +18,7 @@ def simulate(
             "`years` gives yearly cohorts."
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="CSV or Parquet to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help=f"{OUT_HELP}.")],
     graph: Annotated[
         Path | None, typer.Option(metavar="FILE.json", help="Also write the true graph.")
     ] = None,
@@ -35,7 +35,7 @@ def simulate(
     from prognograph_trainer import simulate as generators
     from prognograph_trainer.simulate_years import simulate_years
 
-    check_output(out)
+    check_table_output(out)
     if graph:
         check_graph_output(graph)
     if mechanism == "years":
