@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -149,3 +150,23 @@ def test_only_training_imports_torch(store, file, tmp_path):
         )
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert "typer" in imported and not imported & absent
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        ({"url": "file:///src", "dir_info": {"editable": True}}, '".[train]", in the checkout'),
+        ({"url": "file:///a.whl", "archive_info": {}}, '"prognograph[train] @ file:///a.whl"'),
+        (
+            {"url": "file:///src", "vcs_info": {"vcs": "git", "commit_id": "c0"}},
+            '"prognograph[train] @ git+file://localhost/src@c0"',
+        ),
+    ],
+)
+def test_a_missing_extra_prints_its_install_line(tmp_path, origin, source):
+    (about := tmp_path / "prognograph-0.1.0.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: prognograph\n")
+    (about / "direct_url.json").write_text(json.dumps(origin))
+    (tmp_path / "scipy.py").write_text("raise ModuleNotFoundError(name='scipy')")
+    done = run("train", "t.csv", "--outcome", "y", code=1, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert done.stderr == f"error: this needs scipy. Run: pip install {source}\n"

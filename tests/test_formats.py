@@ -152,6 +152,7 @@ def test_labels_can_be_left_off_and_one_for_no_answer_blanks_a_measurement(tmp_p
     [
         (b"a;b\n1,500;1\n2,250;2\n", "--decimal", Reading(decimal="comma"), [1.5, 2.25]),
         (b"a;b\n1.500;1\n250;2\n", "--decimal", Reading(decimal="comma"), [1500, 250]),
+        (b"a;b\n3,773;4,5\n188;3\n", "--decimal", Reading(decimal="point"), [3773, 188]),
         (b'a,b\n"1,500",1\n250,2\n', "--decimal", Reading(decimal="point"), [1500, 250]),
         ("a,b\né,1\n".encode("cp1252"), "--encoding", Reading(encoding="windows-1252"), ["é"]),
         ("a\tb\né\t1\n".encode("utf-16"), "--encoding", Reading(encoding="utf-16"), ["é"]),
@@ -192,6 +193,19 @@ def test_a_stray_cell_never_turns_numbers_into_levels(values):
     cells[8] = "<0.1"
     with pytest.raises(InputError, match="'marker' holds numbers but row 9 is not a plain number"):
         cohort_of(TABLE.assign(marker=cells))
+
+
+def test_grades_and_typeset_marks_are_one_level_but_genotypes_are_not():
+    spelt = {
+        "stage": ["I", "II", "III", "II"],
+        "gene": ["AA", "Aa", "aa", "AA"],
+        "site": ["St John's", "x-ray", "x-ray", "x-ray"],
+    }
+    clean = TABLE.assign(**{name: cells * 50 for name, cells in spelt.items()})
+    messy = clean.copy()
+    messy.loc[[1, 3], "stage"], messy.loc[[0, 1], "site"] = ["ii", "II."], ["St John\u2019s", "X\u2013ray"]
+    assert fingerprint(messy) == fingerprint(clean)
+    assert cohort_of(messy).schema.predictors[-2].levels == ("AA", "Aa", "aa")
 
 
 def test_diagnosis_codes_and_bands_are_levels_and_the_user_is_told():

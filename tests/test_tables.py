@@ -55,6 +55,7 @@ def test_csv_parquet_and_dataframe_give_one_cohort(tmp_path):
     ("content", "words"),
     [
         ("", "is empty"),
+        ("id,b\n1,2\n2,3\nTotal,5\n,\n", "last row, 3, is a total"),
         ("a,b\n", "has no rows"),
         ("a,b,a\n1,2,3\n", "more than one column is named 'a'"),
         ("a,b\n1,2\nSECRET\n", "line 3 has 1 cells"),

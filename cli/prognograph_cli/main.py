@@ -89,6 +89,7 @@ def _install_line(extra: str) -> str:
         return f'pip install ".[{extra}]", in the checkout'
     vcs = origin.get("vcs_info")
     url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    url = url.replace("+file:///", "+file://localhost/")  # older versions of pip want a host
     return f'pip install "prognograph[{extra}] @ {url}"'
 
 

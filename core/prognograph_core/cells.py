@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,6 +68,7 @@ MISSING_TEXT = frozenset(
     ]
 )
 BOOLEAN_KEYS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1, "n": 0, "y": 1}
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)")
 
 
@@ -87,7 +88,14 @@ def level_name(cell: Cell) -> str:
 
 def level_key(cell: Cell) -> str:
     """What two spellings of one level have in common."""
-    name = level_name(cell)
-    folded = unicodedata.normalize("NFKC", name).casefold()
+    name = unicodedata.normalize("NFKC", level_name(cell)).translate(_PLAIN_MARKS)
+    name = name[:-1] if name.endswith(".") and name[-2:-1].isalpha() else name
+    folded = name.casefold()
     is_genotype = len(folded) == 2 and folded[0] == folded[1]  # AA, Aa and aa differ
     return name if is_genotype else folded
+
+
+def key_aliases(keys: Collection[str]) -> dict[str, str]:
+    """Beside other Roman numerals, II is a grade and no genotype."""
+    is_roman = any(numeral in keys for numeral in ("i", "iii", "iv"))
+    return dict.fromkeys(["II", "Ii", "iI", "ii"], "ii") if is_roman else {}

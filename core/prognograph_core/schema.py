@@ -8,7 +8,18 @@ from typing import Literal, TypeAlias
 import numpy as np
 from pydantic import BaseModel
 
-from prognograph_core.cells import BOOLEAN_KEYS, NUMBER, Cell, Coded, Floats, Values, is_missing, level_key
+from prognograph_core.cells import (
+    BOOLEAN_KEYS,
+    NUMBER,
+    Cell,
+    Coded,
+    Floats,
+    Values,
+    is_missing,
+    key_aliases,
+    level_key,
+    level_name,
+)
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 
 Kind: TypeAlias = Literal["number", "boolean", "category"]
@@ -25,7 +36,9 @@ class Column(BaseModel, frozen=True):
     def _codes(self) -> dict[str, int]:
         if self.kind == "boolean":
             return BOOLEAN_KEYS
-        return {level_key(level): code for code, level in enumerate(self.levels)}
+        codes = {level_key(level): code for code, level in enumerate(self.levels)}
+        aliases = key_aliases(codes)
+        return {alias: codes[own] for own in aliases.keys() & codes.keys() for alias in aliases} | codes
 
     @cached_property
     def _usual_codes(self) -> dict[tuple[type, Cell], float]:
@@ -64,7 +77,9 @@ class Column(BaseModel, frozen=True):
                 found = "text" if isinstance(cell, str) else "a boolean"
                 raise self._refusal(f"takes numbers but holds {found}")
             return cell
-        code = self._codes.get(level_key(cell))
+        # A level's own spelling comes first, as a stored model may have two with one key.
+        name = level_name(cell)
+        code = self.levels.index(name) if name in self.levels else self._codes.get(level_key(cell))
         if code is not None:
             return code
         if self.kind == "boolean":

@@ -1,8 +1,10 @@
 """From a file of any format to a DataFrame."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -22,6 +24,7 @@ from prognograph_core.tables.sizes import check_size
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?", re.I)
 STATISTICAL = (".sas7bdat", ".xpt", ".dta", ".sav", ".zsav")
 
 
@@ -50,6 +53,7 @@ class TableFile:
             if not table.num_rows:
                 raise InputError("it has no rows")
             self._columns = _by_name(table.slice(0, _filled_length(table) or table.num_rows))
+            _check_last_row(self._columns.values())
 
     def frame(self, only: Collection[str] | None = None) -> pd.DataFrame:
         """Text that holds only numbers becomes numbers. Names in `only` may differ in case."""
@@ -142,6 +146,13 @@ def _filled_length(table: pa.Table) -> int:
     for cells in table.columns:
         length += int(np.flatnonzero(_is_filled(cells[length:])).max(initial=-1)) + 1
     return length
+
+
+def _check_last_row(columns: Iterable[pa.ChunkedArray]) -> None:
+    for cells in filter(_is_text, islice(columns, 2)):
+        last = cells[-1].as_py() or ""
+        if len(cells) > 1 and _SUMMARY.fullmatch(last.strip()) and pc.sum(pc.equal(cells, last)).as_py() == 1:
+            raise InputError(f"its last row, {len(cells):,}, is a total, and not a patient: delete it")
 
 
 def _by_name(table: pa.Table) -> dict[str, pa.ChunkedArray]:

@@ -13,9 +13,10 @@ _MISSING = pa.array(sorted(MISSING_TEXT))
 _SPACES = " \u00a0\u202f'\u2019"
 _GROUPING = {"point": f"[,{_SPACES}]", "comma": f"[.{_SPACES}]"}
 _PLAIN = {"point": NUMBER.pattern, "comma": NUMBER.pattern.replace(r"\.", ",")}
+_MARKS = {"point": ".", "comma": ","}
 _STYLES = {
-    style: rf"^(?:{_PLAIN[style]}|[+-]?[1-9]\d{{0,2}}(?:{_GROUPING[style]}\d{{3}})+(?:{mark}\d*)?)$"
-    for style, mark in (("point", r"\."), ("comma", ","))
+    style: rf"^(?:{_PLAIN[style]}|[+-]?[1-9]\d{{0,2}}(?:{_GROUPING[style]}\d{{3}})+(?:[{mark}]\d*)?)$"
+    for style, mark in _MARKS.items()
 }
 _GLANCE = 20
 
@@ -55,6 +56,11 @@ class TextColumn:
     def has(self, mark: str) -> bool:
         return bool(pc.any(pc.match_substring(self._numerals, mark)).as_py())
 
+    def is_mostly_hundreds(self) -> bool:
+        """Of its whole numbers. Beside 850 and 990, 1,234 is unlikely to be just over 1."""
+        whole = self._numerals.filter(pc.match_substring_regex(self._numerals, r"^\d+$"))
+        return bool((pc.mean(whole.cast(pa.float64())).as_py() or 0) >= 100)
+
     def numbers(self, style: str) -> pa.Array:
         plain = pc.replace_substring_regex(self._numerals, _GROUPING[style], "")
         plain = pc.replace_substring(plain, ",", ".") if style == "comma" else plain
@@ -68,23 +74,22 @@ def read_numerals(
     own = columns[name]
     if decimal in own.styles:
         return own.numbers(decimal)
-    if not own.styles or (decimal == "point" and own.has(",")):
+    if not own.styles:
         return own.text()
-    # Only a file with semicolons or tabs is likely to come from where points group thousands.
-    may_be_continental = separator in (";", "\t")
-    if "point" in own.styles and (
-        own.styles == {"point"} or not (own.has(",") or (own.has(".") and may_be_continental))
-    ):
+    mark = "," if own.has(",") else "."
+    if own.styles == {"point"} or not own.has(mark):
         return own.numbers("point")
-    shown = {style for other in columns.values() if len(other.styles) == 1 for style in other.styles}
+    # Only a file with semicolons or tabs is likely to come from where commas are decimal marks.
+    may_be_continental, shown = separator in (";", "\t"), {"point"}
+    if mark == "," or may_be_continental:
+        shown = {style for other in columns.values() if len(other.styles) == 1 for style in other.styles}
     if own.styles == {"comma"}:
-        return own.numbers("comma") if may_be_continental or "point" not in shown else own.text()
-    if not shown and separator == "\t" and not own.has(","):
+        return own.numbers("comma") if may_be_continental or "point" not in {*shown, decimal} else own.text()
+    if not shown and separator == "\t" and mark == ".":
         shown = {"point"}
-    if len(shown) != 1:
-        example = "1,234" if own.has(",") else "1.234"
+    if len(shown) != 1 or (_MARKS[min(shown)] == mark and own.is_mostly_hundreds()):
         raise InputError(
-            f"column {quoted(name)} has numbers like {example}, which may be decimals or thousands: "
+            f"column {quoted(name)} has numbers like 1{mark}234, which may be decimals or thousands: "
             "pass --decimal point or --decimal comma"
         )
     return own.numbers(shown.pop())

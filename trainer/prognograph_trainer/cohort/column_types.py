@@ -14,6 +14,7 @@ from prognograph_core.cells import (
     Floats,
     Values,
     is_missing,
+    key_aliases,
     level_key,
     level_name,
 )
@@ -137,9 +138,11 @@ def level_counts(values: Values) -> Counter[str]:
     )
     spellings: dict[str, str] = {}
     counts: Counter[str] = Counter()
+    keys = {cell: level_key(cell) for cell in cells if not is_missing(cell)}
+    aliases = key_aliases(set(keys.values()))
     for cell, rows in cells.most_common():
-        if not is_missing(cell):
-            counts[spellings.setdefault(level_key(cell), level_name(cell))] += rows
+        if cell in keys:
+            counts[spellings.setdefault(aliases.get(keys[cell], keys[cell]), level_name(cell))] += rows
     return counts
 
 

@@ -46,13 +46,15 @@ def screen(predictors: TypedTable, outcome: Floats, classes: int) -> dict[str, F
 
 def telling_stubs(predictors: TypedTable, outcome: Floats) -> NDArray[np.bool_]:
     """Records that are nearly empty, if being one settles the class. No column is to blame for those."""
-    is_stub = (np.isnan(predictors.cells).mean(axis=1) >= _STUB_BLANKS) & (
+    is_stub: NDArray[np.bool_] = (np.isnan(predictors.cells).mean(axis=1) >= _STUB_BLANKS) & (
         len(predictors.columns) >= _LEAST_COLUMNS
     )
     labels = np.unique(outcome, return_inverse=True)[1]
     if not 0 < is_stub.mean() < 0.5 or np.bincount(labels[is_stub]).max() < 0.98 * is_stub.sum():
         return np.zeros_like(is_stub)
-    return is_stub & any(finding.is_leak for finding in _by_levels(is_stub.astype(int), labels, ""))
+    return np.asarray(
+        is_stub & any(finding.is_leak for finding in _by_levels(is_stub.astype(int), labels, ""))
+    )
 
 
 def copies_of_time(predictors: TypedTable, time: Floats) -> dict[str, Finding]:

@@ -37,7 +37,7 @@ class IndependenceTest:
         )
         self._tests_a_round = _QUICK_TESTS if is_quick else _SLOW_TESTS
 
-    def most_sets(self, pairs: int) -> int:
+    def most_sets(self, pairs: int | np.integer) -> int:
         """For each of so many pairs, in one round. On a dense graph, trying every set would take years."""
         return int(np.clip(self._tests_a_round // max(pairs, 1), _LEAST_SETS, _MOST_SETS))
 
