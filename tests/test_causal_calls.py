@@ -68,7 +68,7 @@ def test_refusals(client, stub):
         client.whatif(MODEL, Question(do={"ward": "secret"}))
     with pytest.raises(LimitExceededError, match="at most"):
         client.sample(MODEL, 10**6)
-    for given in ({"age": {"over": 3}}, {"age": {"low": "x"}}, {"ward": [["a"]]}, {"age": []}):
+    for given in ({}, {"age": {"over": 3}}, {"age": {"low": "x"}}, {"ward": [["a"]]}, {"age": []}):
         assert refusal(stub.WhatIf, pb.WhatIfRequest(model=MODEL, given=given))[0] == "INVALID_ARGUMENT"
 
 

@@ -16,7 +16,7 @@ import trustme
 import yaml
 
 from calls import MODEL, SERVICE, wait_until
-from patients import make_patients
+from patients import make_patients, run
 from prognograph_client import Client, Tls
 from prognograph_core.decisions import Decision
 from tools import tool
@@ -134,10 +134,26 @@ def test_the_deployments_settings_start_a_guarded_server(start, tmp_path):
     assert "SERVING" in output("grpcurl", "-plaintext", server.health_address, "grpc.health.v1.Health/Check")
 
 
+def job_container(name):
+    (job,) = (manifest for manifest in manifests("base") if manifest["metadata"]["name"] == name)
+    return job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]
+
+
+def test_the_rollback_job_brings_back_the_version_before(start, patient):
+    server = start("--refresh-time", 0.05)
+    server.store.promote(MODEL, "2")
+    wait_until(lambda: server.client.predict(MODEL, patient).version == "2")
+    run(
+        *(own.replace("$(MODEL)", MODEL) for own in job_container("prognograph-rollback")["args"]),
+        "--store",
+        server.store.root,
+    )
+    wait_until(lambda: server.client.predict(MODEL, patient).version == "1")
+
+
 @pytest.mark.parametrize(("code", "expected"), [(0, 0), (3, 0), (2, 2), (1, 1)])
 def test_the_scheduled_job_fails_only_when_retraining_does(code, expected, tmp_path):
-    (job,) = (manifest for manifest in manifests("base") if manifest["kind"] == "CronJob")
-    (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    container = job_container("prognograph-retrain")
     (tmp_path / "prognograph").write_text(f"#!/bin/sh\nexit {code}\n")
     (tmp_path / "prognograph").chmod(0o755)
     path = f"{tmp_path}:{os.defpath}"

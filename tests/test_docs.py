@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +18,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted(ROOT.glob("docs/*.md"))
 # Later pages use the files and models of earlier ones.
 ORDER = ["training", "retraining", "operations", "bundle", "graphs", "causal", "serving"]
-HERE_DOCUMENT = re.compile(r"cat > (\S+) <<'END'\n(.*?)END\n", re.S)
+STEP = re.compile(r"^(?:cat > .*?^END$|head [^\n]*|prognograph (?:\\\n|[^\n])*)", re.S | re.M)
 
 
 def blocks(page, *languages):
@@ -54,10 +55,10 @@ def follow(page, folder):
                 exec(block.replace("127.0.0.1:50051", server.address), {})
         elif language == "python":
             exec(block, {})
-        for name, content in HERE_DOCUMENT.findall(block):
-            Path(name).write_text(content)
-        for command in commands(block):
-            if command != ["serve"]:
+        for step in STEP.findall(block):
+            if not commands(step):
+                subprocess.run(step, shell=True, check=True)
+            elif (command := commands(step)[0]) != ["serve"]:
                 done = CliRunner().invoke(app, command, catch_exceptions=False)
                 assert done.exit_code == 0, (command, done.output)
 

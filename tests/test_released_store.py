@@ -10,13 +10,15 @@ import pytest
 from prognograph_core.errors import InputError
 from prognograph_core.scoring import score
 from prognograph_core.store import Store
+from prognograph_core.whatif.questions import Answer, Question
+from prognograph_core.whatif.stored import StoredNetwork
 from prognograph_trainer.retraining.retrain import retrain
 
 STORES = Path(__file__).with_name("stores")
 PATIENTS = STORES / "simulated_patients.csv"
 
 
-@pytest.fixture(params=["format-1-plain", "format-1-retrained"])
+@pytest.fixture(params=["format-1-plain", "format-1-retrained", "format-1-mechanisms"])
 def store(request, tmp_path):
     return Store(shutil.copytree(STORES / request.param, tmp_path / "store"))
 
@@ -27,6 +29,13 @@ def test_it_opens_and_predicts_as_it_did(store):
     assert "age" in bundle.graph.related("parents", "died")
     found = score(store, "m", patients[:20]).to_frame()
     np.testing.assert_allclose(found, pd.read_csv(store.root / "expected.csv"), atol=1e-5)
+
+
+def test_its_mechanisms_answer_as_they_did():
+    store = Store(STORES / "format-1-mechanisms")
+    expected = Answer.model_validate_json((store.root / "expected_whatif.json").read_text())
+    found = StoredNetwork(store, "m").ask(Question(do={"age": 80}))
+    assert dict(found.difference["p_1"]) == pytest.approx(dict(expected.difference["p_1"]), abs=0.02)
 
 
 def test_a_recalibrated_version_keeps_its_report_and_its_record():

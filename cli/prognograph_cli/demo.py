@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prognograph_cli.options import check_table_output, server_client
+from prognograph_cli.options import check_table_output
 from prognograph_cli.output import print_columns, print_edges, print_metrics, print_table, progress_bar, say
+from prognograph_cli.remote import server_client
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,6 +7,7 @@ import typer
 
 from prognograph_cli import options
 from prognograph_cli.output import note, print_edges, print_json, say
+from prognograph_cli.remote import server_client
 from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -131,7 +132,7 @@ def _explained(answer: "Identification") -> list[str]:
 def _fetch(name: str, server: str | None, store: Path) -> tuple["CausalGraph", str | None]:
     """The graph, and a model's outcome."""
     if server:
-        with options.server_client(server) as client:
+        with server_client(server) as client:
             return client.graph(name), client.describe(name).schema.outcome.name
     from prognograph_core.graph_reading import read_graph
     from prognograph_core.store import Store

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import json
 import sys
 
 import typer
@@ -20,24 +19,8 @@ from prognograph_cli import (
     train,
     whatif,
 )
+from prognograph_cli.extras import extra_with, install_line
 from prognograph_core.errors import InputError
-
-_EXTRAS = {
-    "train": (
-        "jinja2",
-        "joblib",
-        "onnx",
-        "psutil",
-        "ray",
-        "scipy",
-        "sklearn",
-        "threadpoolctl",
-        "torch",
-        "yaml",
-    ),
-    "server": ("grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client", "uvloop"),
-    "all": ("causaldata",),
-}
 
 app = typer.Typer(
     help="Predict a clinical outcome, and learn the causal graph around it.",
@@ -71,26 +54,13 @@ def main() -> None:
     except InputError as error:
         _fail(str(error), 2)
     except ModuleNotFoundError as error:  # also what a missing distribution raises
-        extra = next((extra for extra, modules in _EXTRAS.items() if error.name in modules), None)
+        extra = extra_with(error.name)
         if extra is None:
             raise
         extra = "all" if sys.argv[1:2] == ["demo"] else extra
-        _fail(f"this needs {error.name}. Run: {_install_line(extra)}", 1)
+        _fail(f"this needs {error.name}. Run: {install_line(extra)}", 1)
     except OSError as error:
         _fail(str(error), 1)
-
-
-def _install_line(extra: str) -> str:
-    """From wherever this copy came from, as the name is not on PyPI."""
-    from importlib.metadata import distribution
-
-    origin = json.loads(distribution("prognograph").read_text("direct_url.json") or "{}")
-    if not origin or origin.get("dir_info", {}).get("editable"):
-        return f'pip install ".[{extra}]", in the checkout'
-    vcs = origin.get("vcs_info")
-    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
-    url = url.replace("+file:///", "+file://localhost/")  # older versions of pip want a host
-    return f'pip install "prognograph[{extra}] @ {url}"'
 
 
 def _fail(message: str, code: int) -> None:

@@ -1,9 +1,6 @@
 """Options that several commands share."""
 
 import csv
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,7 +9,6 @@ import typer
 from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
-    from prognograph_client import Client
     from prognograph_trainer.cohort import ColumnChoices
 
 
@@ -56,31 +52,6 @@ KeepOption = Annotated[list[str] | None, list_option("Copy these columns, such a
 VersionOption = Annotated[str | None, typer.Option(help="By default, the live one.")]
 TableArgument = Annotated[Path, typer.Argument(metavar="FILE", help=TABLE_HELP)]
 ModelArgument = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
-
-
-@contextmanager
-def server_client(address: str, timeout: float = 60) -> Iterator["Client"]:
-    """A client whose errors end the command as the same faults would offline."""
-    from prognograph_client import (
-        Client,
-        InvalidInputError,
-        LimitExceededError,
-        ModelNotFoundError,
-        PrognographError,
-        Tls,
-    )
-
-    ca, cert, key, token = (
-        os.environ.get(f"PROGNOGRAPH_{name}") or None for name in ("CA", "CERT", "KEY", "TOKEN")
-    )
-    tls = Tls(ca, cert, key) if ca or cert or key or os.environ.get("PROGNOGRAPH_TLS") == "1" else None
-    try:
-        with Client(address, timeout, tls=tls, token=token) as client:
-            yield client
-    except (InvalidInputError, LimitExceededError, ModelNotFoundError) as error:
-        raise InputError(str(error)) from None
-    except PrognographError as error:
-        raise ConnectionError(str(error)) from None
 
 
 def check_output(out: Path, source: Path | None = None) -> None:

@@ -15,10 +15,10 @@ from prognograph_cli.options import (
     VersionOption,
     check_table_output,
     items,
-    server_client,
 )
 from prognograph_cli.output import note, print_json, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
+from prognograph_cli.remote import server_client
 from prognograph_core.reading import Reading
 
 _ROWS_NAMED = 5

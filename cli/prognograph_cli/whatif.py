@@ -1,7 +1,5 @@
 """`prognograph whatif`"""
 
-import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,12 +11,13 @@ import typer
 from prognograph_cli import options
 from prognograph_cli.output import note, print_json, print_table, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
-from prognograph_core.errors import InputError, quoted
+from prognograph_cli.remote import server_client
+from prognograph_core.errors import InputError
 from prognograph_core.reading import Reading
 
 if TYPE_CHECKING:
     from prognograph_core.cells import Cell
-    from prognograph_core.whatif.questions import Answer, Condition
+    from prognograph_core.whatif.questions import Answer
 
 _DEADLINE_SECONDS = 3600
 
@@ -57,6 +56,7 @@ def whatif(
     as_json: options.JsonOption = False,
 ) -> None:
     """Ask what follows from some evidence or an intervention, sample patients, or fill in blanks."""
+    from prognograph_cli.conditions import conditions_of, settings_of
     from prognograph_core.whatif.questions import Question
 
     asks = bool(given or target or patient or counterfactual)
@@ -66,11 +66,11 @@ def whatif(
         raise InputError("--out goes with --sample or --fill, and --row with --patient")
     if out:
         options.check_table_output(out, fill)
-    settings = _settings(do)
+    settings = settings_of(do)
     with _model(name, version, server, store) as model:
         if out is None:
             record = _record(patient, row, model.names, reading) if patient else {}
-            answer = model.ask(Question(target, _conditions(given), settings, record, counterfactual, seed))
+            answer = model.ask(Question(target, conditions_of(given), settings, record, counterfactual, seed))
             return print_json(answer.model_dump()) if as_json else _print_answer(answer, counterfactual)
         from prognograph_core.tables import TableFile, write_table
         from prognograph_core.whatif.filled_tables import with_filled
@@ -100,7 +100,7 @@ class _Model(NamedTuple):
 @contextmanager
 def _model(name: str, version: str | None, server: str | None, store: Path) -> Iterator[_Model]:
     if server:
-        with options.server_client(server, _DEADLINE_SECONDS) as client:
+        with server_client(server, _DEADLINE_SECONDS) as client:
             described = client.describe(name, version=version)
             calls = (client.whatif, client.sample, client.fill)
             yield _Model(
@@ -125,50 +125,6 @@ def _record(file: Path, row: int | None, names: tuple[str, ...], reading: Readin
         note(f"warning: {file} lacks {', '.join(absent)}, so that is taken as unknown.")
     place = (row or 1) - 1
     return {name: next(iter(cells[place : place + 1])) for name, cells in frame_values(frame).items()}
-
-
-def _settings(uses: list[str] | None) -> dict[str, "Cell"]:
-    settings = {}
-    for name, sign, text in _parts(uses):
-        if sign != "=" or name in settings:
-            raise InputError(f"--do takes each column once, as {name}=VALUE")
-        settings[name] = _cell(text)
-    return settings
-
-
-def _conditions(uses: list[str] | None) -> dict[str, "Condition"]:
-    from prognograph_core.whatif.questions import Between
-
-    conditions: dict[str, Condition] = {}
-    for name, sign, text in _parts(uses):
-        earlier, cell = conditions.get(name, Between()), _cell(text)
-        if not isinstance(earlier, Between) or (sign == "=" and name in conditions):
-            raise InputError(f"--given has {quoted(name)} twice: write several levels as {name}=a|b")
-        if sign == "=":
-            conditions[name] = [*map(_cell, text.split("|"))] if "|" in text else cell
-        elif not isinstance(cell, float):
-            raise InputError(f"--given compares {quoted(name)} with something other than a number")
-        elif sign[0] == ">":
-            conditions[name] = earlier._replace(low=cell if sign == ">=" else math.nextafter(cell, math.inf))
-        else:
-            conditions[name] = earlier._replace(
-                high=cell if sign == "<=" else math.nextafter(cell, -math.inf)
-            )
-    return conditions
-
-
-def _parts(uses: list[str] | None) -> Iterator[tuple[str, str, str]]:
-    for item in options.items(uses):
-        name, *rest = re.split(r"(>=|<=|[=<>])", item, maxsplit=1)
-        if not rest or name.endswith("!"):
-            raise InputError(f"write {quoted(item)} as COLUMN=VALUE, or compare a number with <, <=, > or >=")
-        yield name.strip(), rest[0], rest[1].strip()
-
-
-def _cell(text: str) -> "Cell":
-    from prognograph_core.cells import NUMBER
-
-    return float(text) if NUMBER.fullmatch(text.strip()) else text
 
 
 def _print_answer(answer: "Answer", counterfactual: bool) -> None:

@@ -106,8 +106,8 @@ def whatif(
     request = pb.WhatIfRequest(
         model=model,
         target=question.target,
-        interventions=struct_of(question.do),
-        patient=struct_of(question.patient),
+        interventions=struct_of(question.do) or None,
+        patient=struct_of(question.patient) or None,
         counterfactual=question.counterfactual,
         seed=question.seed,
         version=version,
@@ -136,7 +136,7 @@ def sample(
     request = pb.SamplePatientsRequest(
         model=model,
         rows=min(max(rows, 0), 2**32 - 1),
-        interventions=struct_of(do or {}),
+        interventions=struct_of(do) if do else None,
         seed=seed,
         version=version,
     )

@@ -11,14 +11,14 @@ groups:
             No server answers. Read its log: it does not start without a model that loads.
       - alert: PrognographFailing
         expr: |
-          sum by (method) (rate(prognograph_requests_total{status=~"INTERNAL|FAILED_PRECONDITION"}[5m]))
-          / sum by (method) (rate(prognograph_requests_total[5m])) > 0.01
+          sum by (model, method) (rate(prognograph_requests_total{status=~"INTERNAL|FAILED_PRECONDITION"}[5m]))
+          / sum by (model, method) (rate(prognograph_requests_total[5m])) > 0.01
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: >-
             Over 1% of calls fail in the server. If that began with a promotion, run `prognograph models
-            rollback`.
+            rollback {{ $labels.model }}`.
       - alert: PrognographBadRequests
         expr: |
           sum by (model) (rate(prognograph_requests_total{status=~"INVALID_ARGUMENT|NOT_FOUND|UNAUTHENTICATED"}[10m]))

@@ -17,7 +17,7 @@ from prognograph_core.orientations import equivalence_class
 from prognograph_core.separation import separation
 from prognograph_core.whatif.questions import Question
 from prognograph_server.models import Loaded, Models
-from prognograph_server.requests import column_cells, conditions, row_cells
+from prognograph_server.requests import column_cells, conditions, optional_struct, row_cells
 
 _RELATIONS = {pb.Relation.Value(f"RELATION_{name.upper()}"): name for name in RELATIONS}
 
@@ -82,10 +82,18 @@ class CausalService:
 
     def WhatIf(self, request: pb.WhatIfRequest) -> pb.WhatIfResponse:
         model, reply = self._begin(request, pb.WhatIfResponse())
-        do, patient = row_cells(request.interventions), row_cells(request.patient)
+        do, patient = (
+            row_cells(optional_struct(request, "interventions")),
+            row_cells(optional_struct(request, "patient")),
+        )
         answer = model.network.ask(
             Question(
-                request.target, conditions(request.given), do, patient, request.counterfactual, request.seed
+                request.target,
+                conditions(optional_struct(request, "given")),
+                do,
+                patient,
+                request.counterfactual,
+                request.seed,
             )
         )
         reply.target = answer.target
@@ -98,7 +106,9 @@ class CausalService:
         model, reply = self._begin(request, pb.SamplePatientsResponse())
         if request.rows > (most := MAX_SENT_SAMPLE_CELLS // len(model.scorer.schema.columns)):
             raise LimitError(f"a call samples at most {most:,} rows of this model, not {request.rows:,}")
-        columns, warnings = model.network.sample(request.rows, row_cells(request.interventions), request.seed)
+        columns, warnings = model.network.sample(
+            request.rows, row_cells(optional_struct(request, "interventions")), request.seed
+        )
         reply.warnings.extend(warnings)
         for name, values in columns.items():
             column = reply.columns.add(name=name)

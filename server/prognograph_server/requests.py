@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 
 import numpy as np
+from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct, Value
 
 from prognograph.v1 import prognograph_pb2 as pb
@@ -23,6 +24,17 @@ def row_cells(row: Struct) -> dict[str, Cell]:
         # Most cells are numbers other than 0, and asking for a value's kind is slow.
         cells[name] = value.number_value or value.string_value or _cell(name, value)
     return cells
+
+
+def optional_struct(request: Message, field: str) -> Struct:
+    """JavaScript turns a plain object into an empty Struct, and another question would be answered."""
+    struct: Struct = getattr(request, field)
+    if request.HasField(field) and not struct.fields:
+        raise InputError(
+            f"{field} is set but empty: leave it out, or build it as a Struct, "
+            "which in JavaScript is {fields: {age: {numberValue: 61}}}"
+        )
+    return struct
 
 
 def conditions(given: Struct) -> dict[str, Condition]:

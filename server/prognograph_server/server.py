@@ -76,10 +76,8 @@ class Server:
             await asyncio.to_thread(self._refresh)
 
     def _refresh(self) -> None:
-        chores, tokens = (
-            [self._shared.models.refresh, self._predictor.shadow.score_waiting],
-            self._shared.tokens,
-        )
+        chores = [self._shared.models.refresh, self._predictor.shadow.score_waiting]
+        tokens = self._shared.tokens
         faults: list[dict[str, object]] = []
         for chore in [*chores, tokens.reload] if tokens else chores:
             try:

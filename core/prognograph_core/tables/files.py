@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile
@@ -57,7 +56,7 @@ class TableFile:
 
     def frame(self, only: Collection[str] | None = None) -> pd.DataFrame:
         """Text that holds only numbers becomes numbers. Names in `only` may differ in case."""
-        texts = _TextColumns({name: cells for name, cells in self._columns.items() if _is_text(cells)})
+        texts = {name: TextColumn(cells) for name, cells in self._columns.items() if _is_text(cells)}
         names = {name: name for name in self._columns} if only is None else self._matching(only)
         with named(self._path):
             arrays = {
@@ -87,22 +86,6 @@ class TableFile:
             spare[name.lower()].append(name)
         found = {name: [name] if name in self._columns else spare[name.lower()] for name in wanted}
         return {name: own[0] for name, own in found.items() if len(own) == 1}
-
-
-class _TextColumns(Mapping[str, TextColumn]):
-    """Each is worked on only if it is asked for."""
-
-    def __init__(self, columns: dict[str, pa.ChunkedArray]) -> None:
-        self._columns, self._read = columns, cache(lambda name: TextColumn(columns[name]))
-
-    def __getitem__(self, name: str) -> TextColumn:
-        return self._read(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
 
 
 def _load(path: Path, reading: Reading) -> tuple[pa.Table, str | None]:

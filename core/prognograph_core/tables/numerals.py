@@ -30,13 +30,23 @@ def bare(text: pa.Array) -> pa.Array:
 
 
 class TextColumn:
-    """Work is done on its distinct cells."""
+    """Work is done on its distinct cells, and only once it is asked for."""
 
     def __init__(self, cells: pa.ChunkedArray) -> None:
-        self._coded = cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        self._cells = cells
+
+    @cached_property
+    def _coded(self) -> pa.DictionaryArray:
+        return self._cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
+
+    @cached_property
+    def _text(self) -> pa.Array:
         text = bare(self._coded.dictionary)
-        self._text = pc.if_else(pc.is_in(text, _MISSING), None, text)
-        self._numerals = pc.replace_substring(self._text, "−", "-")
+        return pc.if_else(pc.is_in(text, _MISSING), None, text)
+
+    @cached_property
+    def _numerals(self) -> pa.Array:
+        return pc.replace_substring(self._text, "−", "-")
 
     def text(self) -> pa.Array:
         return self._text.take(self._coded.indices)

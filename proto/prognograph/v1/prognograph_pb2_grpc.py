@@ -31,6 +31,9 @@ class PrognographServiceStub(object):
     An unknown model is NOT_FOUND. A bad column, value or node is INVALID_ARGUMENT, and the message
     names it. A request past a limit, or one that the server is too busy for, is RESOURCE_EXHAUSTED.
     No call changes anything, so each is safe to repeat.
+
+    In JavaScript, write a Struct in full, as {fields: {age: {numberValue: 61}, bmi: {nullValue: 0}}}: a
+    plain object arrives empty. A Struct that is set but empty is INVALID_ARGUMENT.
     """
 
     def __init__(self, channel):
@@ -117,6 +120,9 @@ class PrognographServiceServicer(object):
     An unknown model is NOT_FOUND. A bad column, value or node is INVALID_ARGUMENT, and the message
     names it. A request past a limit, or one that the server is too busy for, is RESOURCE_EXHAUSTED.
     No call changes anything, so each is safe to repeat.
+
+    In JavaScript, write a Struct in full, as {fields: {age: {numberValue: 61}, bmi: {nullValue: 0}}}: a
+    plain object arrives empty. A Struct that is set but empty is INVALID_ARGUMENT.
     """
 
     def Predict(self, request, context):
@@ -302,6 +308,9 @@ class PrognographService(object):
     An unknown model is NOT_FOUND. A bad column, value or node is INVALID_ARGUMENT, and the message
     names it. A request past a limit, or one that the server is too busy for, is RESOURCE_EXHAUSTED.
     No call changes anything, so each is safe to repeat.
+
+    In JavaScript, write a Struct in full, as {fields: {age: {numberValue: 61}, bmi: {nullValue: 0}}}: a
+    plain object arrives empty. A Struct that is set but empty is INVALID_ARGUMENT.
     """
 
     @staticmethod

@@ -44,16 +44,15 @@ class Intake:
 
     def batches(self) -> dict[str, Rows]:
         """The new rows, together and by file and year. A fault in one could hide among the others."""
-        batches, labels = (
-            {"the new patients": self.new},
-            {f"the new patients of {f}": self.files == f for f in np.unique(self.files)},
-        )
+        batches = {"the new patients": self.new}
+        labels = {f"the new patients of {file}": self.files == file for file in np.unique(self.files)}
         if self.cohort.years is not None:
             labels |= {
                 f"the new patients of {y:g}": self.cohort.years == y for y in np.unique(self.cohort.years)
             }
         for name, marked in labels.items():
-            if 0 < len(rows := np.flatnonzero(marked & self.is_new)) < len(self.new):
+            rows = np.flatnonzero(marked & self.is_new)
+            if len(rows) and not any(np.array_equal(rows, own) for own in batches.values()):
                 batches[name] = rows
         return batches
 

@@ -24,10 +24,8 @@ def dispatching(
     if settings.checkpoints:
         placed_anywhere = replace(settings, device="auto", ray=None, checkpoints=None)
         checkpoints = Checkpoints(settings.checkpoints, f"{workload.cohort.data_hash()} {placed_anywhere}")
-    outline, address = (
-        [(task, len(workload.splits[task.kind])) for task in tasks],
-        ray_cluster.cluster_address(settings.ray),
-    )
+    outline = [(task, len(workload.splits[task.kind])) for task in tasks]
+    address = ray_cluster.cluster_address(settings.ray)
     with _executor(workload, address) as executor:
         capacity, stacks = executor.capacity, [(task.stack, splits) for task, splits in outline if task.stack]
         if settings.device == "cuda" and not capacity.gpus:
