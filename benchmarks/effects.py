@@ -28,7 +28,7 @@ def simulated(kind, rows, seed):
     """A table, and each patient's true effect."""
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.normal(size=(rows, 6)), columns=SIX)
-    a, b, c, d = (table[name] for name in "abcd")
+    a, b, c, d = (table[name].copy() for name in "abcd")
     curved = kind == "curved"
     t = random.random(rows) < expit(
         0.6 * a - 0.5 * b + (0.3 * c**2 + 0.4 * a * b if curved else 0.3 * c) - 0.4
@@ -41,6 +41,8 @@ def simulated(kind, rows, seed):
         m = t + random.normal(size=rows)
         return pd.DataFrame({"t": t, "m": m, "y": base + 1.5 * m + random.normal(size=rows)}), 1.5 + 0 * a
     effects = 1 + 0.5 * a * (kind != "linear")
+    if kind == "blanks":
+        table[["a", "b"]] = table[["a", "b"]].mask(random.random((rows, 2)) < 0.25)
     return table.assign(t=t, y=base + t * effects + random.normal(size=rows)), effects
 
 
@@ -67,10 +69,8 @@ def ihdp_errors(table):
     ours = estimate_effect(
         table, Design("treatment", "y_factual", adjust=COVARIATES, per_patient=True)
     ).per_patient
-    theirs, truth = (
-        effect_peers.individual_effects(table, "treatment", "y_factual", COVARIATES),
-        table["mu1"] - table["mu0"],
-    )
+    theirs = effect_peers.individual_effects(table, "treatment", "y_factual", COVARIATES)
+    truth = table["mu1"] - table["mu0"]
     errors = [np.sqrt(np.mean((own - truth) ** 2)) for own in (ours["effect"], theirs)]
     return [*errors, truth.between(ours["low"], ours["high"]).mean()]
 
@@ -156,6 +156,7 @@ def main():
         ("risk", 1000),
         ("on the treated", 1000),
         ("front door", 1000),
+        ("blanks", 1000),
     ]
     print_table(
         f"{options.runs} simulations",

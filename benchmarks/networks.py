@@ -14,11 +14,9 @@ def sachs(folder, file):
 
 
 def ecoli70(folder, rows, seed):
-    network, random, columns = (
-        json.loads((folder / "ecoli70.json").read_text()),
-        np.random.default_rng(seed),
-        {},
-    )
+    network = json.loads((folder / "ecoli70.json").read_text())
+    random = np.random.default_rng(seed)
+    columns = {}
     for node in nx.topological_sort(nx.DiGraph(map(tuple, network["arcs"]))):
         law = network["cpds"][node]
         mean = sum(law["coefficients"][parent][0] * columns[parent] for parent in law["parents"])

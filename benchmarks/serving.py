@@ -171,10 +171,8 @@ def main():
         folder = Path(scratch)
         table.assign(died=cohort[OUTCOME]).to_csv(folder / "m.csv", index=False)
         command("train", folder / "m.csv", "--outcome", "died", "--store", folder)
-        store, peers = (
-            Store(folder),
-            {"MLServer": options.mlserver, "KServe": options.kserve, "empty": sys.executable},
-        )
+        store = Store(folder)
+        peers = {"MLServer": options.mlserver, "KServe": options.kserve, "empty": sys.executable}
         servers = {"prognograph": running.enter_context(served(folder))}
         at_rest = servers["prognograph"][0].memory_info().rss / 1e6
         for name, python in peers.items():

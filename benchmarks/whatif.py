@@ -53,10 +53,8 @@ def accuracy(data, name, outcome, folder):
     table, _ = networks.discrete(data, name, ROWS, seed=0)
     table = table.map("is {}".format)  # or TRUE and FALSE would be read as booleans
     (folder / "true.dagitty").write_text("dag {" + " ".join(f"{a} -> {b}" for a, b in exact.edges) + "}")
-    network, random = (
-        trained(table, outcome, folder, "--graph", folder / "true.dagitty"),
-        np.random.default_rng(0),
-    )
+    network = trained(table, outcome, folder, "--graph", folder / "true.dagitty")
+    random = np.random.default_rng(0)
     for kind in ("conditional", "interventional"):
         errors, held, seconds = [], [], np.zeros(2)
         while len(errors) < QUESTIONS:

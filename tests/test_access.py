@@ -79,10 +79,8 @@ def test_client_certificates(start, files):
 
 
 def test_another_address_needs_tls_and_a_sign_in(files):
-    tls, tokens = (
-        {"tls_cert": files / "server.crt", "tls_key": files / "server.key"},
-        {"token_file": files / "tokens"},
-    )
+    tls = {"tls_cert": files / "server.crt", "tls_key": files / "server.key"}
+    tokens = {"token_file": files / "tokens"}
     for settings in ({}, tls, tokens):
         with pytest.raises(InputError, match="not a loopback address"):
             ServerSettings("0.0.0.0", 0, 0, **settings)

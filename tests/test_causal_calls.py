@@ -89,10 +89,8 @@ def test_a_bundle_with_no_mechanisms_says_what_to_do(tmp_path):
 
 
 def test_the_command(store, server, tmp_path):
-    network, table = (
-        StoredNetwork(store, MODEL),
-        make_patients(30).assign(id=lambda own: "0" + own.index.astype(str)),
-    )
+    network = StoredNetwork(store, MODEL)
+    table = make_patients(30).assign(id=lambda own: "0" + own.index.astype(str))
     table.to_csv(tmp_path / "t.csv", index=False)
     offline, served = ["whatif", MODEL, "--store", store.root], ["whatif", MODEL, "--server", server.address]
     found = run_json(*served, "--given", "age>=65,ward=renal|cardiac", "--do", "smoker=no", "--seed", 3)

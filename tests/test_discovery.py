@@ -111,10 +111,8 @@ def test_columns_that_fix_each_other_or_never_meet():
     table = make_patients(300)[["age", "pressure", "ward", "noise"]]
     table["wing"] = table["ward"].map({"cardiac": "east", "general": "east", "renal": "west"})
     table["total"] = table["age"] + table["pressure"]
-    table["before"], table["after"] = (
-        table["noise"].where(table.index < 150),
-        table["age"].where(table.index >= 150),
-    )
+    table["before"] = table["noise"].where(table.index < 150)
+    table["after"] = table["age"].where(table.index >= 150)
     graph = graph_of(table)
     assert np.isfinite(graph.adjacency).all()
     assert {("ward", "wing"), ("wing", "ward")} & arrows(graph)

@@ -129,6 +129,25 @@ def test_average_treated_subgroup_and_patient_effects_under_curved_confounding()
     assert on_treated.estimate == pytest.approx(truth[table["t"]].mean(), abs=0.15)
 
 
+def test_blanks_in_a_confounder_leave_no_confounding():
+    random = np.random.default_rng(0)
+    x, ward = random.normal(size=5000), random.integers(3, size=5000)
+    t = random.random(5000) < expit(x + (ward == 1) - 0.5)
+    table = pd.DataFrame(
+        {
+            "x": x,
+            "ward": np.array(list("abc"))[ward],
+            "t": t,
+            "y": t + 2 * x + 2 * (ward == 1) + random.normal(size=5000),
+        }
+    )
+    whole = effect_of(table, adjust=["x", "ward"])
+    table[["x", "ward"]] = table[["x", "ward"]].mask(random.random((5000, 2)) < 0.3)
+    found = effect_of(table, adjust=["x", "ward"], by=["ward"])
+    assert found.low < 1 < found.high < 1.25 and found.high - found.low > whole.high - whole.low
+    assert [own.level for own in main(found).subgroups] == ["a", "b", "c", "blank"]
+
+
 def test_intervals_cover_the_truth():
     found = [effect_of(observational(400, seed), adjust=["x", "ward"], seed=seed) for seed in range(100)]
     assert 0.89 <= np.mean([own.low < 2 < own.high for own in found]) < 1

@@ -139,10 +139,8 @@ def test_one_client_spreads_its_calls_over_replicas_and_outlives_one(start, pati
 def test_refused_batches_do_not_pile_up_in_memory(start):
     server = start()
     payload = pb.PredictBatchRequest(model=MODEL, columns=[{"name": "x" * 2**22}]).SerializeToString()
-    send, process = (
-        server.channel.unary_unary(f"/{SERVICE}/PredictBatch").future,
-        psutil.Process(server.process.pid),
-    )
+    send = server.channel.unary_unary(f"/{SERVICE}/PredictBatch").future
+    process = psutil.Process(server.process.pid)
     before = process.memory_info().rss
     codes = {call.code().name for call in [send(payload) for _ in range(150)]}
     assert codes <= {"INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"}

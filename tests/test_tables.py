@@ -39,6 +39,10 @@ def test_a_typeset_minus_sign(tmp_path):
     assert read(tmp_path, "a,b\n−1.5,1\n2,1\n")["a"].tolist() == [-1.5, 2]
 
 
+def test_a_note_may_span_lines(tmp_path):
+    assert read(tmp_path, 'a,b,note\n1,2,"tired,\nbut well"\n3,4,\n')["note"][0] == "tired,\nbut well"
+
+
 def test_gzip(tmp_path):
     assert read(tmp_path, gzip.compress(CLEAN.encode()), "t.csv.gz").equals(read(tmp_path, CLEAN))
 
@@ -56,6 +60,8 @@ def test_csv_parquet_and_dataframe_give_one_cohort(tmp_path):
     [
         ("", "is empty"),
         ("id,b\n1,2\n2,3\nTotal,5\n,\n", "last row, 3, is a total"),
+        ('a,b,c\n1,2,x\n1,2,"SECRET\n3,4,y\n5,6,z\n', "quotation mark in row 2 is never closed"),
+        ('a,b,c,d\n1,"SECRET,2,3\n4,"x,5,6\n', "quotation mark in row 1 is never closed"),
         ("a,b\n", "has no rows"),
         ("a,b,a\n1,2,3\n", "more than one column is named 'a'"),
         ("a,b\n1,2\nSECRET\n", "line 3 has 1 cells"),

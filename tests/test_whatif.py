@@ -24,10 +24,8 @@ def network_of(table, outcome, arrows):
     """Mechanisms on a known graph, without the time that an outcome model takes."""
     cohort = build_cohort(table, outcome, ColumnChoices(allow=tuple(table)))
     edges = (Edge(source=a, target=b) for a, b in arrows)
-    graph, cells = (
-        CausalGraph.of(cohort.schema.node_names, edges),
-        np.column_stack([cohort.inputs, cohort.outcome]),
-    )
+    graph = CausalGraph.of(cohort.schema.node_names, edges)
+    cells = np.column_stack([cohort.inputs, cohort.outcome])
     mechanisms = mechanisms_of(MechanismFitter(cohort.schema, graph, cells, cohort.weights))
     manifest = SimpleNamespace(columns=cohort.schema, study=cohort.study)
     return CausalNetwork("m", "1", SimpleNamespace(manifest=manifest, graph=graph, mechanisms=mechanisms))
@@ -157,10 +155,8 @@ def test_bad_questions_are_refused(network, question, words):
 
 
 def test_synthetic_patients_resemble_the_cohort_and_obey_an_intervention(network):
-    real, synthetic = (
-        confounded().astype(float),
-        pd.DataFrame({k: list(v) for k, v in network.sample(20_000)[0].items()}),
-    )
+    real = confounded().astype(float)
+    synthetic = pd.DataFrame({k: list(v) for k, v in network.sample(20_000)[0].items()})
     synthetic = synthetic[list(real)].astype(float)
     np.testing.assert_allclose(synthetic.corr(), real.corr(), atol=0.04)
     np.testing.assert_allclose((synthetic.mean() - real.mean()) / real.std(), 0, atol=0.04)

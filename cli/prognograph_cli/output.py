@@ -124,10 +124,8 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-    columns, console = (
-        (description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()),
-        Console(stderr=True),
-    )
+    columns = (description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    console = Console(stderr=True)
     logged = time.monotonic()
 
     def show(done: float) -> None:

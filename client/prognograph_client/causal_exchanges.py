@@ -1,6 +1,6 @@
 """The exchanges about graphs and what-if. A node that is left out is the outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
@@ -115,7 +115,7 @@ def whatif(
     for name, condition in question.given.items():
         if isinstance(condition, Between):
             request.given[name] = struct_of(condition._asdict())
-        elif isinstance(condition, str) or not isinstance(condition, Sequence):
+        elif isinstance(condition, str) or not isinstance(condition, Collection):
             request.given.MergeFrom(struct_of({name: condition}))
         else:
             request.given[name] = [*map(plain_cell, condition)]

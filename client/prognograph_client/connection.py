@@ -72,10 +72,8 @@ class Connection:
         self._stub = PrognographServiceStub(self._channel)
 
     def _send(self, call: Call, started: float, as_future: bool = False) -> Any:
-        method, timeout = (
-            getattr(self._stub, call.method),
-            self.timeout if call.timeout is None else call.timeout,
-        )
+        method = getattr(self._stub, call.method)
+        timeout = self.timeout if call.timeout is None else call.timeout
         left = started + timeout - time.monotonic()
         return (method.future if as_future else method)(call.request, timeout=left, metadata=self._metadata)
 

@@ -128,10 +128,8 @@ def table_predictions(replies: Sequence[pb.PredictBatchResponse], index: pd.Inde
         values = _stacked(reply.explanations[place].contributions for reply in replies)
         table = pd.DataFrame(values, index, [column.name for column in head.contributions])
         explanations[head.output] = Explanation(head.baseline, table)
-    names, values = (
-        tuple(output.name for output in first.outputs),
-        _stacked(reply.outputs for reply in replies),
-    )
+    names = tuple(output.name for output in first.outputs)
+    values = _stacked(reply.outputs for reply in replies)
     return Predictions(
         first.model, first.version, names, values, dict(unseen), index, dict(far), explanations
     )

@@ -82,10 +82,8 @@ class CausalService:
 
     def WhatIf(self, request: pb.WhatIfRequest) -> pb.WhatIfResponse:
         model, reply = self._begin(request, pb.WhatIfResponse())
-        do, patient = (
-            row_cells(optional_struct(request, "interventions")),
-            row_cells(optional_struct(request, "patient")),
-        )
+        do = row_cells(optional_struct(request, "interventions"))
+        patient = row_cells(optional_struct(request, "patient"))
         answer = model.network.ask(
             Question(
                 request.target,

@@ -42,10 +42,8 @@ class InferenceService:
 
     def ModelMetadata(self, request: oip.ModelMetadataRequest) -> oip.ModelMetadataResponse:
         model = self._models.get(request.name, request.version)
-        schema, reply = (
-            model.scorer.schema,
-            oip.ModelMetadataResponse(name=model.name, platform="prognograph"),
-        )
+        schema = model.scorer.schema
+        reply = oip.ModelMetadataResponse(name=model.name, platform="prognograph")
         reply.versions.append(model.version)
         for column in schema.predictors:
             reply.inputs.add(name=column.name, datatype=_DATATYPES[column.kind], shape=[-1])

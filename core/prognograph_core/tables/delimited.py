@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from prognograph_core.errors import InputError, quoted
@@ -32,7 +33,9 @@ def read_delimited(path: Path, reading: Reading) -> tuple[pa.Table, str]:
             0 if reading.header_row and rows else header_place([row for _, row in rows])
         ]
         _check_size(path, len(header))
-        return _parsed(path, separator, skipped + first_line, encoding), separator
+        table = _parsed(path, separator, skipped + first_line, encoding)
+        _check_quotes(table, separator)
+        return table, separator
     except LookupError:
         raise InputError(f"there is no text encoding called {quoted(encoding)}") from None
     except UnicodeError:
@@ -70,6 +73,17 @@ def _check_size(path: Path, columns: int) -> None:
         while block := stream.read(_BLOCK_BYTES):
             lines, size = lines + (block.count(b"\n") or block.count(b"\r")), size + len(block)
             check_size(lines - 1, columns, size)
+
+
+def _check_quotes(table: pa.Table, separator: str) -> None:
+    """A stray quotation mark makes one cell of the rows that follow, and the parser sees nothing wrong."""
+    for cells in table.columns:
+        for row in pc.indices_nonzero(pc.match_substring(cells, "\n")).to_pylist():
+            lines = cells[row].as_py().strip().split("\n")
+            if 2 < sum(line.count(separator) for line in lines) == (len(lines) - 1) * (table.num_columns - 1):
+                raise InputError(
+                    f"a quotation mark in row {row + 1:,} is never closed, and swallows rows after it"
+                )
 
 
 def _parsed(path: Path, separator: str, skipped: int, encoding: str) -> pa.Table:

@@ -23,8 +23,8 @@ from prognograph_core.tables.sizes import check_size
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?", re.I)
 STATISTICAL = (".sas7bdat", ".xpt", ".dta", ".sav", ".zsav")
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?", re.I)
 
 
 def read_table(path: Path, reading: Reading | None = None) -> pd.DataFrame:
@@ -41,7 +41,7 @@ def read_tables(paths: Sequence[Path], reading: Reading | None = None) -> pd.Dat
 
 
 class TableFile:
-    """Empty rows below the table are dropped. One within it stays, so that outputs line up with the file."""
+    """Empty rows below a sheet or a CSV are dropped. One within it stays, so that outputs line up with it."""
 
     def __init__(self, path: Path | str, reading: Reading | None = None) -> None:
         self._path, self._reading = Path(path), reading or Reading()
@@ -51,7 +51,9 @@ class TableFile:
             table, self._separator = _load(self._path, self._reading)
             if not table.num_rows:
                 raise InputError("it has no rows")
-            self._columns = _by_name(table.slice(0, _filled_length(table) or table.num_rows))
+            if self._path.suffix.lower() not in (*PARQUET, *STATISTICAL):
+                table = table.slice(0, _filled_length(table) or table.num_rows)
+            self._columns = _by_name(table)
             _check_last_row(self._columns.values())
 
     def frame(self, only: Collection[str] | None = None) -> pd.DataFrame:

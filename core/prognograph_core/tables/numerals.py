@@ -91,10 +91,12 @@ def read_numerals(
         return own.numbers("point")
     # Only a file with semicolons or tabs is likely to come from where commas are decimal marks.
     may_be_continental, shown = separator in (";", "\t"), {"point"}
+    if own.styles == {"comma"} and may_be_continental:
+        return own.numbers("comma")
     if mark == "," or may_be_continental:
         shown = {style for other in columns.values() if len(other.styles) == 1 for style in other.styles}
     if own.styles == {"comma"}:
-        return own.numbers("comma") if may_be_continental or "point" not in {*shown, decimal} else own.text()
+        return own.numbers("comma") if "point" not in {*shown, decimal} else own.text()
     if not shown and separator == "\t" and mark == ".":
         shown = {"point"}
     if len(shown) != 1 or (_MARKS[min(shown)] == mark and own.is_mostly_hundreds()):

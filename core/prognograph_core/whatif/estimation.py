@@ -41,12 +41,10 @@ class Estimator:
     def __init__(
         self, simulator: Simulator, query: Query, summary: Floats, are_chances: bool, seed: int
     ) -> None:
-        self._simulator, self._query, self._summary, self._are_chances = (
-            simulator,
-            query,
-            summary,
-            are_chances,
-        )
+        self._simulator = simulator
+        self._query = query
+        self._summary = summary
+        self._are_chances = are_chances
         self._generator = np.random.default_rng(seed)
         dag, evidence = simulator.dag, query.evidence
         asked = {query.target, *query.do}

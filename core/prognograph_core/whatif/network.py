@@ -1,15 +1,15 @@
 """A bundle's graph and mechanisms, ready to answer. The command and the server share it."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from prognograph_core.bundle import Bundle
-from prognograph_core.cells import Cell, Coded, Floats, Values
+from prognograph_core.cells import Cell, Values
 from prognograph_core.errors import InputError, LimitError, quoted
 from prognograph_core.manifest import Interval
 from prognograph_core.seeds import check_seed
+from prognograph_core.whatif.drawn import cells_of, summaries_of
 from prognograph_core.whatif.estimation import Estimator
 from prognograph_core.whatif.filling import draws_of_blanks
 from prognograph_core.whatif.mechanisms import Mechanisms
@@ -42,13 +42,12 @@ class CausalNetwork:
         check_seed(question.seed)
         query = self._reader.query(question)
         column, coding = self.schema.columns[query.target], self._codings[query.target]
-        if column.kind == "number":
-            names, summary = (
-                ["mean"],
-                (np.array([coding.levels or [coding.centre + coding.scale]]) - coding.centre) / coding.scale,
+        names, summary = [f"p_{level}" for level in column.levels or "01"], np.eye(len(coding.levels))
+        if column.kind == "number":  # its mean, in deviations
+            names = ["mean"]
+            summary = (
+                (np.array([coding.levels]) - coding.centre) / coding.scale if coding.levels else np.eye(1)
             )
-        else:
-            names, summary = [f"p_{level}" for level in column.levels or "01"], np.eye(len(coding.levels))
         estimator = Estimator(self._simulator, query, summary, column.kind != "number", question.seed)
         found = estimator.estimates([len(own.levels) or 1 for own in self._codings])
         ends = np.stack(found[:3], axis=2) * coding.scale
@@ -91,8 +90,10 @@ class CausalNetwork:
             luck = dict(enumerate(generator.random(part.shape)[:, None]))
             for node, own in self._simulator.world(nodes, Evidence(fixed), luck, members=1).states.items():
                 part[node] = own[0]
-        columns = (self._values(node, own, is_drawn=node not in fixed) for node, own in enumerate(states))
-        return dict(zip(self.schema.node_names, columns, strict=True)), warnings
+        return {
+            column.name: cells_of(column, self._codings[node], states[node], as_recorded=node not in fixed)
+            for node, column in enumerate(self.schema.columns)
+        }, warnings
 
     def fill(self, table: Mapping[str, Values], seed: int = 0) -> list[FilledCell]:
         """Each blank predictor. The outcome is never read, or it would leak into them."""
@@ -103,38 +104,11 @@ class CausalNetwork:
             is_unseen = bool(column.levels) & (codes == len(column.levels))
             states[:, node] = self._codings[node].states(np.where(is_unseen, np.nan, codes))
         for node, rows, draws, weights in draws_of_blanks(self._simulator, states, inputs.shape[1], seed):
-            name, summaries = self.schema.predictor_names[node], self._summaries(node, draws, weights)
+            column = self.schema.predictors[node]
+            summaries = summaries_of(column, self._codings[node], draws, weights)
             cells += [
-                FilledCell(row, name, *own)
+                FilledCell(row, column.name, *own)
                 for row, own in zip(rows, summaries, strict=True)
                 if np.isnan(inputs[row, node])
             ]
         return sorted(cells, key=lambda cell: (cell.row, cell.column))
-
-    def _summaries(self, node: int, draws: Floats, weights: Floats) -> list[tuple[Any, ...]]:
-        coding = self._codings[node]
-        if self.schema.columns[node].kind == "number":
-            values = np.asarray(self._values(node, draws, is_drawn=True))
-            low, high = np.quantile(values, [0.025, 0.975], axis=1, weights=weights, method="inverted_cdf")
-            return list(
-                zip((values * weights).sum(axis=1).tolist(), low.tolist(), high.tolist(), strict=True)
-            )
-        cell = draws + len(coding.levels) * np.arange(len(draws))[:, None]
-        chances = np.bincount(cell.ravel(), weights.ravel(), len(draws) * len(coding.levels)).reshape(
-            len(draws), -1
-        )
-        likeliest = self._values(node, chances.argmax(axis=1), is_drawn=True)
-        return [
-            (level, None, None, chance)
-            for level, chance in zip(likeliest, chances.max(axis=1).tolist(), strict=True)
-        ]
-
-    def _values(self, node: int, states: Floats, is_drawn: bool) -> Values:
-        column, coding = self.schema.columns[node], self._codings[node]
-        if column.kind != "number":
-            return Coded(column.levels or (False, True), states.astype(np.intp))
-        cells = coding.cells(states)
-        if coding.levels or not is_drawn:
-            return cells
-        cells = cells.clip(0 if coding.low >= 0 else -np.inf)
-        return cells.round() if coding.is_whole else cells

@@ -1,7 +1,7 @@
 """From a question's names and values to the network's nodes and states."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,7 +106,7 @@ class Reader:
             node = self._node(name)
             if isinstance(condition, Between):
                 within[node] = self._range(node, condition)
-            elif isinstance(condition, str | float | int | None):
+            elif isinstance(condition, str) or not isinstance(condition, Collection):
                 known[node] = self._state(node, condition, warnings)
             elif (levels := self._codings[node].levels) and len(condition):
                 states = [self._state(node, cell, warnings) for cell in set(condition)]

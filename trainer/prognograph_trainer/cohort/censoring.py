@@ -44,10 +44,8 @@ class Censoring:
             # With no predictors, the product limit.
             steps = -hazard if names else np.log(np.maximum(1 - hazard, 1e-300))
             log_followed = np.append(0, steps.cumsum())
-            own[rows], whole[rows] = (
-                np.exp(log_followed[before] * risk[rows]),
-                np.exp(log_followed[-1] * risk[rows]),
-            )
+            own[rows] = np.exp(log_followed[before] * risk[rows])
+            whole[rows] = np.exp(log_followed[-1] * risk[rows])
         return Followed(own, whole, names)
 
     def partial_likelihood(self, log_risk: Floats) -> tuple[float, Floats]:

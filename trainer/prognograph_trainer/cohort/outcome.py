@@ -67,10 +67,8 @@ def read_outcome(
         column = type_outcome(name, columns[name], declared)
         return Outcome(column, known, column.encode(columns[name])[known], study, tuple(notes))
 
-    column, endings = (
-        Column(name=name, kind="category", levels=("0", "1")),
-        endings_of(name, columns[name], known, study),
-    )
+    column = Column(name=name, kind="category", levels=("0", "1"))
+    endings = endings_of(name, columns[name], known, study)
     study = study.model_copy(update={"event": endings.event_levels})
     meaning = f"Class 1 is {quoted(name)} = {listed(endings.event_levels)}"
     if not study.time:

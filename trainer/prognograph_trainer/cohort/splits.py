@@ -65,10 +65,8 @@ def deal(truth: Truth, folds: int, seed: int) -> list[Rows]:
             dealer = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
             return [own for _, own in dealer.split(rows, strata, groups) if len(own)]
         # A group goes by the rarest class among its rows.
-        of_group, commonest_first = (
-            np.zeros(count, int),
-            np.argsort(-np.bincount(strata)[strata], kind="stable"),
-        )
+        of_group = np.zeros(count, int)
+        commonest_first = np.argsort(-np.bincount(strata)[strata], kind="stable")
         of_group[groups[commonest_first]] = strata[commonest_first]
         dealer = (StratifiedKFold if truth.classes else KFold)(folds, shuffle=True, random_state=seed)
         return [rows[np.isin(groups, own)] for _, own in dealer.split(of_group, of_group)]

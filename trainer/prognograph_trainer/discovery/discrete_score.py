@@ -46,11 +46,9 @@ class DiscreteScore:
         }
         self._sizes = {parent: int(codes.max(initial=0)) + 1 for parent, codes in self._codes.items()}
         self._tabular = mask_of(self._codes)
-        self._logistic, self._table, self._best = (
-            cache(self._fit_logistic),
-            cache(self._fit_table),
-            cache(self._choose),
-        )
+        self._logistic = cache(self._fit_logistic)
+        self._table = cache(self._fit_table)
+        self._best = cache(self._choose)
 
     def best(self, candidates: int) -> Family:
         return self._best(candidates & self.allowed | self.required)
@@ -71,10 +69,8 @@ class DiscreteScore:
         """BDeu, less the price of choosing the parents."""
         cells, settings = self._labels, 1
         for parent in nodes_in(parents):
-            cells, settings = (
-                cells + self._codes[parent] * (settings * self._classes),
-                settings * self._sizes[parent],
-            )
+            cells = cells + self._codes[parent] * (settings * self._classes)
+            settings = settings * self._sizes[parent]
             if settings > len(cells):
                 return -math.inf
         counts = np.bincount(cells, minlength=settings * self._classes).reshape(settings, -1)

@@ -35,11 +35,9 @@ class _Phase:
     sign: int
 
     def __init__(self, score: EdgeScore, constraints: Constraints) -> None:
-        self._score, self._allowed, self._required = (
-            score,
-            constraints.allowed_sets,
-            constraints.required_sets,
-        )
+        self._score = score
+        self._allowed = constraints.allowed_sets
+        self._required = constraints.required_sets
         self._moves: dict[tuple[int, ...], list[_Move]] = {}
 
     def best(self, pdag: Pdag) -> _Move | None:

@@ -48,10 +48,8 @@ class GraphSearch:
         generator = np.random.default_rng([self.seed, 0, 2])
         # A restart's cost grows with the square of the nodes.
         restarts = min(_RESTARTS, _RESTARTS * 50**2 // len(self.view.scaler.nodes) ** 2)
-        models, outcome = (
-            self._models(self.view.rows),
-            self.view.scaler.nodes.outcome if self.has_outcome else None,
-        )
+        models = self._models(self.view.rows)
+        outcome = self.view.scaler.nodes.outcome if self.has_outcome else None
         return learn_structure(models, self._beams(), restarts, generator, self.heartbeat, outcome)
 
     def for_fold(self, rows: Rows) -> Structure:

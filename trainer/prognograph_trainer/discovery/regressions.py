@@ -69,10 +69,8 @@ class Regressions:
             if len(group) < _WORTH_SHARING:
                 alone.append(places[group])
                 continue
-            terms, gram = (
-                self._terms_of(np.unique(queries[places[group]])[None])[0],
-                np.empty_like(self._gram),
-            )
+            terms = self._terms_of(np.unique(queries[places[group]])[None])[0]
+            gram = np.empty_like(self._gram)
             kept = self._terms[terms].compress(self._observed.rows(blanks[group[:1]])[0], axis=1)
             gram[np.ix_(terms, terms)] = kept @ kept.T
             yield places[group], gram

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from prognograph_core.cells import Floats
+from prognograph_trainer.effects.covariates import Covariates
 from prognograph_trainer.effects.estimators import Estimator
-from prognograph_trainer.effects.patients import Covariates
 from prognograph_trainer.effects.results import Balance, Comparison, Overlap, Sensitivity
 
 _BINS = 20
@@ -29,7 +29,7 @@ def balance_of(estimator: Estimator, arm: int, covariates: Covariates) -> tuple[
     )
     contrasts = np.array([a / a.sum() - b / b.sum() for a, b in (plain, weighted)])
     worst: dict[str, Floats] = {}
-    for name, own in zip(covariates.owners, covariates.inputs, strict=True):
+    for name, own in zip(covariates.names, covariates.inputs, strict=True):
         for values in (
             [own.values] if own.is_ordered else (own.values == level for level in range(own.levels))
         ):

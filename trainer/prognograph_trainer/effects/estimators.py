@@ -28,8 +28,12 @@ class Estimator:
 
     @classmethod
     def plain(cls, truth: Truth, arms: Rows, on_treated: bool = False) -> "Estimator":
-        chances = np.repeat(np.bincount(arms)[:, None] / len(arms), len(arms), axis=1)
-        return cls(truth, arms, chances, np.zeros_like(chances), on_treated)
+        counts = np.bincount(arms)
+        chances, means = (
+            np.repeat(own[:, None], len(arms), axis=1)
+            for own in (counts / len(arms), np.bincount(arms, truth.outcome) / counts)
+        )
+        return cls(truth, arms, chances, means, on_treated)
 
     def among(self, rows: NDArray[np.bool_]) -> "Estimator":
         return replace(self, truth=self.truth._replace(weights=rows.astype(float)))

@@ -1,8 +1,7 @@
-"""The arms, the outcome and the covariates of the patients who have both a treatment and an outcome."""
+"""The arm and the outcome of each patient who has both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,24 +11,16 @@ from prognograph_core.cells import BOOLEAN_KEYS, NUMBER, Floats, Values, level_k
 from prognograph_core.errors import InputError, listed, quoted
 from prognograph_core.frames import frame_values
 from prognograph_core.schema import Column
-from prognograph_trainer.cohort import ColumnChoices, TypedTable, roles, type_table
+from prognograph_trainer.cohort import roles
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS, in_order, level_counts, type_outcome
 from prognograph_trainer.cohort.identifiers import looks_like_identifier
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.cohort.typed_table import check_column
 from prognograph_trainer.effects.design import Design
-from prognograph_trainer.regression.basis import Input
-from prognograph_trainer.regression.coding import coding_of, input_of
 
-MAX_ARMS = 12
+_MAX_ARMS = 12
 _LEAST_GROUPS = 10
 _CONTROL_WORDS = ("control", "placebo", "none", "untreated", "usual care", "standard")
-
-
-class Covariates(NamedTuple):
-    table: TypedTable | None
-    inputs: list[Input]
-    owners: list[str]  # each input's column
 
 
 @dataclass(frozen=True)
@@ -78,43 +69,14 @@ class Patients:
             )
         return cls(frame, design, used, levels, arms[used].astype(np.intp), outcome[used], event, groups)
 
-    def covariates(self, names: Sequence[str], notes: list[str]) -> Covariates:
-        """A blank is a level of its own, or for a number, its mean and a flag."""
-        if not names:
-            return Covariates(None, [], [])
-        choices = ColumnChoices(tuple(names), (), tuple(self.design.numeric), tuple(self.design.categorical))
-        table, inputs, owners = type_table(self.frame, choices, self.used), [], []
-        for name in set(names).intersection(table.unused):
-            if not table.notes[name].startswith(("constant", "the same as")):
-                raise InputError(f"column {quoted(name)} cannot be adjusted for: {table.notes[name]}")
-        for column, cells in sorted(
-            zip(table.columns, table.cells.T, strict=True), key=lambda own: own[0].name
-        ):
-            coding = coding_of(column, cells)
-            is_blank = np.isnan(cells) | (cells == len(column.levels)) & bool(column.levels)
-            own = [input_of(column, coding, np.where(is_blank, len(coding.levels), coding.states(cells)))]
-            if is_blank.any():
-                own = (
-                    [own[0], Input(is_blank * 1.0, 2)]
-                    if not coding.levels
-                    else [Input(own[0].values, own[0].levels + 1, False)]
-                )
-            inputs += own
-            owners += [column.name] * len(own)
-        if blanks := [name for name, share in table.missing_shares().items() if share]:
-            notes.append(
-                f"Being blank in {listed(blanks)} is adjusted for as a value, which can leave confounding."
-            )
-        return Covariates(table, inputs, owners)
-
 
 def _arms(design: Design, values: Values) -> tuple[str, ...]:
     levels = sorted(
         in_order(list(level_counts(values))), key=lambda own: "" if NUMBER.fullmatch(own) else own.casefold()
     )
-    if not 2 <= len(levels) <= MAX_ARMS:
+    if not 2 <= len(levels) <= _MAX_ARMS:
         raise InputError(
-            f"the treatment {quoted(design.treatment)} has {len(levels):,} values, but needs 2 to {MAX_ARMS}"
+            f"the treatment {quoted(design.treatment)} has {len(levels):,} values, but needs 2 to {_MAX_ARMS}"
             + (": put a dose into bands" if len(levels) > 2 else "")
         )
     treated = design.treated and _level(design.treatment, design.treated, levels)

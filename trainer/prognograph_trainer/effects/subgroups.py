@@ -1,6 +1,6 @@
 """An effect within each level, or each third, of some columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +10,18 @@ from prognograph_core.schema import Column
 from prognograph_trainer.cohort import TypedTable
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
 from prognograph_trainer.effects.estimators import Estimator
+from prognograph_trainer.effects.pooling import pooled
 from prognograph_trainer.effects.results import Subgroup
 
 _MOST_VALUES = 6
 
 
-def subgroups_of(estimator: Estimator, arm: int, table: TypedTable) -> Iterator[Subgroup]:
+def subgroups_of(estimators: Sequence[Estimator], arm: int, table: TypedTable) -> Iterator[Subgroup]:
     """One with too few patients in either arm is left out."""
     for column, cells in zip(table.columns, table.cells.T, strict=True):
         for level, rows in _parts(column, cells):
-            if min(np.sum(estimator.arms[rows] == own) for own in (arm, 0)) >= MIN_LEVEL_ROWS:
-                compared = dict(estimator.among(rows).compared(arm))
+            if min(np.sum(estimators[0].arms[rows] == own) for own in (arm, 0)) >= MIN_LEVEL_ROWS:
+                compared = dict(pooled([own.among(rows).compared(arm) for own in estimators]))
                 yield Subgroup(column=column.name, level=level, rows=rows.sum(), **compared)
 
 

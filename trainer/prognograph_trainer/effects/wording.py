@@ -17,10 +17,8 @@ def headline(effect: Effect) -> str:
         f"For {whom}{effect.rows:,} patients, "
         f"{effect.treatment} = {effect.treated} instead of {effect.control} changes {what} by"
     )
-    differences, unit = (
-        [own.contrasts[0].difference for own in effect.analyses],
-        " percentage points" * bool(effect.event),
-    )
+    differences = [own.contrasts[0].difference for own in effect.analyses]
+    unit = " percentage points" * bool(effect.event)
     if effect.estimate is not None:
         return f"{start} {size(effect, differences[0])}{unit}."
     estimates = [own.estimate * scale_of(effect) for own in differences]

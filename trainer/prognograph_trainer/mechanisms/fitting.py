@@ -9,13 +9,13 @@ from scipy.special import expit
 from prognograph_core.cells import Floats
 from prognograph_core.graph import CausalGraph
 from prognograph_core.schema import Schema
-from prognograph_core.whatif.mechanisms import MEMBERS, Mechanism
+from prognograph_core.whatif.mechanisms import MEMBERS, Coding, Mechanism
 from prognograph_trainer.cohort.sampling import Rows, thinned
 from prognograph_trainer.cohort.scaling import MOST_DEVIATIONS, normal_scores
-from prognograph_trainer.mechanisms.donors import with_donors
-from prognograph_trainer.regression.basis import Basis, BasisBuilder, by_relevance
+from prognograph_trainer.regression.basis import Basis, BasisBuilder, Input, by_relevance
 from prognograph_trainer.regression.choices import regress_turns
 from prognograph_trainer.regression.coding import coding_of, input_of
+from prognograph_trainer.regression.donors import donated
 from prognograph_trainer.regression.posterior import Posterior, regress
 
 _MOST_ROWS = 20_000
@@ -42,38 +42,13 @@ class MechanismFitter:
     outcome_weights: Floats
 
     def fit(self, node: int) -> Fitted:
-        generator, columns = (
-            np.random.default_rng(list(self.schema.node_names[node].encode())),
-            self.schema.columns,
-        )
-        names = sorted(self.graph.related("parents", columns[node].name))
-        parents = tuple(map(self.schema.node_names.index, names))
-        codings = {own: coding_of(columns[own], self._column(own)) for own in (node, *parents)}
-        weights = self.outcome_weights if node == len(columns) - 1 else np.ones(len(self.cells))
-        rows = np.flatnonzero(~np.isnan(self._column(node)) & (weights > 0))
-        coding, weights = codings[node], weights[rows]
-        target = coding.states(self._column(node)[rows])
-        target = target if coding.levels else target.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
-
-        states = np.reshape(
-            [codings[p].as_parent(codings[p].states(self._column(p)[rows])) for p in parents], (-1, len(rows))
-        )
-        is_complete, states = ~np.isnan(states).any(axis=0), with_donors(states, generator)
-        inputs = [input_of(columns[p], codings[p], own) for p, own in zip(parents, states, strict=True)]
-
-        lacking = max(_ENOUGH_ROWS - is_complete.sum(), 0) / max(np.sum(~is_complete), 1)
-        trust = weights * np.where(is_complete, 1, min(lacking, 1)) * weights.sum() / (weights @ weights or 1)
-        used = thinned(
-            np.flatnonzero(trust), _MOST_ROWS_OF_MANY_LEVELS if len(coding.levels) > 8 else _MOST_ROWS
-        )
-        some = [own._replace(values=own.values[used]) for own in inputs]
-        builder = BasisBuilder(some)
-        if len(used):
-            ranked = by_relevance(some, target[used])
-            builder.add_effects(ranked)
-            builder.add_table(ranked)
-        basis = builder.basis()
-        values = basis([own.values for own in some], len(used))
+        name = self.schema.node_names[node]
+        generator = np.random.default_rng(list(name.encode()))  # by name, so the columns' order plays no part
+        parents = tuple(map(self.schema.node_names.index, sorted(self.graph.related("parents", name))))
+        family = self._family(node, parents, generator)
+        coding, target, weights, used = family.coding, family.target, family.weights, family.used
+        basis = _basis(family)
+        values = basis([own.values[used] for own in family.inputs], len(used))
 
         counts = (
             np.bincount(target.astype(int), weights, len(coding.levels)) if coding.levels else np.empty(0)
@@ -81,12 +56,13 @@ class MechanismFitter:
         order = np.argsort(-counts, kind="stable")
         turns, rest = np.split(order, [min(max(len(order) - 1, 1), _MOST_TURNS)])
         if coding.levels:
-            posteriors = list(regress_turns(values, basis.groups, target[used], turns.tolist(), trust[used]))
+            posteriors = list(regress_turns(values, basis.groups, target[used], turns.tolist(), family.trust))
         else:
-            posteriors = [regress(values, basis.groups, target[used], False, trust[used])]
+            posteriors = [regress(values, basis.groups, target[used], False, family.trust)]
         terms, drawn = _members(posteriors, generator)
         basis = basis.only(terms)
-        fitted = drawn[0] @ basis([own.values for own in inputs], len(rows))
+
+        fitted = drawn[0] @ basis([own.values for own in family.inputs], len(target))
         if coding.levels:
             drawn[:, :, 0] += _logit_shifts(fitted, np.argsort(order)[target.astype(int)], weights)
             shares = (counts[rest] + 0.5) / (counts[rest] + 0.5).sum()
@@ -96,12 +72,62 @@ class MechanismFitter:
             drawn[:, :, 0] += np.average(residuals, weights=weights)
             scores, noise = _quantiles(residuals[used])
             mechanism = Mechanism(coding=coding, parents=parents, noise_scores=scores, noise_values=noise)
-        return Fitted(mechanism, basis, drawn, states[:, :50])
+        probes = np.reshape([own.values[:50] for own in family.inputs], (-1, len(target[:50])))
+        return Fitted(mechanism, basis, drawn, probes)
+
+    def _family(self, node: int, parents: tuple[int, ...], generator: np.random.Generator) -> "_Family":
+        columns = self.schema.columns
+        coding, *codings = (coding_of(columns[own], self._column(own)) for own in (node, *parents))
+        weights = self.outcome_weights if node == len(columns) - 1 else np.ones(len(self.cells))
+        rows = np.flatnonzero(~np.isnan(self._column(node)) & (weights > 0))
+        target, weights = coding.states(self._column(node)[rows]), weights[rows]
+        target = target if coding.levels else target.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        inputs = [
+            input_of(columns[p], own, own.states(self._column(p)[rows]))
+            for p, own in zip(parents, codings, strict=True)
+        ]
+        is_complete = _fill_blanks(inputs, len(rows), generator)
+        lacking = max(_ENOUGH_ROWS - is_complete.sum(), 0) / max(np.sum(~is_complete), 1)
+        trust = weights * np.where(is_complete, 1, min(lacking, 1)) * weights.sum() / (weights @ weights)
+        used = thinned(
+            np.flatnonzero(trust), _MOST_ROWS_OF_MANY_LEVELS if len(coding.levels) > 8 else _MOST_ROWS
+        )
+        return _Family(coding, target, weights, inputs, used, trust[used])
 
     def _column(self, node: int) -> Floats:
         """An unseen level is a blank."""
         levels, cells = self.schema.columns[node].levels, self.cells[:, node]
         return np.where(cells < len(levels), cells, np.nan) if levels else cells
+
+
+class _Family(NamedTuple):
+    """A node and its parents, in the rows that have the node. `trust` weighs those `used` for slopes."""
+
+    coding: Coding
+    target: Floats
+    weights: Floats
+    inputs: list[Input]
+    used: Rows
+    trust: Floats
+
+
+def _fill_blanks(inputs: list[Input], rows: int, generator: np.random.Generator) -> np.ndarray:
+    """In place, from the other parents. Returns which rows had none."""
+    states = np.reshape([own.values for own in inputs], (-1, rows))
+    is_blank = np.isnan(states)
+    for place, (own, blank) in enumerate(zip(inputs, is_blank, strict=True)):
+        if blank.any():
+            others = np.vstack([np.delete(part, place, axis=0) for part in (np.nan_to_num(states), is_blank)])
+            own.values[blank] = 0 if blank.all() else donated(own.values, blank, others, generator)
+    return np.asarray(~is_blank.any(axis=0))
+
+
+def _basis(family: _Family) -> Basis:
+    some = [own._replace(values=own.values[family.used]) for own in family.inputs]
+    builder, ranked = BasisBuilder(some), by_relevance(some, family.target[family.used])
+    builder.add_effects(ranked)
+    builder.add_table(ranked)
+    return builder.basis()
 
 
 def _members(posteriors: list[Posterior], generator: np.random.Generator) -> tuple[Rows, Floats]:

@@ -89,11 +89,9 @@ class _Fit:
             moved = self._covariance[:, gone] @ np.linalg.solve(
                 self._covariance[np.ix_(gone, gone)], self._mean[gone]
             )
-            self._terms, self._group_of, self._mean = (
-                self._terms[kept],
-                self._group_of[kept],
-                (self._mean - moved)[kept],
-            )
+            self._terms = self._terms[kept]
+            self._group_of = self._group_of[kept]
+            self._mean = (self._mean - moved)[kept]
             self._solve()
 
     def paying(self, groups: Sequence[Group]) -> list[tuple[Group, float]]:

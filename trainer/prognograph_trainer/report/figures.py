@@ -56,10 +56,8 @@ def _roc(validation: Validation, output: int) -> Chart:
 
 
 def _calibration(validation: Validation, output: int) -> Chart:
-    bins, is_risk = (
-        calibration_bins(validation.truth, validation.held_out.model, output),
-        bool(validation.truth.classes),
-    )
+    bins = calibration_bins(validation.truth, validation.held_out.model, output)
+    is_risk = bool(validation.truth.classes)
     predicted, observed = [own.predicted for own in bins], [own.observed for own in bins]
     reach = [*predicted, *extent(observed), *([0] if is_risk else [])]
     x, y = (Axis.around(title, reach, percent=is_risk) for title in ("Predicted", "Observed"))
