@@ -10,8 +10,10 @@ import pytest
 from prognograph_core.errors import InputError
 from prognograph_core.scoring import score
 from prognograph_core.store import Store
+from prognograph_core.tables import read_table
 from prognograph_core.whatif.questions import Answer, Question
 from prognograph_core.whatif.stored import StoredNetwork
+from prognograph_trainer.retraining.intake import digest_of
 from prognograph_trainer.retraining.retrain import retrain
 
 STORES = Path(__file__).with_name("stores")
@@ -58,3 +60,10 @@ def test_fingerprints_are_computed_as_they_were(tmp_path):
     store = Store(shutil.copytree(STORES / "format-1-retrained", tmp_path / "store"))
     pd.read_csv(PATIENTS).assign(ward_round=1).to_csv(tmp_path / "again.csv", index=False)
     assert retrain(store, "m", [tmp_path / "again.csv"]).evidence.old_rows == 400
+
+
+def test_a_table_has_the_digest_that_decisions_recorded_for_it(tmp_path):
+    """Or data that were decided on, and rolled back, would be promoted again."""
+    (tmp_path / "t.csv").write_text("age,dose,drug\n61,1.50,NA\n70,, aspirin\n1e2,?,\n")
+    digest = digest_of({"t": read_table(tmp_path / "t.csv")}, ())
+    assert digest == "sha256:37d84b82fc8bab5085de998eca3510a25247954674725f6ced64385ce4f6a1fb"

@@ -43,6 +43,7 @@ def predict(
     as_json: JsonOption = False,
 ) -> None:
     """Predict for every patient in a file."""
+    from prognograph_core.cells import MISSING_TEXT
     from prognograph_core.tables import TableFile, write_table
 
     check_table_output(out, file)
@@ -65,7 +66,7 @@ def predict(
         predictions = score(models, model, frame, version, contributions)
     write_table(predictions.to_frame(), out, kept)
 
-    if len(blank := frame.index[frame.isna().all(axis=1)] + 1):
+    if len(blank := frame.index[(frame.isna() | frame.isin(MISSING_TEXT)).all(axis=1)] + 1):
         note(f"warning: every predictor is blank, so the prediction is no one's own: {_rows(blank.tolist())}")
     flags = {
         "unseen_levels": _warn(

@@ -18,15 +18,18 @@ _STYLES = {
     style: rf"^(?:{_PLAIN[style]}|[+-]?[1-9]\d{{0,2}}(?:{_GROUPING[style]}\d{{3}})+(?:[{mark}]\d*)?)$"
     for style, mark in _MARKS.items()
 }
+_MARKED = r"""^\s*(?:"(.*)"|'([=+@-].*))\s*$"""
 _GLANCE = 20
 
 
 def bare(text: pa.Array) -> pa.Array:
     """Without padding, quotes that padding hid from the parser, or the mark that keeps a formula as text."""
     text = pc.utf8_trim_whitespace(text)
-    if any(pc.any(pc.starts_with(text, mark)).as_py() for mark in "\"'"):
-        return pc.replace_substring_regex(text, r"""^(?:"(.*)"|'([=+@-].*))$""", r"\1\2")
-    return text
+    return pc.replace_substring_regex(text, _MARKED, r"\1\2") if _has_marks(text) else text
+
+
+def _has_marks(text: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, _MARKED)).as_py())
 
 
 class TextColumn:
@@ -40,16 +43,14 @@ class TextColumn:
         return self._cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
 
     @cached_property
-    def _text(self) -> pa.Array:
-        text = bare(self._coded.dictionary)
-        return pc.if_else(pc.is_in(text, _MISSING), None, text)
-
-    @cached_property
     def _numerals(self) -> pa.Array:
-        return pc.replace_substring(self._text, "−", "-")
+        text = bare(self._coded.dictionary)
+        return pc.replace_substring(pc.if_else(pc.is_in(text, _MISSING), None, text), "−", "-")
 
     def text(self) -> pa.Array:
-        return self._text.take(self._coded.indices)
+        """Padding and words for missing stay, as `cells` reads past them, and stores hold digests of them."""
+        distinct = self._coded.dictionary
+        return (bare(distinct) if _has_marks(distinct) else distinct).take(self._coded.indices)
 
     @cached_property
     def styles(self) -> set[str]:
