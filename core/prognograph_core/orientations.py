@@ -10,7 +10,10 @@ from prognograph_core.graph import CausalGraph, Edge
 from prognograph_core.node_sets import mask_of, nodes_in
 from prognograph_core.pdag import Pdag
 
-MAX_ORIENTATIONS = 256
+_MOST_ORIENTATIONS = 256
+_MOST_LINES = 500
+_MOST_EDGES_IN_ALL = 500_000
+_ADVICE = "give some a direction, for instance with time tiers in --knowledge"
 
 Dag: TypeAlias = "nx.DiGraph[str]"
 Arrow: TypeAlias = tuple[str, str]
@@ -40,13 +43,13 @@ def orientations(graph: CausalGraph, asked: Sequence[str], treatment: str | None
         )
         lines = [(a, b) for a, b in pdag.lines() if above >> a & 1]
 
+    if lines and len(pdag.lines()) > _MOST_LINES:
+        raise LimitError(f"the graph has more than {_MOST_LINES} undirected edges: {_ADVICE}")
     found: list[Orientation] = []
+    most = min(_MOST_ORIENTATIONS, _MOST_EDGES_IN_ALL // max(len(graph.edges), 1))
     for chosen in _choices(pdag, lines, is_class):
-        if len(found) == MAX_ORIENTATIONS:
-            raise LimitError(
-                f"the undirected edges can point in more than {MAX_ORIENTATIONS} ways: "
-                "give some a direction, for instance with time tiers in --knowledge"
-            )
+        if len(found) == most:
+            raise LimitError(f"the undirected edges can point in more than {most} ways: {_ADVICE}")
         dag: Dag = nx.empty_graph(graph.nodes, nx.DiGraph)
         dag.add_edges_from(_named(graph, chosen.some_dag().arrows()))
         assumes = (line if dag.has_edge(*line) else line[::-1] for line in _named(graph, lines))
