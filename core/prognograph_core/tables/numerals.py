@@ -47,6 +47,15 @@ class TextColumn:
         text = bare(self._coded.dictionary)
         return pc.replace_substring(pc.if_else(pc.is_in(text, _MISSING), None, text), "−", "-")
 
+    def plain_decimals(self) -> pa.ChunkedArray | None:
+        """A short cut for measurements such as 0.25, which are nearly all distinct, and need no settling."""
+        if not pc.any(pc.match_substring_regex(self._cells[:_GLANCE], r"\.(\d\d?|\d{4,})$")).as_py():
+            return None
+        try:
+            return pc.if_else(pc.equal(self._cells, ""), None, self._cells).cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+
     def text(self) -> pa.Array:
         """Padding and words for missing stay, as `cells` reads past them, and stores hold digests of them."""
         distinct = self._coded.dictionary
@@ -83,6 +92,8 @@ def read_numerals(
 ) -> pa.Array:
     """One column, as numbers if it holds only those. The file's other columns settle what 1,234 means."""
     own = columns[name]
+    if (plain := own.plain_decimals()) is not None:
+        return plain
     if decimal in own.styles:
         return own.numbers(decimal)
     if not own.styles:

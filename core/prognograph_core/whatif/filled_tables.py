@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from prognograph_core.cells import BOOLEAN_KEYS, level_key
+from prognograph_core.cells import BOOLEAN_KEYS, NUMBER, level_key
 from prognograph_core.whatif.questions import FilledCell
 
 
@@ -22,7 +22,8 @@ def with_filled(frame: pd.DataFrame, cells: Sequence[FilledCell]) -> pd.DataFram
             spellings.get(BOOLEAN_KEYS.get(level_key(value), level_key(value)), value) if is_level else value
             for value in own["value"]
         ]
-        table[name] = column.infer_objects()
+        is_numeric = all(not isinstance(cell, str) or NUMBER.fullmatch(cell) for cell in column.unique())
+        table[name] = column.astype(float if is_numeric else str)
         table = table.join(
             own[["probability"] if is_level else ["low", "high"]].astype(float).add_prefix(f"{name} "),
             rsuffix=" again",

@@ -65,9 +65,7 @@ class Observed:
     def __init__(self, series: Sequence[Series]) -> None:
         self._observed = np.array([*(own.observed for own in series), np.ones_like(series[0].observed)])
         self._has_blanks = ~np.asarray(self._observed.all(axis=1))
-        self._bits = np.packbits(
-            np.pad(self._observed, [(0, 0), (0, -self._observed.shape[1] % 64)]), axis=1
-        ).view(np.uint64)
+        self._bits = packed(self._observed)
         self.incomplete = set(np.flatnonzero(self._has_blanks).tolist())
 
     def has_blanks(self, queries: Queries) -> NDArray[np.bool_]:
@@ -83,6 +81,11 @@ class Observed:
     def rows(self, queries: Queries) -> NDArray[np.bool_]:
         """[m, n]"""
         return np.asarray(self._observed[queries].all(axis=1))
+
+
+def packed(marks: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """[k, n] -> [k, words]"""
+    return np.packbits(np.pad(marks, [(0, 0), (0, -marks.shape[1] % 64)]), axis=1).view(np.uint64)
 
 
 def queries_of(lists: Sequence[Sequence[int]]) -> Queries:

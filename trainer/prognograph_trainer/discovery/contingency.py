@@ -1,15 +1,27 @@
 """Dependence between discrete columns, from tables of counts."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from prognograph_core.cells import Floats
-from prognograph_trainer.discovery.columns import Dependence, Observed, Queries, Series, alike, in_chunks
+from prognograph_trainer.discovery.columns import (
+    NO_NODE,
+    Dependence,
+    Observed,
+    Queries,
+    Series,
+    alike,
+    in_chunks,
+    packed,
+)
 
 _PRIOR_ROWS = 1.0
+_MOST_CELLS_BY_BITS = 110
 
 # Counts [m, strata, a, b] and the number of strata, empty ones included -> a statistic and its freedom.
 Statistic: TypeAlias = Callable[[Floats, float], tuple[Floats, Floats | float]]
@@ -22,16 +34,40 @@ class Contingency:
         self.sizes = self._codes.max(axis=1).astype(np.intp) + 1
 
     def measured(self, queries: Queries, statistic: Statistic) -> Dependence:
+        given = np.take_along_axis(queries[:, 2:], np.argsort(self.sizes[queries[:, 2:]], axis=1), axis=1)
+        queries = np.hstack([queries[:, :2], given])
         sizes, found = self.sizes[queries], Dependence(*np.empty((3, len(queries))))
-        strata, rows = sizes[:, 2:].prod(axis=1, dtype=float), self._codes.shape[1]
-        for group in alike(strata, sizes[:, 0], sizes[:, 1]):
-            (a, b), own_strata = sizes[group[0], :2].tolist(), strata[group[0]]
-            shape = (int(min(own_strata, rows)), a, b)
-            for places in in_chunks(group, shape[0] * a * b):
-                counts = np.array([self._counts(query, shape) for query in queries[places].tolist()], float)
-                found.statistic[places], found.freedom[places] = statistic(counts, own_strata)
-                found.rows[places] = counts.sum(axis=(1, 2, 3))
+        for group in alike(*sizes.T):
+            a, b, *others = sizes[group[0]].tolist()
+            strata = math.prod(others)
+            shape, is_small = (min(strata, self._codes.shape[1]), a, b), strata * a * b <= _MOST_CELLS_BY_BITS
+            for places in in_chunks(group, math.prod(shape) * (self._bits.shape[2] if is_small else 1)):
+                own = queries[places]
+                counts = (
+                    self._counts_by_bits(own)
+                    if is_small
+                    else [self._counts(query, shape) for query in own.tolist()]
+                )
+                tables = np.reshape(counts, (-1, *shape)).astype(float)
+                found.statistic[places], found.freedom[places] = statistic(tables, float(strata))
+                found.rows[places] = tables.sum(axis=(1, 2, 3))
         return found
+
+    @cached_property
+    def _bits(self) -> np.ndarray:
+        """[nodes, levels, words] which rows have each level."""
+        observed = self._observed.rows(np.arange(len(self._codes))[:, None])
+        return np.stack(
+            [packed((self._codes == level) & observed) for level in range(self.sizes.max())], axis=1
+        )
+
+    def _counts_by_bits(self, queries: Queries) -> np.ndarray:
+        """For a small table, 64 rows at a time beats a pass over them. The queries have the same sizes."""
+        cells = self._bits[[NO_NODE], :1]
+        for nodes in np.roll(queries, -2, axis=1).T:
+            levels = self._bits[nodes, None, : self.sizes[nodes[0]]]
+            cells = (cells[:, :, None] & levels).reshape(len(queries), -1, cells.shape[2])
+        return np.asarray(np.bitwise_count(cells).sum(axis=2, dtype=np.uint32))
 
     def _counts(self, query: list[int], shape: tuple[int, int, int]) -> np.ndarray:
         size, sizes = shape[0] * shape[1] * shape[2], self.sizes.tolist()

@@ -63,12 +63,8 @@ class Estimator:
         # An arm with no events would otherwise have no uncertainty.
         unseen = np.sum(sizes**-2.0) if self.truth.classes else 0
         half = critical * np.sqrt(self.truth.variance(difference) + unseen)
-        ratio = None
-        if (
-            self.truth.classes
-            and min(treated.value, control.value) > 0
-            and all(own @ self.truth.outcome for own in weights)
-        ):
+        ratio, has_events = None, self.truth.classes and all(own @ self.truth.outcome for own in weights)
+        if has_events and min(treated.value, control.value) > 0:
             logs = [Statistic(np.log(own.value), own.influence / own.value) for own in (treated, control)]
             log_ratio = logs[0].less(logs[1])
             ends = log_ratio.value + critical * np.sqrt(self.truth.variance(log_ratio)) * np.array([0, -1, 1])

@@ -24,9 +24,9 @@ def strategies(design: Design, names: Collection[str], notes: list[str]) -> dict
         found = {_adjusting(design, design.adjust or ()): tuple[Arrow, ...]()}
         if not design.randomised:
             notes.append(
-                "This assumes that the columns adjusted for hold every "
-                "common cause of treatment and outcome, "
-                "and that none is a mediator or follows the treatment. --graph or --knowledge can check that."
+                "This assumes that the columns adjusted for hold every common cause of treatment and "
+                "outcome, and that none is a mediator or follows the treatment. --graph or --knowledge "
+                "can check that."
             )
     else:
         absent = [node for node in design.graph.nodes if node not in names]
