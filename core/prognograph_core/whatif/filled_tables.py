@@ -10,7 +10,7 @@ from prognograph_core.whatif.questions import FilledCell
 
 def with_filled(frame: pd.DataFrame, cells: Sequence[FilledCell]) -> pd.DataFrame:
     """New columns, `COLUMN low` and `COLUMN high` or `COLUMN probability`, are blank where it was not."""
-    table = frame.reset_index(drop=True)
+    table, doubts = frame.reset_index(drop=True), []
     for name, own in pd.DataFrame(cells, columns=FilledCell._fields).set_index("row").groupby("column"):
         column = table[name].astype(object)
         # A level is spelt as the table spells it.
@@ -24,8 +24,7 @@ def with_filled(frame: pd.DataFrame, cells: Sequence[FilledCell]) -> pd.DataFram
         ]
         is_numeric = all(not isinstance(cell, str) or NUMBER.fullmatch(cell) for cell in column.unique())
         table[name] = column.astype(float if is_numeric else str)
-        table = table.join(
-            own[["probability"] if is_level else ["low", "high"]].astype(float).add_prefix(f"{name} "),
-            rsuffix=" again",
+        doubts.append(
+            own[["probability"] if is_level else ["low", "high"]].astype(float).add_prefix(f"{name} ")
         )
-    return table.set_axis(frame.index)
+    return pd.concat([table, *(own.reindex(table.index) for own in doubts)], axis=1).set_axis(frame.index)
