@@ -16,6 +16,7 @@ from bayes_nets import ARROWS, random_network
 from patients import make_patients, run, run_json
 from prognograph_core.errors import InputError
 from prognograph_core.node_sets import mask_of
+from prognograph_core.schema import Column
 from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.columns import Series, queries_of
 from prognograph_trainer.discovery.discover import discover
@@ -59,6 +60,13 @@ def test_p_values_are_causal_learns_on_the_rows_that_are_complete(name, theirs, 
             .apply(lambda cells: cells if name == "fisher-z" else cells.factorize()[0])
         )
         assert p == pytest.approx(CIT(rows.to_numpy(float), theirs)(0, 1, range(2, len(query))), abs=1e-5)
+
+
+def test_more_strata_than_rows():
+    table = pd.DataFrame(np.random.default_rng(0).integers(2, size=(12, 6)))
+    series = [Series.of(Column(name="x", kind="boolean"), cells) for cells in table.to_numpy(float).T]
+    surprise = IndependenceTest(series, "chi2", 0.05).surprise(queries_of([range(6)]))
+    assert surprise.tolist() == [np.inf]  # too few rows for a test
 
 
 def test_the_mixed_test_is_a_manova():

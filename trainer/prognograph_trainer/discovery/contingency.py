@@ -40,7 +40,8 @@ class Contingency:
         for group in alike(*sizes.T):
             a, b, *others = sizes[group[0]].tolist()
             strata = math.prod(others)
-            shape, is_small = (min(strata, self._codes.shape[1]), a, b), strata * a * b <= _MOST_CELLS_BY_BITS
+            shape = (min(strata, self._codes.shape[1]), a, b)
+            is_small = shape[0] == strata and strata * a * b <= _MOST_CELLS_BY_BITS
             for places in in_chunks(group, math.prod(shape) * (self._bits.shape[2] if is_small else 1)):
                 own = queries[places]
                 counts = (
