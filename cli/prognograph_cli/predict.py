@@ -18,11 +18,10 @@ from prognograph_cli.options import (
 )
 from prognograph_cli.output import note, print_json, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
-from prognograph_cli.remote import server_client
+from prognograph_cli.remote import TABLE_SECONDS, server_client
 from prognograph_core.reading import Reading
 
 _ROWS_NAMED = 5
-_DEADLINE_SECONDS = 3600
 
 
 @reads_tables
@@ -54,7 +53,7 @@ def predict(
             # Identifiers and other unread columns stay on this machine.
             frame = table.frame(client.describe(model, version=version).schema.predictor_names)
             predictions = client.predict(
-                model, frame, timeout=_DEADLINE_SECONDS, version=version, contributions=contributions
+                model, frame, timeout=TABLE_SECONDS, version=version, contributions=contributions
             )
     else:
         from prognograph_core.scoring import score

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from prognograph_client import Client
 
 
+TABLE_SECONDS = 3600  # the deadline of a call that sends a whole table
+
+
 @contextmanager
 def server_client(address: str, timeout: float = 60) -> Iterator["Client"]:
     """A client whose errors end the command as the same faults would offline."""

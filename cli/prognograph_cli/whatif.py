@@ -11,15 +11,13 @@ import typer
 from prognograph_cli import options
 from prognograph_cli.output import note, print_json, print_table, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
-from prognograph_cli.remote import server_client
+from prognograph_cli.remote import TABLE_SECONDS, server_client
 from prognograph_core.errors import InputError
 from prognograph_core.reading import Reading
 
 if TYPE_CHECKING:
     from prognograph_core.cells import Cell
     from prognograph_core.whatif.questions import Answer
-
-_DEADLINE_SECONDS = 3600
 
 
 @reads_tables
@@ -100,7 +98,7 @@ class _Model(NamedTuple):
 @contextmanager
 def _model(name: str, version: str | None, server: str | None, store: Path) -> Iterator[_Model]:
     if server:
-        with server_client(server, _DEADLINE_SECONDS) as client:
+        with server_client(server, TABLE_SECONDS) as client:
             described = client.describe(name, version=version)
             calls = (client.whatif, client.sample, client.fill)
             yield _Model(

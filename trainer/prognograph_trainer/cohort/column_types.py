@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -65,7 +66,7 @@ def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) 
     counts = level_counts(values)
     if declared is None and not wanted and _most(counts, _DATE):
         return Typed(None, "dates")
-    if len(counts) == 2 and {BOOLEAN_KEYS.get(level_key(level)) for level in counts} == {0, 1}:
+    if are_no_and_yes(counts):
         return Typed(Column(name=name, kind="boolean"))
     if declared != "category" and (declared == "number" or _mostly_numbers(counts)):
         raise _mixed_column(name, values)
@@ -129,6 +130,10 @@ def _as_numbers_if_possible(values: Values) -> Values:
     if any(isinstance(cell, str | bool) and not is_missing(cell) for cell in set(values)):
         return values
     return np.array([None if isinstance(cell, str) else cell for cell in values], np.float64)
+
+
+def are_no_and_yes(levels: Collection[str]) -> bool:
+    return len(levels) == 2 and {BOOLEAN_KEYS.get(level_key(level)) for level in levels} == {0, 1}
 
 
 def level_counts(values: Values) -> Counter[str]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from prognograph_core.cells import Floats
 from prognograph_core.schema import Column
-from prognograph_trainer.cohort.sampling import Rows
+from prognograph_trainer.cohort.sampling import Rows, in_parts
 from prognograph_trainer.cohort.scaling import centre_and_scale
 
 MOST_LEVELS = 24
@@ -104,5 +104,4 @@ def alike(*keys: np.ndarray) -> Iterator[Rows]:
 
 def in_chunks(places: Rows, cells_each: int) -> Iterator[Rows]:
     """So few at a time that their arrays stay in the processor's cache."""
-    step = max(1, 100_000 // cells_each)
-    return (places[first : first + step] for first in range(0, len(places), step))
+    return in_parts(places, max(1, 100_000 // cells_each))

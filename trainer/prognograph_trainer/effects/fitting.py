@@ -18,6 +18,7 @@ from prognograph_trainer.effects.results import Contrast
 from prognograph_trainer.effects.strategies import Strategy
 from prognograph_trainer.effects.subgroups import subgroups_of
 from prognograph_trainer.evaluation.truth import Truth
+from prognograph_trainer.regression.choices import drawn_levels
 
 _NOTHING = Interval(estimate=0, low=0, high=0)
 
@@ -99,7 +100,7 @@ class Fit:
     def _placebo(self) -> Estimator | None:
         """A sham treatment, dealt out with the real one's chances. It is as confounded, and does nothing."""
         patients, last = self._patients, self._estimators[-1]
-        sham = (last.chances.cumsum(axis=0)[:-1] < self._generator.random(len(patients.arms))).sum(axis=0)
+        sham = drawn_levels(last.chances, self._generator)
         if np.bincount(sham, minlength=len(patients.levels)).min() < 2:
             return None
         folds = nuisances.folds_of(sham, patients.groups, 2, self._generator)

@@ -1,7 +1,7 @@
 """Each patient's chance of each treatment, and expected outcome under each, from models of other patients."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from prognograph_core.cells import Floats
 from prognograph_core.whatif.mechanisms import chances_by_turns
-from prognograph_trainer.cohort.sampling import Rows, thinned
+from prognograph_trainer.cohort.sampling import Rows, in_parts, thinned
 from prognograph_trainer.cohort.scaling import MOST_DEVIATIONS, centre_and_scale
 from prognograph_trainer.regression.basis import BasisBuilder, Input, by_relevance
 from prognograph_trainer.regression.choices import regress_turns
@@ -41,7 +41,7 @@ def propensities(inputs: Sequence[Input], arms: Rows, folds: Sequence[Fold]) -> 
     """[arms, n]"""
     found = np.empty((arms.max() + 1, len(arms)))
     for train, test in folds:
-        some = _taken(inputs, train)
+        some = [own.take(train) for own in inputs]
         builder = BasisBuilder(some)
         builder.add_effects(by_relevance(some, *(arms[train] == np.arange(len(found))[:, None]) * 1.0))
         basis = builder.basis()
@@ -49,7 +49,7 @@ def propensities(inputs: Sequence[Input], arms: Rows, folds: Sequence[Fold]) -> 
         turns = list(
             regress_turns(values, basis.groups, arms[train], range(len(found) - 1), np.ones(len(train)))
         )
-        for rows in _chunks(test):
+        for rows in in_parts(test, _ROWS_AT_ONCE):
             cells = [own.values[rows] for own in inputs]
             logits = [turn.mean @ basis.only(turn.terms)(cells, len(rows)) for turn in turns]
             found[:, rows] = chances_by_turns(np.array(logits)[None], rest=(1,))[0]
@@ -66,7 +66,7 @@ class OutcomeModel:
         self._centre, self._scale = (0.0, 1.0) if is_binary else centre_and_scale(np.sort(outcome[train]))
         target = ((outcome[train] - self._centre) / self._scale).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
         self._shares = np.bincount(arms[train], minlength=self._arms) / len(train)
-        some, self._stages = _taken(inputs, train), list[_Stage]()
+        some, self._stages = [own.take(train) for own in inputs], list[_Stage]()
         ranked = by_relevance(some, target)
         some.append(Input(arms[train].astype(float), self._arms, is_ordered=False))
         self._stages.append(_Stage(some, ranked, target, is_binary))
@@ -77,12 +77,12 @@ class OutcomeModel:
 
     def expected(self, rows: Rows) -> Floats:
         """[arms, n]"""
-        return np.hstack([self._fitted(self._terms(part))[0] for part in _chunks(rows)])
+        return np.hstack([self._fitted(self._terms(part))[0] for part in in_parts(rows, _ROWS_AT_ONCE)])
 
     def effects(self, rows: Rows, arm: int) -> Floats:
         """[2, n] the arm's effect against arm 0, and its posterior variance."""
         parts = []
-        for part in _chunks(rows):
+        for part in in_parts(rows, _ROWS_AT_ONCE):
             terms = self._terms(part)
             expected, slopes = self._fitted(terms)
             gradient = terms[arm] * slopes[arm] - terms[0] * slopes[0]
@@ -157,11 +157,3 @@ def expectations(
     for fold, model in zip(folds, models, strict=True):
         found[:, fold.test] = model.expected(fold.test)
     return found, models
-
-
-def _taken(inputs: Sequence[Input], rows: Rows) -> list[Input]:
-    return [own._replace(values=own.values[rows]) for own in inputs]
-
-
-def _chunks(rows: Rows) -> Iterator[Rows]:
-    return (rows[first : first + _ROWS_AT_ONCE] for first in range(0, len(rows), _ROWS_AT_ONCE))

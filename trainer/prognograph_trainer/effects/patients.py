@@ -12,7 +12,13 @@ from prognograph_core.errors import InputError, listed, quoted
 from prognograph_core.frames import frame_values
 from prognograph_core.schema import Column
 from prognograph_trainer.cohort import roles
-from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS, in_order, level_counts, type_outcome
+from prognograph_trainer.cohort.column_types import (
+    MIN_LEVEL_ROWS,
+    are_no_and_yes,
+    in_order,
+    level_counts,
+    type_outcome,
+)
 from prognograph_trainer.cohort.identifiers import looks_like_identifier
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.cohort.typed_table import check_column
@@ -102,7 +108,7 @@ def _outcome(design: Design, values: Values) -> tuple[Floats, tuple[str, ...]]:
             )
         return type_outcome(name, values, "number").encode(values), ()
     if not event:
-        is_flag = {BOOLEAN_KEYS.get(level_key(level)) for level in levels} == {0, 1}
+        is_flag = are_no_and_yes(levels)
         event = (max(levels, key=lambda level: BOOLEAN_KEYS[level_key(level)]) if is_flag else levels[1],)
     codes = Column(name=name, kind="category", levels=levels).encode(values)
     return np.where(np.isnan(codes), np.nan, np.isin(codes, [*map(levels.index, event)])), event

@@ -123,7 +123,7 @@ def _fill_blanks(inputs: list[Input], rows: int, generator: np.random.Generator)
 
 
 def _basis(family: _Family) -> Basis:
-    some = [own._replace(values=own.values[family.used]) for own in family.inputs]
+    some = [own.take(family.used) for own in family.inputs]
     builder, ranked = BasisBuilder(some), by_relevance(some, family.target[family.used])
     builder.add_effects(ranked)
     builder.add_table(ranked)

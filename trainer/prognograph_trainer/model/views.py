@@ -8,7 +8,7 @@ import torch
 
 from prognograph_core.cells import Floats
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.sampling import Rows
+from prognograph_trainer.cohort.sampling import Rows, in_parts
 from prognograph_trainer.cohort.splits import Split, by_rows_seen
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.scaler import Features, Scaler
@@ -33,8 +33,8 @@ class View:
 
     def chunks(self, rows: Rows) -> Iterator[Features]:
         """The rows scaled, with m = 1, a few at a time."""
-        for first in range(0, len(rows), _CHUNK_ROWS):
-            yield self.scaler.forward(torch.from_numpy(self.cells[rows[first : first + _CHUNK_ROWS]]))
+        for part in in_parts(rows, _CHUNK_ROWS):
+            yield self.scaler.forward(torch.from_numpy(self.cells[part]))
 
     def features(self, rows: Rows) -> Features:
         return Features(*(torch.cat(parts, dim=-1) for parts in zip(*self.chunks(rows), strict=True)))

@@ -29,6 +29,9 @@ class Input(NamedTuple):
     levels: int = 0
     is_ordered: bool = True
 
+    def take(self, rows: Rows) -> "Input":
+        return self._replace(values=self.values[rows])
+
 
 class Group(NamedTuple):
     """Terms that share a prior. To get in they must gain `price` in log evidence, if they have one."""

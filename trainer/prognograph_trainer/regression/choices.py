@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from prognograph_core.cells import Floats
+from prognograph_core.whatif.laws import LevelLaw
+from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.regression.basis import Group
 from prognograph_trainer.regression.posterior import Posterior, regress
 
@@ -20,3 +22,8 @@ def regress_turns(
         yield regress(values, groups, (chosen == level).astype(float), True, weights)
         left = chosen != level
         values, chosen, weights = values[:, left], chosen[left], weights[left]
+
+
+def drawn_levels(chances: Floats, generator: np.random.Generator) -> Rows:
+    """[levels, n] -> [n]"""
+    return np.asarray(LevelLaw(chances[None]).draw(generator.random((1, chances.shape[1])))[0], np.intp)

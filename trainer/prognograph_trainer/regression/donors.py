@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prognograph_core.cells import Floats
+from prognograph_trainer.regression.choices import drawn_levels
 
 _NEAREST = 10
 _MOST_ROWS = 10_000
@@ -26,10 +27,7 @@ def donated(
     weights = np.linalg.solve(design @ design.T + 1e-3 * np.eye(len(design)), design @ targets)
     expected = weights[:1].T + weights[1:].T.astype(known.dtype) @ known
     if levels:
-        cumulative = expected[:, blank].clip(1e-6).cumsum(axis=0)
-        return np.asarray(
-            (cumulative[:-1] < generator.random(blank.sum()) * cumulative[-1]).sum(axis=0), float
-        )
+        return drawn_levels(expected[:, blank].clip(1e-6), generator).astype(float)
     expected = expected[0] + generator.normal(0, 1e-6, len(blank))  # or all who tie would get the same donors
     order = np.argsort(expected[~blank])
     near = np.searchsorted(expected[~blank][order], expected[blank]).clip(_NEAREST, len(order) - _NEAREST)
