@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import effect_peers
 from commands import command, gusto
-from prognograph_core.dagitty import parse_dagitty
+from prognograph_core.graphs.dagitty import parse_dagitty
 from prognograph_core.tables import read_table
 from prognograph_trainer.effects import Design, estimate_effect
 from scores import print_table

@@ -12,7 +12,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from prognograph_core.frames import frame_values
+from prognograph_core.columns.frames import frame_values
 from prognograph_core.tables import read_table
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
 from prognograph_trainer.cohort.splits import assign_folds, final_splits

@@ -21,8 +21,8 @@ from prognograph.v1 import prognograph_pb2 as pb
 from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client import Client
 from prognograph_client.requests import batch_requests, row_request, stream_request
-from prognograph_core.frames import frame_values
-from prognograph_core.scorer import Scorer
+from prognograph_core.columns.frames import frame_values
+from prognograph_core.scoring.scorer import Scorer
 from prognograph_core.store import Store
 from scores import print_table
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from commands import OUTCOME, command, gusto, served
 from prognograph_client import Client
-from prognograph_core.scoring import score
 from prognograph_core.store import Store
+from prognograph_core.stored_scoring import score
 from scores import print_table
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from patients import PREDICTORS, make_patients, run
-from prognograph_core.frames import frame_values
+from prognograph_core.columns.frames import frame_values
 
 
 @pytest.fixture

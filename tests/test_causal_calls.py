@@ -13,9 +13,9 @@ from patients import PREDICTORS, make_patients, run, run_json
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import AsyncClient, Between, InvalidInputError, LimitExceededError, Question
 from prognograph_core.errors import InputError
+from prognograph_core.graphs.orientations import equivalence_class
+from prognograph_core.graphs.separation import separation
 from prognograph_core.identification import identify
-from prognograph_core.orientations import equivalence_class
-from prognograph_core.separation import separation
 from prognograph_core.store import Store
 from prognograph_core.whatif.stored import StoredNetwork
 from test_released_store import STORES

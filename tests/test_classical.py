@@ -14,9 +14,9 @@ from statsmodels.multivariate.manova import MANOVA
 
 from bayes_nets import ARROWS, random_network
 from patients import make_patients, run, run_json
+from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError
-from prognograph_core.node_sets import mask_of
-from prognograph_core.schema import Column
+from prognograph_core.graphs.pdag import bitset
 from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.columns import Series, queries_of
 from prognograph_trainer.discovery.discover import discover
@@ -89,7 +89,7 @@ def test_gains_are_differences_of_pgmpys_scores(name, theirs):
     reference = getattr(structure_score, theirs)(
         table, **({"equivalent_sample_size": 1} if name == "bdeu" else {})
     )
-    found = EdgeScore(series_of(table), name).gains([(a, b, mask_of(given)) for a, b, *given in QUERIES[:4]])
+    found = EdgeScore(series_of(table), name).gains([(a, b, bitset(given)) for a, b, *given in QUERIES[:4]])
     for query, gain in zip(QUERIES, found, strict=False):
         parent, child, *given = table.columns[query]
         expected = reference.local_score(child, (*given, parent)) - reference.local_score(child, tuple(given))

@@ -14,8 +14,8 @@ from patients import make_patients
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph.v1 import prognograph_pb2_grpc
 from prognograph_client.requests import batch_requests
-from prognograph_core.graph import RELATIONS
-from prognograph_core.scoring import score
+from prognograph_core.graphs.graph import RELATIONS
+from prognograph_core.stored_scoring import score
 
 MODEL = "default-died"
 

@@ -18,7 +18,7 @@ import yaml
 from calls import MODEL, SERVICE, wait_until
 from patients import make_patients, run
 from prognograph_client import Client, Tls
-from prognograph_core.decisions import Decision
+from prognograph_core.bundles.decisions import Decision
 from tools import tool
 
 DEPLOY = Path(__file__).parent.parent / "deploy"

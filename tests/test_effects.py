@@ -10,8 +10,8 @@ from scipy.special import expit
 from statsmodels.stats.contingency_tables import Table2x2
 
 from patients import run, run_json
-from prognograph_core.dagitty import parse_dagitty
 from prognograph_core.errors import InputError
+from prognograph_core.graphs.dagitty import parse_dagitty
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.effects import Design, estimate_effect
 from prognograph_trainer.effects.estimators import Estimator

@@ -3,8 +3,8 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from patients import PREDICTORS, make_patients
-from prognograph_core.scoring import score
 from prognograph_core.store import Store
+from prognograph_core.stored_scoring import score
 from prognograph_trainer import JointClassifier, JointRegressor
 
 SMALL = {"folds": 3, "kappas": (0.5,)}

@@ -12,8 +12,8 @@ from python_calamine import CalamineWorkbook
 
 from patients import cohort_of, make_patients, run
 from prognograph_core.errors import InputError, LimitError
-from prognograph_core.reading import Reading
 from prognograph_core.tables import TableFile, read_table, write_table
+from prognograph_core.tables.layout import Reading
 
 TABLE = make_patients(200).round(2).drop(columns=["grade", "stay"]).astype({"smoker": int})
 TABLE["cost"] = (TABLE["age"] ** 2).round(2)

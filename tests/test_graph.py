@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from prognograph_core.errors import InputError, LimitError
-from prognograph_core.graph import CausalGraph, Edge
+from prognograph_core.graphs.edges import Edge
+from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.discovery.publish import acyclic_part, published_graph
 
 

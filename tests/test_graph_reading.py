@@ -1,11 +1,12 @@
 import pytest
 
 from fuzzing import mutations
-from prognograph_core.dagitty import parse_dagitty
 from prognograph_core.errors import InputError, LimitError
-from prognograph_core.graph import CausalGraph, Edge
-from prognograph_core.graph_files import write_graph
 from prognograph_core.graph_reading import read_graph
+from prognograph_core.graphs.dagitty import parse_dagitty
+from prognograph_core.graphs.edges import Edge
+from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.graphs.writing import write_graph
 from prognograph_trainer.discovery.knowledge_files import read_knowledge
 
 DAGITTY = """dag {

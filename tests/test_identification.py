@@ -9,10 +9,11 @@ import pytest
 
 from patients import run, run_json
 from prognograph_core.errors import InputError, LimitError
-from prognograph_core.graph import CausalGraph, Edge
+from prognograph_core.graphs.edges import Edge
+from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.graphs.orientations import equivalence_class
+from prognograph_core.graphs.separation import separation
 from prognograph_core.identification import identify
-from prognograph_core.orientations import equivalence_class
-from prognograph_core.separation import separation
 
 
 def random_dag(random, size):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from prognograph_core.profile import Profile, bin_counts
-from prognograph_core.schema import Column
+from prognograph_core.columns.profile import Profile, bin_counts
+from prognograph_core.columns.schema import Column
 
 NUMBER = Column(name="x", kind="number")
 

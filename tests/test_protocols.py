@@ -15,8 +15,8 @@ from patients import PREDICTORS, make_patients, run_json
 from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import InvalidInputError
-from prognograph_core.contributions import contributions
-from prognograph_core.scoring import score
+from prognograph_core.scoring.contributions import contributions
+from prognograph_core.stored_scoring import score
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from prognograph_core.errors import InputError
-from prognograph_core.scoring import score
 from prognograph_core.store import Store
+from prognograph_core.stored_scoring import score
 from prognograph_core.tables import read_table
 from prognograph_core.whatif.questions import Answer, Question
 from prognograph_core.whatif.stored import StoredNetwork
@@ -33,11 +33,19 @@ def test_it_opens_and_predicts_as_it_did(store):
     np.testing.assert_allclose(found, pd.read_csv(store.root / "expected.csv"), atol=1e-5)
 
 
-def test_its_mechanisms_answer_as_they_did():
-    store = Store(STORES / "format-1-mechanisms")
+@pytest.mark.parametrize(("name", "table"), [("number", "patients"), ("horizon", "years")])
+def test_a_numeric_outcome_and_a_horizon_predict_as_they_did(name, table):
+    store, patients = Store(STORES / f"format-1-{name}"), pd.read_csv(STORES / f"simulated_{table}.csv")
+    found = score(store, "m", patients[:20]).to_frame()
+    np.testing.assert_allclose(found, pd.read_csv(store.root / "expected.csv"), rtol=1e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "output"), [("mechanisms", "p_1"), ("horizon", "p_1"), ("number", "mean")])
+def test_its_mechanisms_answer_as_they_did(name, output):
+    store = Store(STORES / f"format-1-{name}")
     expected = Answer.model_validate_json((store.root / "expected_whatif.json").read_text())
     found = StoredNetwork(store, "m").ask(Question(do={"age": 80}))
-    assert dict(found.difference["p_1"]) == pytest.approx(dict(expected.difference["p_1"]), abs=0.02)
+    assert dict(found.difference[output]) == pytest.approx(dict(expected.difference[output]), abs=0.02)
 
 
 def test_a_recalibrated_version_keeps_its_report_and_its_record():

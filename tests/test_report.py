@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from patients import cohort_of, make_patients, quick
-from prognograph_core.graph_svg import graph_svg
 from prognograph_trainer.cohort import Study, build_cohort
 from prognograph_trainer.evaluation.validation import Predicted, Validation
 from prognograph_trainer.pipeline import train
@@ -94,7 +93,7 @@ def test_fifty_nodes_are_readable(show):
     edges = tuple(
         e.model_copy(update={"source": names[e.source], "target": names[e.target]}) for e in graph.edges
     )
-    page = show(graph_svg(graph.model_copy(update={"nodes": tuple(names.values()), "edges": edges})))
+    page = show(graph.model_copy(update={"nodes": tuple(names.values()), "edges": edges}).to_svg())
     sides = "all => all.map(e => e.getBoundingClientRect()).map(r => [r.left, r.top, r.right, r.bottom])"
     boxes, labels = (np.array(page.eval_on_selector_all(f".node {part}", sides)) for part in ("rect", "text"))
     assert len(boxes) == 50 and boxes[:, 2].max() < 1100 and (labels[:, 3] - labels[:, 1]).min() >= 12

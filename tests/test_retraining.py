@@ -13,8 +13,8 @@ import pytest
 from patients import COMMAND, PREDICTORS, make_patients, quick, run, run_json, serving
 from prognograph_client import Client
 from prognograph_core.errors import InputError
-from prognograph_core.scoring import score
 from prognograph_core.store import Store
+from prognograph_core.stored_scoring import score
 from prognograph_trainer.cohort import Study, build_cohort
 from prognograph_trainer.cohort.fingerprints import are_among, fingerprints
 from prognograph_trainer.pipeline import train

@@ -13,9 +13,9 @@ from patients import PREDICTORS, make_patients, run
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import AsyncClient, PrognographError
 from prognograph_client.requests import batch_requests
-from prognograph_core import runner
 from prognograph_core.errors import InputError
-from prognograph_core.scorer import Scorer
+from prognograph_core.scoring import runner
+from prognograph_core.scoring.scorer import Scorer
 from prognograph_server.logs import JsonFormatter
 from prognograph_server.server import Server
 from prognograph_server.settings import ServerSettings

@@ -12,7 +12,7 @@ from prognograph_trainer.baselines import castle
 from prognograph_trainer.model import capture
 from prognograph_trainer.model.members import Members
 from prognograph_trainer.model.stack import fit_joint, fold_structures, untrained
-from prognograph_trainer.model.stopping import UntilAcyclic, Verdict
+from prognograph_trainer.model.stopping import RoundResult, UntilAcyclic
 from prognograph_trainer.model.training import train_stack
 from prognograph_trainer.progress import ignore_progress
 from prognograph_trainer.tuning.fits import fit_grid
@@ -44,7 +44,7 @@ class Scripted(UntilAcyclic):
         super().judge(network, feed)
         self.seen.append(dict(zip(self.members.tolist(), network.weights.detach().clone(), strict=True)))
         finished = self.last_rounds[self.members] == len(self.seen)
-        return Verdict(~(finished & (self.members == 2)), finished)
+        return RoundResult(~(finished & (self.members == 2)), finished)
 
     def keep(self, members):
         super().keep(members)

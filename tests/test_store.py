@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from prognograph_core.errors import BundleError, InputError, NotFoundError
-from prognograph_core.runner import Runner
+from prognograph_core.scoring.runner import Runner
 from prognograph_core.store import Store
 from prognograph_trainer.export import ExportError, check_export
 

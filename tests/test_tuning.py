@@ -7,8 +7,8 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from patients import PREDICTORS, altered, arrows, cohort_of, make_patients, quick
+from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError
-from prognograph_core.frames import frame_values
 from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
 from prognograph_trainer.evaluation.metrics import mean_loss

@@ -13,7 +13,7 @@ import pytest
 from calls import MODEL, scrape, total, wait_until
 from patients import make_patients, run
 from prognograph_client import ModelNotFoundError, PrognographError
-from prognograph_core.scoring import score
+from prognograph_core.stored_scoring import score
 
 
 def test_it_follows_promotions_and_outlives_a_bad_version(start, patient):

@@ -11,9 +11,10 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from bayes_nets import ARROWS, SIZES, random_network
+from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError
-from prognograph_core.frames import frame_values
-from prognograph_core.graph import CausalGraph, Edge
+from prognograph_core.graphs.edges import Edge
+from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.whatif.network import CausalNetwork
 from prognograph_core.whatif.questions import Between, Question
 from prognograph_trainer.cohort import ColumnChoices, build_cohort

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from prognograph_cli.main import app
-from prognograph_core.decisions import Decision
+from prognograph_core.bundles.decisions import Decision
 
 
 def command(arguments):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from prognograph_cli.options import items
-from prognograph_core.cells import NUMBER, Cell
+from prognograph_core.columns.cells import NUMBER, Cell
 from prognograph_core.errors import InputError, quoted
 from prognograph_core.whatif.questions import Between, Condition
 

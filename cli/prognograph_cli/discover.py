@@ -8,7 +8,7 @@ import typer
 from prognograph_cli import options
 from prognograph_cli.output import print_columns, print_edges, print_json, progress_bar
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
-from prognograph_core.reading import Reading
+from prognograph_core.tables.layout import Reading
 
 
 @reads_tables
@@ -43,7 +43,7 @@ def discover(
     as_json: options.JsonOption = False,
 ) -> None:
     """Learn a causal graph of a table, with no outcome."""
-    from prognograph_core.graph_files import write_graph
+    from prognograph_core.graphs.writing import write_graph
     from prognograph_core.tables import read_table
     from prognograph_trainer.cohort import type_table
     from prognograph_trainer.discovery.knowledge_files import read_knowledge

@@ -9,7 +9,7 @@ from prognograph_cli import options
 from prognograph_cli.output import note, print_json, print_table, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
 from prognograph_core.errors import InputError
-from prognograph_core.reading import Reading
+from prognograph_core.tables.layout import Reading
 
 if TYPE_CHECKING:
     from prognograph_trainer.effects import Effect

@@ -11,10 +11,10 @@ from prognograph_cli.remote import server_client
 from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
-    from prognograph_core.graph import CausalGraph, Relation
+    from prognograph_core.graphs.graph import CausalGraph, Relation
     from prognograph_core.identification import Identification
 
-Query = Literal[
+_QueryName = Literal[
     "show",
     "parents",
     "children",
@@ -33,7 +33,7 @@ _FILE_SUFFIXES = (".json", ".dagitty", ".dag", ".txt")
 def graph(
     name: Annotated[str, typer.Argument(metavar="NAME|FILE", help="A model, or a .json or .dagitty graph.")],
     query: Annotated[
-        Query, typer.Argument(help="What to ask. `identify` finds what to adjust for.")
+        _QueryName, typer.Argument(help="What to ask. `identify` finds what to adjust for.")
     ] = "show",
     nodes: Annotated[
         list[str] | None,
@@ -55,9 +55,9 @@ def graph(
     as_json: options.JsonOption = False,
 ) -> None:
     """Show, export or query a causal graph."""
+    from prognograph_core.graphs.orientations import equivalence_class
+    from prognograph_core.graphs.separation import separation
     from prognograph_core.identification import identify
-    from prognograph_core.orientations import equivalence_class
-    from prognograph_core.separation import separation
 
     if (given and query != "separated") or (unobserved and query != "identify"):
         raise InputError("--given is for `separated`, and --unobserved is for `identify`")
@@ -70,7 +70,7 @@ def graph(
     if query == "equivalence-class":
         causal = equivalence_class(causal)
     if out:
-        from prognograph_core.graph_files import write_graph
+        from prognograph_core.graphs.writing import write_graph
 
         options.check_graph_output(out, Path(name))
         write_graph(causal, out, outcome)
@@ -89,7 +89,7 @@ def graph(
         lines = ["Separated." if apart.separated else f"Not separated. This path is open: {apart.open_path}"]
     elif query == "identify":
         answers = identify(causal, nodes[0], nodes[1], options.items(unobserved))
-        for doubt in causal.doubts_about(nodes[0]):
+        for doubt in causal.direction_warnings(nodes[0]):
             note(f"warning: {doubt}")
         result = {"answers": [answer.model_dump() for answer in answers]}
         lines = [line for answer in answers for line in _explained(answer)]

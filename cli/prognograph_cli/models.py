@@ -37,7 +37,7 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Show a version's columns and metrics."""
-    from prognograph_core.bundle import REPORT_FILE
+    from prognograph_core.bundles.bundle import REPORT_FILE
 
     models = _open(store)
     version = version or models.live_version(name)

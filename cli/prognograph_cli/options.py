@@ -69,7 +69,7 @@ def check_table_output(out: Path, source: Path | None = None) -> None:
 
 
 def check_graph_output(out: Path, source: Path | None = None) -> None:
-    from prognograph_core.graph_files import check_graph_file
+    from prognograph_core.graphs.writing import check_graph_file
 
     check_output(out, source)
     check_graph_file(out)

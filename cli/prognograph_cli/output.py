@@ -11,9 +11,10 @@ import typer
 from prognograph_core.errors import printable
 
 if TYPE_CHECKING:
-    from prognograph_core.decisions import Decision
-    from prognograph_core.graph import Edge
-    from prognograph_core.manifest import Manifest, Metrics
+    from prognograph_core.bundles.decisions import Decision
+    from prognograph_core.bundles.manifest import Manifest
+    from prognograph_core.graphs.edges import Edge
+    from prognograph_core.intervals import Metrics
     from prognograph_trainer.cohort import Cohort, TypedTable
 
 _NOTABLE_PSI = 0.1

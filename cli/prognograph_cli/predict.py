@@ -19,7 +19,7 @@ from prognograph_cli.options import (
 from prognograph_cli.output import note, print_json, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
 from prognograph_cli.remote import TABLE_SECONDS, server_client
-from prognograph_core.reading import Reading
+from prognograph_core.tables.layout import Reading
 
 _ROWS_NAMED = 5
 
@@ -42,7 +42,7 @@ def predict(
     as_json: JsonOption = False,
 ) -> None:
     """Predict for every patient in a file."""
-    from prognograph_core.cells import MISSING_TEXT
+    from prognograph_core.columns.cells import MISSING_TEXT
     from prognograph_core.tables import TableFile, write_table
 
     check_table_output(out, file)
@@ -56,8 +56,8 @@ def predict(
                 model, frame, timeout=TABLE_SECONDS, version=version, contributions=contributions
             )
     else:
-        from prognograph_core.scoring import score
         from prognograph_core.store import Store
+        from prognograph_core.stored_scoring import score
 
         models = Store(store)
         version = version or models.live_version(model)

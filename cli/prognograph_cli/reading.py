@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from prognograph_core.reading import Reading
+from prognograph_core.tables.layout import Reading
 
 DEFAULT_READING = Reading()
 

@@ -8,7 +8,7 @@ import typer
 from prognograph_cli import options
 from prognograph_cli.output import note, print_decision, print_json, progress_bar, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
-from prognograph_core.reading import Reading
+from prognograph_core.tables.layout import Reading
 
 KEPT_EXIT_CODE = 3
 

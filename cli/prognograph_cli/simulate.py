@@ -30,7 +30,7 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Draw a table from a random causal graph, with outcome y, or yearly cohorts that drift."""
-    from prognograph_core.graph_files import write_graph
+    from prognograph_core.graphs.writing import write_graph
     from prognograph_core.tables import write_table
     from prognograph_trainer import simulate as generators
     from prognograph_trainer.simulate_years import simulate_years

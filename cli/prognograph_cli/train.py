@@ -10,10 +10,10 @@ from prognograph_cli import options
 from prognograph_cli.output import print_columns, print_json, print_metrics, progress_bar, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
 from prognograph_core.errors import InputError
-from prognograph_core.reading import Reading
+from prognograph_core.tables.layout import Reading
 
 if TYPE_CHECKING:
-    from prognograph_core.study import Study
+    from prognograph_core.columns.study import Study
 
 _SCORES = ("metrics", "baselines", "differences", "calibration", "forward")
 
@@ -78,7 +78,7 @@ def train(
     as_json: options.JsonOption = False,
 ) -> None:
     """Train an outcome model and its causal graph, and add them to the store."""
-    from prognograph_core.bundle import REPORT_FILE
+    from prognograph_core.bundles.bundle import REPORT_FILE
     from prognograph_core.store import Store
     from prognograph_core.tables import read_tables
     from prognograph_trainer.cohort import build_cohort
@@ -137,7 +137,7 @@ def train(
 def _study(**fields: object) -> "Study":
     from pydantic import ValidationError
 
-    from prognograph_core.study import Study
+    from prognograph_core.columns.study import Study
 
     try:
         return Study.model_validate(fields)

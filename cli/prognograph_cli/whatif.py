@@ -13,10 +13,10 @@ from prognograph_cli.output import note, print_json, print_table, say
 from prognograph_cli.reading import DEFAULT_READING, reads_tables
 from prognograph_cli.remote import TABLE_SECONDS, server_client
 from prognograph_core.errors import InputError
-from prognograph_core.reading import Reading
+from prognograph_core.tables.layout import Reading
 
 if TYPE_CHECKING:
-    from prognograph_core.cells import Cell
+    from prognograph_core.columns.cells import Cell
     from prognograph_core.whatif.questions import Answer
 
 
@@ -113,7 +113,7 @@ def _model(name: str, version: str | None, server: str | None, store: Path) -> I
 
 
 def _record(file: Path, row: int | None, names: tuple[str, ...], reading: Reading) -> dict[str, "Cell"]:
-    from prognograph_core.frames import frame_values
+    from prognograph_core.columns.frames import frame_values
     from prognograph_core.tables import TableFile
 
     frame = TableFile(file, reading).frame(names)

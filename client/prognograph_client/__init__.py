@@ -13,7 +13,7 @@ from prognograph_client.errors import (
     UnauthenticatedError,
 )
 from prognograph_client.replies import ModelDescription, ModelSummary
-from prognograph_core.predictions import Predictions
+from prognograph_core.scoring.predictions import Predictions
 from prognograph_core.whatif.questions import Between, Question
 
 __all__ = [

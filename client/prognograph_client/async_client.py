@@ -23,7 +23,7 @@ from prognograph_client.exchanges import (
 )
 from prognograph_client.replies import streamed_predictions
 from prognograph_client.requests import Row, stream_request
-from prognograph_core.predictions import Predictions
+from prognograph_core.scoring.predictions import Predictions
 
 
 def _awaited(

@@ -9,13 +9,13 @@ from prognograph_client import replies
 from prognograph_client.errors import InvalidInputError
 from prognograph_client.exchanges import Call, Exchange, describe
 from prognograph_client.requests import Row, batch_requests, struct_of
-from prognograph_core.frames import plain_cell
-from prognograph_core.graph import DEFAULT_PATHS, RELATIONS, CausalGraph, Paths, Relation
+from prognograph_core.columns.frames import plain_cell
+from prognograph_core.errors import check_seed
+from prognograph_core.graphs.graph import DEFAULT_PATHS, RELATIONS, CausalGraph, Paths, Relation
+from prognograph_core.graphs.separation import Separation
 from prognograph_core.identification import Identification
-from prognograph_core.limits import MAX_FILLED_CELLS
-from prognograph_core.seeds import check_seed
-from prognograph_core.separation import Separation
 from prognograph_core.whatif.questions import Answer, Between, FilledCell, Question
+from prognograph_core.wire import MAX_FILLED_CELLS
 
 
 def graph(model: str, timeout: float | None = None, *, version: str | None = None) -> Exchange[CausalGraph]:

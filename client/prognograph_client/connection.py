@@ -12,7 +12,7 @@ import grpc
 from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client.errors import InvalidInputError
 from prognograph_client.exchanges import Call
-from prognograph_core.hosts import is_loopback
+from prognograph_core.wire import is_loopback
 
 _SERVICE_CONFIG = {
     # Over all the addresses that the name resolves to.

@@ -12,7 +12,7 @@ from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import replies
 from prognograph_client.errors import PrognographError
 from prognograph_client.requests import Row, as_frame, batch_requests, row_request
-from prognograph_core.predictions import Predictions
+from prognograph_core.scoring.predictions import Predictions
 
 # So that the server scores one batch while the next is built.
 CALLS_IN_FLIGHT = 3
@@ -29,11 +29,11 @@ class Call(NamedTuple):
 Result = TypeVar("Result")
 # It yields a call and is sent its reply, or yields many and is sent a list.
 Exchange: TypeAlias = Generator[Call | Iterable[Call], Any, Result]
-Rows: TypeAlias = Row | pd.Series | Sequence[Row] | pd.DataFrame
+_Patients: TypeAlias = Row | pd.Series | Sequence[Row] | pd.DataFrame
 
 
 Arguments = ParamSpec("Arguments")
-Method = TypeVar("Method", bound=Callable[..., Any])
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def advanced(exchange: Exchange[Result], answer: Any) -> Call | Iterable[Call] |
         return Finished(end.value)
 
 
-def described_as(begin: Callable[..., Any], method: Method) -> Method:
+def described_as(begin: Callable[..., Any], method: _Method) -> _Method:
     """So that `help` shows a client's method with its exchange's name, arguments and words."""
     own = [
         inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY),
@@ -61,7 +61,7 @@ def described_as(begin: Callable[..., Any], method: Method) -> Method:
 
 def predict(
     model: str,
-    rows: Rows,
+    rows: _Patients,
     timeout: float | None = None,
     *,
     version: str | None = None,

@@ -10,11 +10,12 @@ import pandas as pd
 
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client.errors import PrognographError, stream_error
-from prognograph_core.cells import Floats
-from prognograph_core.graph import CausalGraph, Edge
-from prognograph_core.manifest import Interval, Metrics
-from prognograph_core.predictions import Explanation, Predictions
-from prognograph_core.schema import Column, Schema
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column, Schema
+from prognograph_core.graphs.edges import Edge
+from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.intervals import Interval, Metrics
+from prognograph_core.scoring.predictions import Explanation, Predictions
 from prognograph_core.whatif.questions import Answer, FilledCell
 
 

@@ -9,10 +9,10 @@ from google.protobuf.struct_pb2 import Struct
 
 from prognograph.packed import extend_fixed
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.cells import Coded, Values, is_missing, level_name
+from prognograph_core.columns.cells import Coded, Values, is_missing, level_name
+from prognograph_core.columns.frames import frame_values, plain_cell
 from prognograph_core.errors import InputError, listed
-from prognograph_core.frames import frame_values, plain_cell
-from prognograph_core.limits import MAX_EXPLAINED_CELLS
+from prognograph_core.wire import MAX_EXPLAINED_CELLS
 
 Row: TypeAlias = Mapping[str, Any]
 

@@ -42,3 +42,8 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name[:200].lower(), by_lower_case, n=1)
     hint = f" (did you mean {quoted(by_lower_case[nearest[0]])}?)" if nearest else ""
     return f"unknown {what} {quoted(name)}{hint}"
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from prognograph_core.dagitty import parse_dagitty
 from prognograph_core.documents import document
-from prognograph_core.graph import CausalGraph, Edge
+from prognograph_core.graphs.dagitty import parse_dagitty
+from prognograph_core.graphs.edges import Edge
+from prognograph_core.graphs.graph import CausalGraph
 
 MAX_GRAPH_BYTES = 16 * 2**20
 

@@ -7,11 +7,12 @@ import networkx as nx
 from pydantic import BaseModel
 
 from prognograph_core.errors import InputError, listed, quoted
-from prognograph_core.graph import CausalGraph
-from prognograph_core.orientations import Arrow, Dag, orientations
-from prognograph_core.separation import OpenPaths, with_ancestors
+from prognograph_core.graphs.edges import Arrow
+from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.graphs.orientations import Dag, orientations
+from prognograph_core.graphs.separation import OpenPaths, with_ancestors
 
-Answer = TypeVar("Answer")
+_Finding = TypeVar("_Finding")
 
 
 class Identification(BaseModel, frozen=True):
@@ -38,9 +39,9 @@ def identify(
     return [answer.model_copy(update={"assumes": assumes}) for answer, assumes in answers.items()]
 
 
-def merged(answers: Iterable[tuple[Answer, tuple[Arrow, ...]]]) -> dict[Answer, tuple[Arrow, ...]]:
+def merged(answers: Iterable[tuple[_Finding, tuple[Arrow, ...]]]) -> dict[_Finding, tuple[Arrow, ...]]:
     """Each distinct answer, with the directions that all the ways to it share."""
-    shared: dict[Answer, tuple[Arrow, ...]] = {}
+    shared: dict[_Finding, tuple[Arrow, ...]] = {}
     for answer, assumes in answers:
         shared[answer] = tuple(arrow for arrow in shared.get(answer, assumes) if arrow in assumes)
     return shared

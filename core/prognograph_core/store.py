@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from prognograph_core.bundle import Bundle, read_bundle
-from prognograph_core.decisions import Decision
+from prognograph_core.bundles.bundle import Bundle, read_bundle
+from prognograph_core.bundles.decisions import Decision
 from prognograph_core.errors import BundleError, InputError, NotFoundError, quoted, unknown_name
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")

@@ -9,8 +9,8 @@ import grpc
 from prognograph_server.lanes import BusyError, Lane
 from prognograph_server.settings import ServerSettings
 
-_MOST_CALLS = 1024
-_MOST_UPLOADS = 8
+_MAX_CALLS = 1024
+_MAX_UPLOADS = 8
 _QUIET_SECONDS = 0.05
 _LONGEST_WAIT_FOR_QUIET = 1.0
 _LONGEST_UPLOAD_SECONDS = 60
@@ -38,15 +38,15 @@ class Admission:
         self.ready = self.open = True
         self.calls = self.streams = 0
         # A batch that waits its turn is held back by flow control, and takes little memory.
-        self.uploads = asyncio.Semaphore(_MOST_UPLOADS)
+        self.uploads = asyncio.Semaphore(_MAX_UPLOADS)
         self._last_refusal = 0.0
         # Calls that wait for their caller's next message, with when to give up and whether each is a stream.
         self._waiting: dict[asyncio.Task[Any], tuple[float, bool]] = {}
 
     def admit_call(self) -> None:
         self._check_open()
-        if self.calls > _MOST_CALLS:
-            raise BusyError(f"the server has {_MOST_CALLS} calls in hand")
+        if self.calls > _MAX_CALLS:
+            raise BusyError(f"the server has {_MAX_CALLS} calls in hand")
 
     def admit_stream(self) -> None:
         self._check_open()

@@ -7,15 +7,15 @@ import numpy as np
 
 from prognograph.packed import extend_fixed
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.cells import Coded
+from prognograph_core.columns.cells import Coded
 from prognograph_core.errors import InputError, LimitError
-from prognograph_core.graph import DEFAULT_PATHS, RELATIONS, CausalGraph
+from prognograph_core.graphs.graph import DEFAULT_PATHS, RELATIONS, CausalGraph
+from prognograph_core.graphs.orientations import equivalence_class
+from prognograph_core.graphs.separation import separation
 from prognograph_core.identification import identify
-from prognograph_core.limits import MAX_FILLED_CELLS, MAX_SENT_SAMPLE_CELLS
-from prognograph_core.manifest import Metrics
-from prognograph_core.orientations import equivalence_class
-from prognograph_core.separation import separation
+from prognograph_core.intervals import Metrics
 from prognograph_core.whatif.questions import Question
+from prognograph_core.wire import MAX_FILLED_CELLS, MAX_SENT_SAMPLE_CELLS
 from prognograph_server.models import Loaded, Models
 from prognograph_server.requests import column_cells, conditions, optional_struct, row_cells
 

@@ -13,12 +13,12 @@ from google.protobuf.message_factory import GetMessageClass
 
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_core.errors import InputError, LimitError
-from prognograph_core.limits import MAX_REQUEST_BYTES, MAX_ROW_BYTES
+from prognograph_core.wire import MAX_REQUEST_BYTES, MAX_ROW_BYTES
 from prognograph_server.access import Tokens
 from prognograph_server.admission import Admission, Context
 from prognograph_server.bursts import Bursts
 from prognograph_server.inference_service import CONTRIBUTIONS
-from prognograph_server.metrics import Metrics
+from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Models
 from prognograph_server.statuses import Failure, status_of
 
@@ -36,7 +36,7 @@ _QUERIES = (
 _PROBES = ("ServerLive", "ServerReady")  # these need no token, and answer while the server drains
 # Handing a call to a thread costs more than a small one does.
 _SMALL_BYTES = 8 * 2**10
-_MOST_BYTES_PARSED_AT_ONCE = 256 * 2**10
+_MAX_BYTES_PARSED_AT_ONCE = 256 * 2**10
 _COST_OF_EXPLAINING = 100  # in predictions
 _MESSAGES_READ_AHEAD = 32
 
@@ -44,7 +44,7 @@ _MESSAGES_READ_AHEAD = 32
 @dataclass(frozen=True)
 class Shared:
     models: Models
-    metrics: Metrics
+    metrics: ServerMetrics
     admission: Admission
     tokens: Tokens | None
     bursts: Bursts = field(default_factory=Bursts)
@@ -165,7 +165,7 @@ class _Handler:
         try:
             if size > self._most_bytes:
                 raise LimitError(f"a {self._name} request takes at most {self._most_bytes:,} bytes")
-            if size <= _MOST_BYTES_PARSED_AT_ONCE:
+            if size <= _MAX_BYTES_PARSED_AT_ONCE:
                 parse()
             if self._is_query:
                 reply = await shared.admission.queries.run(work, size)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from prognograph_core.limits import MAX_REQUEST_BYTES
+from prognograph_core.wire import MAX_REQUEST_BYTES
 
 
 class BusyError(Exception):

@@ -8,16 +8,16 @@ from typing import Literal
 
 import numpy as np
 
-from prognograph_core.bundle import MANIFEST_FILE
-from prognograph_core.decisions import Decision
+from prognograph_core.bundles.bundle import MANIFEST_FILE
+from prognograph_core.bundles.decisions import Decision
 from prognograph_core.errors import BundleError, NotFoundError, quoted, unknown_name
-from prognograph_core.runner import check_device
-from prognograph_core.scorer import Scorer
+from prognograph_core.scoring.runner import check_device
+from prognograph_core.scoring.scorer import Scorer
 from prognograph_core.store import Pointer, Store
 from prognograph_core.whatif.network import CausalNetwork, no_mechanisms
 from prognograph_server.monitor import Monitor
 
-_MOST_PINNED = 8
+_MAX_PINNED = 8
 _log = logging.getLogger(__name__)
 
 
@@ -117,7 +117,7 @@ class Models:
                     raise BundleError(
                         f"version {quoted(version)} of {quoted(name)} cannot be loaded"
                     ) from None
-                self._pinned = dict([*self._pinned.items(), ((name, version), loaded)][-_MOST_PINNED:])
+                self._pinned = dict([*self._pinned.items(), ((name, version), loaded)][-_MAX_PINNED:])
             return self._pinned[name, version]
 
     def _load(self, name: str, version: str) -> Loaded:

@@ -5,18 +5,18 @@ import threading
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.profile import bin_counts
-from prognograph_core.scorer import Scorer
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.profile import bin_counts
+from prognograph_core.scoring.scorer import Scorer
 
 _RISK_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # Drift is that of about this many of the latest rows, and is not shown for so few that it describes one.
 _WINDOW_ROWS = 2000
-_LEAST_ROWS = 50
+_MIN_ROWS = 50
 # Of one request, so that a large one costs little and does not wipe out the window.
 _SAMPLED_ROWS = 100
-_MOST_PENDING_ROWS = 20_000
-_MOST_PENDING_REQUESTS = 500
+_MAX_PENDING_ROWS = 20_000
+_MAX_PENDING_REQUESTS = 500
 
 
 class Monitor:
@@ -41,7 +41,7 @@ class Monitor:
         with self._lock:
             self._pending.append((inputs, outputs))
             self._pending_rows += len(outputs)
-            if self._pending_rows > _MOST_PENDING_ROWS or len(self._pending) > _MOST_PENDING_REQUESTS:
+            if self._pending_rows > _MAX_PENDING_ROWS or len(self._pending) > _MAX_PENDING_REQUESTS:
                 self._count_pending()
 
     def predictions(self) -> tuple[list[int], float]:
@@ -57,7 +57,7 @@ class Monitor:
             return {
                 name: (counts[-1] / counts.sum(), profile.stability_index(counts) if profile else None)
                 for name, profile, counts in zip(self._names, self._profiles, self._counts, strict=True)
-                if counts.sum() >= _LEAST_ROWS
+                if counts.sum() >= _MIN_ROWS
             }
 
     def _count_pending(self) -> None:

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from prognograph_core.cells import Cell, Floats, Values
-from prognograph_core.contributions import Contributions
+from prognograph_core.columns.cells import Cell, Floats, Values
 from prognograph_core.errors import LimitError
-from prognograph_core.limits import MAX_EXPLAINED_CELLS
-from prognograph_core.scorer import Flags
-from prognograph_server.metrics import Metrics
+from prognograph_core.scoring.contributions import Contributions
+from prognograph_core.scoring.scorer import Flags
+from prognograph_core.wire import MAX_EXPLAINED_CELLS
+from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Loaded, Models
 from prognograph_server.shadow import Shadow
 
 
-class Answer(NamedTuple):
+class Scored(NamedTuple):
     inputs: Floats
     outputs: Floats
     flags: Flags
@@ -21,16 +21,16 @@ class Answer(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, models: Models, metrics: Metrics) -> None:
+    def __init__(self, models: Models, metrics: ServerMetrics) -> None:
         self.models, self._metrics, self.shadow = models, metrics, Shadow(metrics)
 
-    def row(self, model: Loaded, row: Mapping[str, Cell], explain: bool) -> Answer:
+    def row(self, model: Loaded, row: Mapping[str, Cell], explain: bool) -> Scored:
         answer = self._answer(model, model.scorer.schema.encode_row(row), explain)
         if candidate := self._candidate(model):
             self.shadow.offer_row(model, candidate, row, answer.outputs)
         return answer
 
-    def table(self, model: Loaded, table: Mapping[str, Values], explain: bool) -> Answer:
+    def table(self, model: Loaded, table: Mapping[str, Values], explain: bool) -> Scored:
         if table and all(type(values) is list and len(values) == 1 for values in table.values()):
             return self.row(model, {name: values[0] for name, values in table.items()}, explain)
         answer = self._answer(model, model.scorer.schema.encode(table), explain)
@@ -38,7 +38,7 @@ class Predictor:
             self.shadow.offer(model, candidate, table, answer.outputs)
         return answer
 
-    def _answer(self, model: Loaded, inputs: Floats, explain: bool) -> Answer:
+    def _answer(self, model: Loaded, inputs: Floats, explain: bool) -> Scored:
         if explain and inputs.size > MAX_EXPLAINED_CELLS:
             raise LimitError(
                 f"contributions take at most {MAX_EXPLAINED_CELLS:,} cells in a request, not {inputs.size:,}"
@@ -50,7 +50,7 @@ class Predictor:
         for kind in flags:
             for column, rows in kind.items():
                 self._metrics.flagged.labels(model.name, column).inc(len(rows))
-        return Answer(inputs, outputs, flags, scorer.explain(inputs) if explain else None)
+        return Scored(inputs, outputs, flags, scorer.explain(inputs) if explain else None)
 
     def _candidate(self, model: Loaded) -> Loaded | None:
         candidate = self.models.shadows.get(model.name)

@@ -7,10 +7,10 @@ from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct, Value
 
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.cells import Cell, Coded, Floats, Values
+from prognograph_core.columns.cells import Cell, Coded, Floats, Values
 from prognograph_core.errors import InputError, LimitError, quoted
-from prognograph_core.limits import MAX_BATCH_ROWS, MAX_COLUMNS
 from prognograph_core.whatif.questions import Between, Condition
+from prognograph_core.wire import MAX_BATCH_ROWS, MAX_COLUMNS
 
 _SCALARS = ("number_value", "bool_value", "string_value", "null_value")
 

@@ -13,15 +13,14 @@ from grpc_reflection.v1alpha import reflection
 from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_core.errors import InputError
-from prognograph_core.hosts import address_of
-from prognograph_core.limits import MAX_REQUEST_BYTES
 from prognograph_core.store import Store
+from prognograph_core.wire import MAX_REQUEST_BYTES, address_of
 from prognograph_server.access import Tokens, tls_credentials
 from prognograph_server.admission import Admission
 from prognograph_server.handlers import Shared, add_service
 from prognograph_server.inference_service import InferenceService
 from prognograph_server.logs import where_raised
-from prognograph_server.metrics import Metrics
+from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Models
 from prognograph_server.predicting import Predictor
 from prognograph_server.service import Service
@@ -31,7 +30,7 @@ _OWN = pb.DESCRIPTOR.services_by_name["PrognographService"]
 _INFERENCE = oip.DESCRIPTOR.services_by_name["GRPCInferenceService"]
 _DRAIN_SECONDS = 20.0
 # Calls that gRPC holds for the event loop, under a second's worth. It cancels any more by itself.
-_MOST_PENDING_CALLS = 4000
+_MAX_PENDING_CALLS = 4000
 _log = logging.getLogger(__name__)
 
 
@@ -52,7 +51,9 @@ class Server:
         if not models.live:
             raise InputError("no model could be loaded: " + "; ".join(models.failing.values()))
         admission = Admission(settings)
-        self._shared = Shared(models, Metrics(models, lambda: admission.large.queued), admission, tokens)
+        self._shared = Shared(
+            models, ServerMetrics(models, lambda: admission.large.queued), admission, tokens
+        )
         self._faults: list[dict[str, object]] = []
         self._predictor = Predictor(models, self._shared.metrics)
 
@@ -116,8 +117,8 @@ class Server:
             options=[
                 ("grpc.so_reuseport", 0),  # or a second server would silently share the port
                 ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
-                ("grpc.server.max_pending_requests", _MOST_PENDING_CALLS),
-                ("grpc.server.max_pending_requests_hard_limit", _MOST_PENDING_CALLS + 1),
+                ("grpc.server.max_pending_requests", _MAX_PENDING_CALLS),
+                ("grpc.server.max_pending_requests_hard_limit", _MAX_PENDING_CALLS + 1),
                 # Or gRPC would widen its windows, and take in every batch that is waiting to be read.
                 ("grpc.http2.bdp_probe", 0),
                 # Callers then reconnect, and so find new replicas. Calls under way go on.

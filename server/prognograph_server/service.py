@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from prognograph.packed import extend_fixed
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.cells import Floats
-from prognograph_core.schema import Column
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column
 from prognograph_server.causal_service import CausalService
 from prognograph_server.models import Loaded
-from prognograph_server.predicting import Answer, Predictor
+from prognograph_server.predicting import Predictor, Scored
 from prognograph_server.requests import column_cells, row_cells
 
 
@@ -82,7 +82,7 @@ class Service(CausalService):
             reply.explanations.add(output=output, baseline=baseline, contributions=parts)
 
 
-def _explanations(model: Loaded, answer: Answer) -> Iterator[tuple[str, float, Iterator[tuple[str, Floats]]]]:
+def _explanations(model: Loaded, answer: Scored) -> Iterator[tuple[str, float, Iterator[tuple[str, Floats]]]]:
     """Each output, with its baseline and each predictor's contribution in every row."""
     if answer.contributions:
         baseline, values = answer.contributions

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from prognograph_core.errors import InputError
-from prognograph_core.hosts import is_loopback
+from prognograph_core.wire import is_loopback
 
 
 @dataclass(frozen=True)

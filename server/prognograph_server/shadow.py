@@ -5,28 +5,28 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from prognograph_core.cells import Cell, Floats, Values
+from prognograph_core.columns.cells import Cell, Floats, Values
 from prognograph_core.errors import InputError
-from prognograph_server.metrics import Metrics
+from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Loaded
 
 # Between two rounds of scoring. More than this are dropped, so a shadow takes a small, fixed share.
-_MOST_REQUESTS = 200
-_MOST_ROWS = 20
+_MAX_REQUESTS = 200
+_MAX_ROWS = 20
 
 
 class Shadow:
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: ServerMetrics) -> None:
         self._metrics = metrics
         self._waiting: deque[tuple[Loaded, Loaded, Mapping[str, Values], Floats]] = deque(
-            maxlen=_MOST_REQUESTS
+            maxlen=_MAX_REQUESTS
         )
 
     def offer_row(self, live: Loaded, candidate: Loaded, row: Mapping[str, Cell], outputs: Floats) -> None:
         self._waiting.append((live, candidate, {name: [cell] for name, cell in row.items()}, outputs))
 
     def offer(self, live: Loaded, candidate: Loaded, table: Mapping[str, Values], outputs: Floats) -> None:
-        rows = slice(None, None, len(outputs) // _MOST_ROWS + 1)
+        rows = slice(None, None, len(outputs) // _MAX_ROWS + 1)
         sample = {name: list(values[rows]) for name, values in table.items()}
         self._waiting.append((live, candidate, sample, outputs[rows].copy()))
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from prognograph.inference import inference_pb2 as oip
-from prognograph_core.cells import Coded, Values
+from prognograph_core.columns.cells import Coded, Values
 from prognograph_core.errors import InputError, quoted
 from prognograph_server.requests import booleans, check_length, check_new_column, check_width
 

@@ -13,9 +13,9 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.frames import frame_values, plain_cell
 from prognograph_core.errors import InputError, listed
-from prognograph_core.frames import frame_values, plain_cell
 from prognograph_core.store import Store
 from prognograph_trainer.cohort import Cohort, ColumnChoices, build_cohort
 from prognograph_trainer.cohort.typed_table import MIN_ROWS

@@ -8,10 +8,10 @@ import onnx
 import torch
 from torch import nn
 
-from prognograph_core.cells import Floats
-from prognograph_core.runner import INPUT_NAME, OUTPUT_NAME, Runner
+from prognograph_core.columns.cells import Floats
+from prognograph_core.scoring.runner import INPUT_NAME, OUTPUT_NAME, Runner
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.sampling import thinned
+from prognograph_trainer.cohort.sampling import subsample
 from prognograph_trainer.model.ensemble import Ensemble
 
 TOLERANCE = 1e-5
@@ -73,7 +73,7 @@ def check_agreement(onnx_model: bytes, inputs: Floats, expected: Floats, cohort:
 
 
 def _probes(cohort: Cohort) -> Floats:
-    real = cohort.inputs[thinned(np.arange(cohort.rows), _CHECKED_ROWS)]
+    real = cohort.inputs[subsample(np.arange(cohort.rows), _CHECKED_ROWS)]
     blanked = np.where(np.random.default_rng(0).random(real.shape) < 0.3, np.nan, real)
     columns = cohort.schema.predictors
     extreme = [1e300 if column.kind == "number" else len(column.levels) for column in columns]

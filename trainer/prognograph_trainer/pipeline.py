@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from prognograph_core.bundle import Bundle
-from prognograph_core.cells import Floats
-from prognograph_core.graph import CausalGraph
-from prognograph_core.manifest import Manifest
-from prognograph_core.profile import profiles_of
+from prognograph_core.bundles.bundle import Bundle
+from prognograph_core.bundles.manifest import Manifest
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.profile import profiles_of
+from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.fingerprints import fingerprints
 from prognograph_trainer.evaluation.validation import Validation

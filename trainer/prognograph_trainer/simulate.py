@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import InputError
-from prognograph_core.graph import CausalGraph
+from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.discovery.publish import published_graph
 
-Mechanism: TypeAlias = Literal["case1", "case2", "linear", "additive", "neural"]
+MechanismName: TypeAlias = Literal["case1", "case2", "linear", "additive", "neural"]
 OUTCOME = "y"
 _DEGREE = 3
 _MAX_COLUMNS = 500
@@ -31,7 +31,7 @@ class Simulation:
         return published_graph(tuple(self.table.columns), self.weights, self.weights[None])
 
 
-def simulate(mechanism: Mechanism, rows: int, columns: int, seed: int) -> Simulation:
+def simulate(mechanism: MechanismName, rows: int, columns: int, seed: int) -> Simulation:
     """Each column is a function of its parents plus N(0, 1) noise. The last, y, causes nothing.
 
     A seed fixes the graph and its functions, and a longer table starts with a shorter one's rows.
@@ -92,7 +92,7 @@ def _neural(parents: Floats, weights: Floats, generator: np.random.Generator) ->
     return np.asarray(np.tanh(parents @ first / 2) / 2 @ second)
 
 
-_FUNCTIONS: dict[Mechanism, Callable[[Floats, Floats, np.random.Generator], Floats]] = {
+_FUNCTIONS: dict[MechanismName, Callable[[Floats, Floats, np.random.Generator], Floats]] = {
     "case1": _sine,
     "case2": _sine,
     "linear": _linear,

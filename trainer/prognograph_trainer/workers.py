@@ -30,13 +30,13 @@ from threadpoolctl import threadpool_limits
 
 from prognograph_trainer.progress import Progress
 
-Shared = TypeVar("Shared")
-Result = TypeVar("Result")
+_Shared = TypeVar("_Shared")
+_Result = TypeVar("_Result")
 
 _CONTEXT = multiprocessing.get_context("fork")
 _POLL_SECONDS = 0.1
 # Threads take turns at the interpreter, so more than this add memory and little speed.
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 _WORKER_BYTES = 200e6
 _WORKER_BYTES_PER_CELL = 100
 
@@ -44,7 +44,7 @@ _WORKER_BYTES_PER_CELL = 100
 def worker_count(cells: int) -> int:
     """One for each core, or as many as the free memory holds."""
     fitting = psutil.virtual_memory().available // (_WORKER_BYTES + _WORKER_BYTES_PER_CELL * cells)
-    return max(1, min(joblib.cpu_count(), int(fitting), sys.maxsize if _can_fork() else _MOST_THREADS))
+    return max(1, min(joblib.cpu_count(), int(fitting), sys.maxsize if _can_fork() else _MAX_THREADS))
 
 
 def use_one_thread() -> None:
@@ -55,15 +55,15 @@ def use_one_thread() -> None:
 
 
 @dataclass(frozen=True)
-class _Board(Generic[Shared]):
+class _Board(Generic[_Shared]):
     """What the workers and their parent all see."""
 
-    shared: Shared
+    shared: _Shared
     done: Any = field(default_factory=lambda: multiprocessing.RawValue("d"))
     cancelled: Any = field(default_factory=lambda: multiprocessing.RawValue("b"))
     lock: Any = field(default_factory=lambda: _CONTEXT.Lock() if _can_fork() else threading.Lock())
 
-    def run(self, work: Callable[[Shared, Progress], Result], cost: float) -> Result:
+    def run(self, work: Callable[[_Shared, Progress], _Result], cost: float) -> _Result:
         reported = 0.0
 
         def progress(share: float) -> None:
@@ -81,12 +81,12 @@ class _Board(Generic[Shared]):
         return result
 
 
-class Workers(Generic[Shared]):
+class Workers(Generic[_Shared]):
     """Make these with `started`."""
 
-    def __init__(self, board: _Board[Shared], count: int, pools: ExitStack) -> None:
+    def __init__(self, board: _Board[_Shared], count: int, pools: ExitStack) -> None:
         self._board = board
-        self._threads = pools.enter_context(ThreadPoolExecutor(min(count, _MOST_THREADS), "", use_one_thread))
+        self._threads = pools.enter_context(ThreadPoolExecutor(min(count, _MAX_THREADS), "", use_one_thread))
         self._card = pools.enter_context(ThreadPoolExecutor(1, "", use_one_thread))
         self._processes: Executor | None = None
         if count > 1 and _can_fork():
@@ -99,8 +99,8 @@ class Workers(Generic[Shared]):
         return float(self._board.done.value)
 
     def submit(
-        self, work: Callable[[Shared, Progress], Result], cost: float, trains_on: str | None = None
-    ) -> Future[Result]:
+        self, work: Callable[[_Shared, Progress], _Result], cost: float, trains_on: str | None = None
+    ) -> Future[_Result]:
         """`trains_on` is the device, for work that takes gradients."""
         # Where there is a card, autograd has threads of its own, and refuses to run after a fork.
         if self._processes and not (trains_on and _torch().cuda.device_count()):
@@ -109,7 +109,7 @@ class Workers(Generic[Shared]):
 
 
 @contextmanager
-def started(shared: Shared, count: int) -> Iterator[Workers[Shared]]:
+def started(shared: _Shared, count: int) -> Iterator[Workers[_Shared]]:
     """Workers that are given `shared`. Leaving cancels what is left, and waits until they have gone."""
     board = _Board(shared)
     with ExitStack() as pools:
@@ -125,7 +125,7 @@ def started(shared: Shared, count: int) -> Iterator[Workers[Shared]]:
             board.cancelled.value = 1
 
 
-def finishing(futures: Collection[Future[Result]], tick: Callable[[], None]) -> Iterator[Future[Result]]:
+def finishing(futures: Collection[Future[_Result]], tick: Callable[[], None]) -> Iterator[Future[_Result]]:
     """Each future as it finishes, with a tick several times a second."""
     waiting = set(futures)
     while waiting:
@@ -165,7 +165,7 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run_adopted(work: Callable[[Any, Progress], Result], cost: float) -> Result:
+def _run_adopted(work: Callable[[Any, Progress], _Result], cost: float) -> _Result:
     # Ctrl-C stops a fit that reports no progress too, but must not catch the pool's own code.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

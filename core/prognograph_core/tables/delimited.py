@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from prognograph_core.errors import InputError, quoted
-from prognograph_core.reading import Reading
-from prognograph_core.tables.headers import ROWS_SEARCHED, header_place
-from prognograph_core.tables.sizes import check_size
+from prognograph_core.tables.layout import ROWS_SEARCHED, Reading, check_table_size, header_index
 
 _SEPARATORS = "\t;,|"
 _BLOCK_BYTES = 4 * 2**20  # no row may be longer
@@ -30,7 +28,7 @@ def read_delimited(path: Path, reading: Reading) -> tuple[pa.Table, str]:
             ((_first_rows(lines[skipped:], own), own) for own in _SEPARATORS), key=_evenness
         )
         first_line, header = rows[
-            0 if reading.header_row and rows else header_place([row for _, row in rows])
+            0 if reading.header_row and rows else header_index([row for _, row in rows])
         ]
         _check_size(path, len(header))
         table = _parsed(path, separator, skipped + first_line, encoding)
@@ -72,7 +70,7 @@ def _check_size(path: Path, columns: int) -> None:
     with pa.input_stream(path) as stream:
         while block := stream.read(_BLOCK_BYTES):
             lines, size = lines + (block.count(b"\n") or block.count(b"\r")), size + len(block)
-            check_size(lines - 1, columns, size)
+            check_table_size(lines - 1, columns, size)
 
 
 def _check_quotes(table: pa.Table, separator: str) -> None:

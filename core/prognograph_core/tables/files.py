@@ -13,13 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
+from prognograph_core.columns.frames import check_distinct
 from prognograph_core.documents import named
 from prognograph_core.errors import InputError, listed, unknown_name
-from prognograph_core.frames import check_distinct
-from prognograph_core.reading import Reading
 from prognograph_core.tables.delimited import read_delimited
+from prognograph_core.tables.layout import Reading, check_table_size
 from prognograph_core.tables.numerals import TextColumn, bare, read_numerals
-from prognograph_core.tables.sizes import check_size
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -106,7 +105,7 @@ def _load(path: Path, reading: Reading) -> tuple[pa.Table, str | None]:
             return read_delimited(path, reading)
         file = parquet.ParquetFile(path)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_size(
+        check_table_size(
             file.metadata.num_rows, file.metadata.num_columns, sum(group.total_byte_size for group in groups)
         )
         return file.read(), None

@@ -6,7 +6,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prognograph_core.cells import MISSING_TEXT, NUMBER
+from prognograph_core.columns.cells import MISSING_TEXT, NUMBER
 from prognograph_core.errors import InputError, quoted
 
 _MISSING = pa.array(sorted(MISSING_TEXT))

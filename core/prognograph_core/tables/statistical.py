@@ -8,10 +8,9 @@ from typing import Any
 import pyarrow as pa
 import pyreadstat
 
-from prognograph_core.cells import level_name
+from prognograph_core.columns.cells import level_name
 from prognograph_core.errors import InputError
-from prognograph_core.reading import Reading
-from prognograph_core.tables.sizes import MAX_CELLS, MAX_ROWS, check_size
+from prognograph_core.tables.layout import MAX_CELLS, MAX_ROWS, Reading, check_table_size
 
 _READERS: dict[str, Any] = {
     ".sas7bdat": pyreadstat.read_sas7bdat,
@@ -29,7 +28,7 @@ def read_statistical(path: Path, reading: Reading) -> pa.Table:
     read, options = _READERS[path.suffix.lower()], {"encoding": reading.encoding, "output_format": "dict"}
     try:
         _, about = read(path, metadataonly=True, **options)
-        check_size(about.number_rows or 0, about.number_columns, path.stat().st_size)
+        check_table_size(about.number_rows or 0, about.number_columns, path.stat().st_size)
         # A transport file does not say how long it is.
         most = min(MAX_ROWS, MAX_CELLS // max(about.number_columns, 1))
         columns, about = read(path, row_limit=most + 1, **options)
@@ -44,7 +43,7 @@ def read_statistical(path: Path, reading: Reading) -> pa.Table:
             for name, cells in columns.items()
         }
     )
-    check_size(*table.shape)
+    check_table_size(*table.shape)
     return table
 
 

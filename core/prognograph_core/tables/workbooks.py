@@ -7,23 +7,21 @@ from pathlib import Path
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from prognograph_core.cells import is_missing, level_name
+from prognograph_core.columns.cells import is_missing, level_name
+from prognograph_core.columns.frames import plain_cell
 from prognograph_core.errors import InputError, LimitError, listed, unknown_name
-from prognograph_core.frames import plain_cell
-from prognograph_core.reading import Reading
-from prognograph_core.tables.headers import ROWS_SEARCHED, header_place
-from prognograph_core.tables.sizes import MAX_CELLS, check_size
+from prognograph_core.tables.layout import MAX_CELLS, ROWS_SEARCHED, Reading, check_table_size, header_index
 
 
 def read_workbook(path: Path, reading: Reading) -> pa.Table:
-    check_size(size=path.stat().st_size)
+    check_table_size(size=path.stat().st_size)
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            check_size(size=sum(part.file_size for part in archive.infolist()))
+            check_table_size(size=sum(part.file_size for part in archive.infolist()))
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             sheet = workbook.get_sheet_by_name(_sheet_name(workbook, reading.sheet), load_merged_cells=False)
-            check_size(sheet.height, sheet.width)
+            check_table_size(sheet.height, sheet.width)
             rows, first_row = sheet.to_python(), (sheet.start or (0, 0))[0]
     except PasswordError:
         raise InputError("it has a password: save a copy without one") from None
@@ -38,7 +36,7 @@ def read_workbook(path: Path, reading: Reading) -> pa.Table:
         if not 0 <= place < len(rows):
             raise InputError(f"row {reading.header_row} of the sheet is empty")
     else:
-        place = header_place([[*map(_text, row)] for row in rows[:ROWS_SEARCHED]])
+        place = header_index([[*map(_text, row)] for row in rows[:ROWS_SEARCHED]])
     columns = list(zip(*rows[place:], strict=True))
     return pa.table([_array(column[1:]) for column in columns], [_text(column[0]) for column in columns])
 

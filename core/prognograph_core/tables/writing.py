@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from prognograph_core.cells import NUMBER
+from prognograph_core.columns.cells import NUMBER
+from prognograph_core.columns.frames import check_distinct
 from prognograph_core.errors import InputError, LimitError
-from prognograph_core.frames import check_distinct
 from prognograph_core.tables.files import PARQUET, STATISTICAL, WORKBOOKS
 
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")

@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.separation import with_ancestors
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.separation import with_ancestors
 from prognograph_core.whatif.mechanisms import MEMBERS
 from prognograph_core.whatif.queries import Query
-from prognograph_core.whatif.worlds import Simulator, World, even_luck
+from prognograph_core.whatif.simulation import Simulator, World, latin_hypercube
 
 _BLOCKS = 8
 _FIRST_SIZE = 128
-_LEAST_EFFECTIVE = 400
-_MOST_CELLS = 3_000_000  # simulated in one pass, which bounds a query's time and memory
-_CHANCE_ERROR, _NUMBER_ERROR = 0.002, 0.005  # wanted of the simulation; a number's is in deviations
+_MIN_EFFECTIVE = 400
+_MAX_CELLS = 3_000_000  # simulated in one pass, which bounds a query's time and memory
+_PROBABILITY_ERROR, _NUMBER_ERROR = 0.002, 0.005  # wanted of the simulation; a number's is in deviations
 _T_95 = 2.086  # for MEMBERS − 1 degrees of freedom
 
 
@@ -35,38 +35,38 @@ class _Pass(NamedTuple):
     rare_shares: dict[int, float]
 
 
-class Estimator:
+class LikelihoodWeighting:
     """`summary` is [k, levels or 1]: from the target's chances, or its state, to what is reported."""
 
     def __init__(
-        self, simulator: Simulator, query: Query, summary: Floats, are_chances: bool, seed: int
+        self, simulator: Simulator, query: Query, summary: Floats, are_probabilities: bool, seed: int
     ) -> None:
         self._simulator = simulator
         self._query = query
         self._summary = summary
-        self._are_chances = are_chances
+        self._are_probabilities = are_probabilities
         self._generator = np.random.default_rng(seed)
         dag, evidence = simulator.dag, query.evidence
         asked = {query.target, *query.do}
         if query.counterfactual:
-            asked |= simulator.affected_by(query.do) & with_ancestors(dag, [query.target])
-        self._nodes = simulator.bearing_on(asked, evidence.known, evidence.within)
+            asked |= simulator.descendants(query.do) & with_ancestors(dag, [query.target])
+        self._nodes = simulator.relevant_nodes(asked, evidence.known, evidence.within)
         # Unless evidence below it speaks, the target's own chances are used, and it adds no noise.
         self._is_last = set(self._nodes).isdisjoint(dag.succ[query.target])
 
     def estimates(self, widths: list[int]) -> Estimates:
         """`widths` has the number of levels of each node, or 1."""
-        most = max(_MOST_CELLS // sum(widths[node] + 2 for node in self._nodes), MEMBERS * 32)
+        most = max(_MAX_CELLS // sum(widths[node] + 2 for node in self._nodes), MEMBERS * 32)
         size = min(_FIRST_SIZE, most // _BLOCKS)
         found = self._pass(1, _BLOCKS, size)
-        wanted = _CHANCE_ERROR if self._are_chances else _NUMBER_ERROR
-        growth = max((found.error.max() / wanted) ** 2, _LEAST_EFFECTIVE / found.effective_patients)
+        wanted = _PROBABILITY_ERROR if self._are_probabilities else _NUMBER_ERROR
+        growth = max((found.error.max() / wanted) ** 2, _MIN_EFFECTIVE / found.effective_patients)
         if growth > 1.5:
             size = int(min(size * growth, most // _BLOCKS))
             found = self._pass(1, _BLOCKS, size)
         centre, members = found.means[:, 0], self._pass(MEMBERS, 1, min(size, most // MEMBERS)).means
         low, high = _interval(centre, members, found.error)
-        if self._are_chances:  # on a scale that keeps them between 0 and 1
+        if self._are_probabilities:  # on a scale that keeps them between 0 and 1
             own = slice(0, 2)
             angle = _angle(centre[own])
             ends = _interval(angle, _angle(members[own]), _angle(centre[own] + found.error[own]) - angle)
@@ -76,13 +76,13 @@ class Estimator:
     def _pass(self, members: int, blocks: int, size: int) -> _Pass:
         query, shape = self._query, (members, blocks * size)
         drawn = [node for node in self._nodes if query.counterfactual or node not in query.evidence.known]
-        luck = even_luck(drawn, self._generator, blocks, size)
-        worlds = [self._simulator.world(self._nodes, query.evidence, luck, members)]
+        uniforms = latin_hypercube(drawn, self._generator, blocks, size)
+        worlds = [self._simulator.world(self._nodes, query.evidence, uniforms, members)]
         if query.counterfactual:  # whether a level changes must not depend on how it was drawn
-            luck = even_luck(drawn, self._generator, blocks, size)
+            uniforms = latin_hypercube(drawn, self._generator, blocks, size)
         if query.do:
             evidence = None if query.counterfactual else query.evidence
-            worlds.insert(0, self._simulator.intervened(worlds[0], query.do, evidence, luck, members))
+            worlds.insert(0, self._simulator.intervened(worlds[0], query.do, evidence, uniforms, members))
         weights = np.array([world.weights(shape) for world in worlds])[:, :, None]
         values = np.array(
             np.broadcast_arrays(*(self._values(world, worlds[-1]) for world in worlds), weights[0])[:-1]
@@ -96,7 +96,7 @@ class Estimator:
         if query.do:
             means, by_block = (np.concatenate([own, own[:1] - own[1:]]) for own in (means, by_block))
         rare = {
-            node: float(np.sum(weights[-1, 0] * worlds[-1].laws[node].is_rare(state)[0]))
+            node: float(np.sum(weights[-1, 0] * worlds[-1].distributions[node].is_rare(state)[0]))
             for node, state in query.do.items()
         }
         error = np.sqrt((by_block**2).sum(axis=2) * blocks / max(blocks - 1, 1))
@@ -105,11 +105,13 @@ class Estimator:
     def _values(self, world: World, factual: World) -> Floats:
         """[members, k, n]"""
         target, evidence = self._query.target, self._query.evidence
-        law = world.laws[target]
+        distribution = world.distributions[target]
         is_free = self._is_last and target not in evidence.known and target not in evidence.within
-        is_redrawn = self._query.counterfactual and law is not factual.laws[target]
+        is_redrawn = self._query.counterfactual and distribution is not factual.distributions[target]
         return self._summary @ (
-            law.expected() if is_free or is_redrawn else law.certain(world.states[target])
+            distribution.expected()
+            if is_free or is_redrawn
+            else distribution.point_mass(world.states[target])
         )
 
 

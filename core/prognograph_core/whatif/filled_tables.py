@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from prognograph_core.cells import BOOLEAN_KEYS, NUMBER, level_key
+from prognograph_core.columns.cells import BOOLEAN_KEYS, NUMBER, level_key
 from prognograph_core.whatif.questions import FilledCell
 
 

@@ -5,28 +5,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.whatif.worlds import Evidence, Simulator, even_luck
+from prognograph_core.columns.cells import Floats
+from prognograph_core.whatif.simulation import Evidence, Simulator, latin_hypercube
 
 _DRAWS = 256
-_MOST_CELLS = 2_000_000
+_MAX_CELLS = 2_000_000
 
 
 def draws_of_blanks(
     simulator: Simulator, states: Floats, wanted: int, seed: int
 ) -> Iterator[tuple[int, list[int], Floats, Floats]]:
     """states: [rows, nodes]. Yields one of the first `wanted` nodes, rows that lack it, and [rows, draws] of
-    its states and of their weights. Every row gets the same luck, so none depends on the others.
+    its states and of their weights. Every row gets the same uniforms, so none depends on the others.
     """
-    luck = even_luck(range(states.shape[1]), np.random.default_rng(seed), 1, _DRAWS)
+    uniforms = latin_hypercube(range(states.shape[1]), np.random.default_rng(seed), 1, _DRAWS)
     for (nodes, blanks, filled), all_rows in _alike(simulator, np.isnan(states), wanted).items():
         known = {near for node in nodes for near in (node, *simulator.dag.pred[node])}.difference(blanks)
-        step = max(1, _MOST_CELLS // (_DRAWS * 8 * len(nodes)))
+        step = max(1, _MAX_CELLS // (_DRAWS * 8 * len(nodes)))
         for first in range(0, len(all_rows), step):
             rows = all_rows[first : first + step]
             # Patients take the place of members, along the first axis.
             evidence = Evidence({node: states[rows, node, None] for node in known})
-            world = simulator.world(list(nodes), evidence, luck, members=1)
+            world = simulator.world(list(nodes), evidence, uniforms, members=1)
             weights = world.weights((len(rows), _DRAWS))
             for node in filled:
                 yield node, rows, np.broadcast_to(world.states[node], weights.shape), weights
@@ -45,7 +45,7 @@ def _alike(
         left = set(range(wanted)) - known
         for node in reversed(simulator.order):  # effects first, as drawing one takes in its causes
             if node in left:
-                nodes = simulator.bearing_on([node], known)
+                nodes = simulator.relevant_nodes([node], known)
                 blanks = tuple(near for near in nodes if near not in known)
                 groups[tuple(nodes), blanks, tuple(sorted(left.intersection(blanks)))] += rows
                 left.difference_update(blanks)

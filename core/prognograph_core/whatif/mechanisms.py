@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
-from prognograph_core.cells import Floats
-from prognograph_core.runner import session_of
-from prognograph_core.whatif.laws import Law, LevelLaw, Noise, NumberLaw
+from prognograph_core.columns.cells import Floats
+from prognograph_core.scoring.runner import onnx_session
+from prognograph_core.whatif.distributions import AdditiveNoise, Categorical, Distribution, Noise
 
 METADATA_KEY = "mechanisms"
 # Member 0 has the likeliest weights. The others are drawn from their posterior.
 MEMBERS = 21
-_MOST_DEVIATIONS = 6.0
+_MAX_DEVIATIONS = 6.0
 
 
 class Coding(BaseModel, frozen=True):
@@ -38,7 +38,7 @@ class Coding(BaseModel, frozen=True):
         return np.array(self.levels)[states.astype(int)] if self.levels else self.centre + self.scale * states
 
     def as_parent(self, states: Floats) -> Floats:
-        return states if self.levels else states.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        return states if self.levels else states.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
 
 class Mechanism(BaseModel, frozen=True):
@@ -58,14 +58,14 @@ class Mechanism(BaseModel, frozen=True):
     def _noise(self) -> Noise:
         return Noise(np.array(self.noise_scores), np.array(self.noise_values))
 
-    def law(self, outputs: np.ndarray) -> Law:
+    def distribution(self, outputs: np.ndarray) -> Distribution:
         """outputs: [members, k, n]"""
         if not self.coding.levels:
-            return NumberLaw(outputs[:, 0], self._noise)
-        return LevelLaw(chances_by_turns(outputs, self.rest)[:, np.argsort(self.turns)])
+            return AdditiveNoise(outputs[:, 0], self._noise)
+        return Categorical(continuation_probabilities(outputs, self.rest)[:, np.argsort(self.turns)])
 
 
-def chances_by_turns(logits: np.ndarray, rest: Sequence[float]) -> Floats:
+def continuation_probabilities(logits: np.ndarray, rest: Sequence[float]) -> Floats:
     """[m, turns, n] -> [m, turns + rest, n]"""
     odds = np.exp(logits.clip(-30, 30))
     going_on = np.cumprod(1 / (1 + odds), axis=1)
@@ -79,7 +79,7 @@ class Mechanisms:
     """Nodes are places in the schema. Threads may share it."""
 
     def __init__(self, onnx_model: bytes) -> None:
-        self._session = session_of(onnx_model)
+        self._session = onnx_session(onnx_model)
         self.nodes = DESCRIPTION.validate_json(
             self._session.get_modelmeta().custom_metadata_map[METADATA_KEY]
         )
@@ -94,5 +94,5 @@ class Mechanisms:
         outputs: np.ndarray = self._session.run(["outputs"], feed)[0]
         return outputs
 
-    def law(self, node: int, parents: Sequence[Floats], members: int) -> Law:
-        return self.nodes[node].law(self.outputs(node, parents, members))
+    def distribution(self, node: int, parents: Sequence[Floats], members: int) -> Distribution:
+        return self.nodes[node].distribution(self.outputs(node, parents, members))

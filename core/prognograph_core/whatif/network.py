@@ -1,21 +1,21 @@
 """A bundle's graph and mechanisms, ready to answer. The command and the server share it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from prognograph_core.bundle import Bundle
-from prognograph_core.cells import Cell, Values
-from prognograph_core.errors import InputError, LimitError, quoted
-from prognograph_core.manifest import Interval
-from prognograph_core.seeds import check_seed
-from prognograph_core.whatif.drawn import cells_of, summaries_of
-from prognograph_core.whatif.estimation import Estimator
+from prognograph_core.bundles.bundle import Bundle
+from prognograph_core.columns.cells import Cell, Coded, Floats, Values
+from prognograph_core.columns.schema import Column
+from prognograph_core.errors import InputError, LimitError, check_seed, quoted
+from prognograph_core.intervals import Interval
+from prognograph_core.whatif.estimation import LikelihoodWeighting
 from prognograph_core.whatif.filling import draws_of_blanks
-from prognograph_core.whatif.mechanisms import Mechanisms
-from prognograph_core.whatif.queries import Reader
+from prognograph_core.whatif.mechanisms import Coding, Mechanisms
+from prognograph_core.whatif.queries import QuestionReader
 from prognograph_core.whatif.questions import Answer, FilledCell, Question
-from prognograph_core.whatif.worlds import Evidence, Simulator
+from prognograph_core.whatif.simulation import Evidence, Simulator
 
 MAX_SAMPLED_CELLS = 50_000_000
 _SAMPLED_AT_ONCE = 4096
@@ -36,7 +36,7 @@ class CausalNetwork:
         self.model, self.version, self.schema = model, version, bundle.manifest.columns
         mechanisms = Mechanisms(bundle.mechanisms)
         self._codings, self._simulator = [own.coding for own in mechanisms.nodes], Simulator(mechanisms)
-        self._reader = Reader(bundle.manifest, bundle.graph, mechanisms, self._simulator)
+        self._reader = QuestionReader(bundle.manifest, bundle.graph, mechanisms, self._simulator)
 
     def ask(self, question: Question) -> Answer:
         check_seed(question.seed)
@@ -48,7 +48,9 @@ class CausalNetwork:
             summary = (
                 (np.array([coding.levels]) - coding.centre) / coding.scale if coding.levels else np.eye(1)
             )
-        estimator = Estimator(self._simulator, query, summary, column.kind != "number", question.seed)
+        estimator = LikelihoodWeighting(
+            self._simulator, query, summary, column.kind != "number", question.seed
+        )
         found = estimator.estimates([len(own.levels) or 1 for own in self._codings])
         ends = np.stack(found[:3], axis=2) * coding.scale
         ends[:2] += coding.centre
@@ -87,11 +89,13 @@ class CausalNetwork:
         states = np.empty((len(self._codings), rows))
         for first in range(0, rows, _SAMPLED_AT_ONCE):
             part = states[:, first : first + _SAMPLED_AT_ONCE]
-            luck = dict(enumerate(generator.random(part.shape)[:, None]))
-            for node, own in self._simulator.world(nodes, Evidence(fixed), luck, members=1).states.items():
+            uniforms = dict(enumerate(generator.random(part.shape)[:, None]))
+            for node, own in self._simulator.world(
+                nodes, Evidence(fixed), uniforms, members=1
+            ).states.items():
                 part[node] = own[0]
         return {
-            column.name: cells_of(column, self._codings[node], states[node], as_recorded=node not in fixed)
+            column.name: _as_cells(column, self._codings[node], states[node], as_recorded=node not in fixed)
             for node, column in enumerate(self.schema.columns)
         }, warnings
 
@@ -105,10 +109,36 @@ class CausalNetwork:
             states[:, node] = self._codings[node].states(np.where(is_unseen, np.nan, codes))
         for node, rows, draws, weights in draws_of_blanks(self._simulator, states, inputs.shape[1], seed):
             column = self.schema.predictors[node]
-            summaries = summaries_of(column, self._codings[node], draws, weights)
+            summaries = _summaries(column, self._codings[node], draws, weights)
             cells += [
                 FilledCell(row, column.name, *own)
                 for row, own in zip(rows, summaries, strict=True)
                 if np.isnan(inputs[row, node])
             ]
         return sorted(cells, key=lambda cell: (cell.row, cell.column))
+
+
+def _as_cells(column: Column, coding: Coding, states: Floats, as_recorded: bool = True) -> Values:
+    """`as_recorded` keeps a number whole, or from going negative, if it was so in training."""
+    if column.kind != "number":
+        return Coded(column.levels or (False, True), states.astype(np.intp))
+    cells = coding.cells(states)
+    if coding.levels or not as_recorded:
+        return cells
+    cells = cells.clip(0 if coding.low >= 0 else -np.inf)
+    return cells.round() if coding.is_whole else cells
+
+
+def _summaries(column: Column, coding: Coding, draws: Floats, weights: Floats) -> list[tuple[Any, ...]]:
+    """[rows, draws] of each -> for each row, a `FilledCell`'s fields from `value` on."""
+    if column.kind == "number":
+        values = np.asarray(_as_cells(column, coding, draws))
+        low, high = np.quantile(values, [0.025, 0.975], axis=1, weights=weights, method="inverted_cdf")
+        return list(zip((values * weights).sum(axis=1).tolist(), low.tolist(), high.tolist(), strict=True))
+    probabilities = np.array(
+        [np.bincount(*own, len(coding.levels)) for own in zip(draws, weights, strict=True)]
+    )
+    likeliest = _as_cells(column, coding, probabilities.argmax(axis=1))
+    return [
+        (level, None, None, p) for level, p in zip(likeliest, probabilities.max(axis=1).tolist(), strict=True)
+    ]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prognograph_core.cells import Cell, Floats
+from prognograph_core.bundles.manifest import Manifest
+from prognograph_core.columns.cells import Cell, Floats
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
-from prognograph_core.graph import CausalGraph
-from prognograph_core.manifest import Manifest
+from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.whatif.mechanisms import Mechanisms
 from prognograph_core.whatif.questions import Between, Condition, Question
-from prognograph_core.whatif.worlds import Evidence, Simulator
+from prognograph_core.whatif.simulation import Evidence, Simulator
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Query:
     warnings: list[str]
 
 
-class Reader:
+class QuestionReader:
     """No message repeats a value."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Reader:
         do = self.intervention(question.do, warnings)
         known, within = self._conditions(question.given, warnings)
         given, record = {*known, *within}, self._record(question.patient, warnings)
-        affected = self._simulator.affected_by(do)
+        affected = self._simulator.descendants(do)
         if target in do or (target in given and not question.counterfactual):
             raise InputError(f"the target {quoted(self._names[target])} cannot also be set or given")
         if question.counterfactual and not do:
@@ -149,12 +149,12 @@ class Reader:
 
     def _doubts(self, node: int, target: int) -> list[str]:
         name, doubts = self._names[node], []
-        if target not in self._simulator.affected_by([node]):
+        if target not in self._simulator.descendants([node]):
             doubts.append(
                 f"The graph has no path from {quoted(name)} to {quoted(self._names[target])}, so setting it "
                 "changes nothing here. That is no evidence of no effect: `effect` estimates one."
             )
-        return doubts + self._graph.doubts_about(name)
+        return doubts + self._graph.direction_warnings(name)
 
     def _listed(self, nodes: set[int]) -> str:
         return listed(self._names[node] for node in sorted(nodes))

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 from pydantic import BaseModel
 
-from prognograph_core.cells import Cell
-from prognograph_core.manifest import Metrics
+from prognograph_core.columns.cells import Cell
+from prognograph_core.intervals import Metrics
 
 
 class Between(NamedTuple):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prognograph_core.cells import Cell
+from prognograph_core.columns.cells import Cell
 from prognograph_core.store import Store
 from prognograph_core.whatif.network import CausalNetwork
 from prognograph_core.whatif.questions import FilledCell
@@ -33,6 +33,6 @@ class StoredNetwork:
         ), warnings
 
     def fill(self, frame: "pd.DataFrame", seed: int = 0) -> list[FilledCell]:
-        from prognograph_core.frames import frame_values
+        from prognograph_core.columns.frames import frame_values
 
         return self._network.fill(frame_values(frame, only=self.schema.predictor_names), seed)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.baselines import castle, causal_gae, classical
 from prognograph_trainer.model import paper
 from prognograph_trainer.model.job import Job

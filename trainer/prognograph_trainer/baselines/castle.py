@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.job import Job
 from prognograph_trainer.model.lagrangian import Lagrangian

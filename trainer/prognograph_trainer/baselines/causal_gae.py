@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.baselines.design import Design
 from prognograph_trainer.model import paper
 from prognograph_trainer.model.feed import Batch

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.cohort.splits import Split
@@ -18,7 +18,7 @@ from prognograph_trainer.model.views import View, views_of
 
 Labelled: TypeAlias = tuple[Floats, Floats, Floats | None]
 
-_MOST_INDICATORS = 50
+_MAX_INDICATORS = 50
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ def _with_indicators(numbers: Floats, slots: Floats) -> Any:
     """[numbers, rows], [categories, rows] -> [rows, numbers and levels], sparse if it is mostly zeros."""
     blocks = [sparse.csr_array(numbers.T)]
     for own in slots:
-        rows = np.flatnonzero((own > 0) & (own <= _MOST_INDICATORS))
-        shape = (len(own), int(np.clip(own.max(), 1, _MOST_INDICATORS)))
+        rows = np.flatnonzero((own > 0) & (own <= _MAX_INDICATORS))
+        shape = (len(own), int(np.clip(own.max(), 1, _MAX_INDICATORS)))
         places = np.int32(rows), np.int32(own[rows] - 1)
         blocks.append(sparse.csr_array((np.ones(len(rows), np.float32), places), shape))
     matrix = sparse.hstack(blocks, format="csr")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from prognograph_core.study import Study
+from prognograph_core.columns.study import Study
 from prognograph_trainer.cohort.cohort import Cohort
 from prognograph_trainer.cohort.typed_table import ColumnChoices, TypedTable, type_table
 

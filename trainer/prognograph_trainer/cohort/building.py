@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Values
+from prognograph_core.columns.cells import Values
+from prognograph_core.columns.frames import frame_values
+from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, quoted
-from prognograph_core.frames import frame_values
-from prognograph_core.study import Study
 from prognograph_trainer.cohort import roles
 from prognograph_trainer.cohort.cohort import Cohort
 from prognograph_trainer.cohort.column_types import type_predictor
@@ -19,7 +19,7 @@ from prognograph_trainer.cohort.leaks import Finding, telling_stubs
 from prognograph_trainer.cohort.outcome import read_outcome
 from prognograph_trainer.cohort.typed_table import ColumnChoices, TypedTable, check_column, type_table
 
-_MOST_SITES_SHOWN = 12
+_MAX_SITES_SHOWN = 12
 
 
 def build_cohort(
@@ -133,7 +133,7 @@ def _subgroups(
     if (
         site
         and not looks_like_identifier(site)
-        and len(np.unique(roles.groups_of(columns[site]))) <= _MOST_SITES_SHOWN
+        and len(np.unique(roles.groups_of(columns[site]))) <= _MAX_SITES_SHOWN
     ):
         declared[site] = "category"
     strata = []

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.typed_table import TypedTable
 
-_MOST_TERMS = 8
-_MOST_LEVELS = 8
+_MAX_TERMS = 8
+_MAX_LEVELS = 8
 
 
 class Followed(NamedTuple):
@@ -70,7 +70,7 @@ class Censoring:
                 expected - self._lost
             ) + coefficients
 
-        while len(chosen) < _MOST_TERMS:
+        while len(chosen) < _MAX_TERMS:
             expected = self.partial_likelihood(log_risk)[1].astype(np.float32)
             variance = np.einsum("tn,tn,n->t", terms, terms, expected) + 1
             evidence = (terms @ (self._lost - expected)) ** 2 / variance
@@ -95,7 +95,7 @@ def _terms(predictors: TypedTable) -> tuple[list[str], NDArray[np.float32]]:
     for column, cells in zip(predictors.columns, predictors.cells.T, strict=True):
         blank = np.isnan(cells)
         if column.levels:
-            commonest = np.argsort(-np.bincount(cells[~blank].astype(int)), kind="stable")[:_MOST_LEVELS]
+            commonest = np.argsort(-np.bincount(cells[~blank].astype(int)), kind="stable")[:_MAX_LEVELS]
             own = [cells == code for code in commonest]
         else:
             tamed = cells.clip(*np.nanquantile(cells, [0.002, 0.998]))

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
-from prognograph_core.schema import Column, Schema
-from prognograph_core.study import Study
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column, Schema
+from prognograph_core.columns.study import Study
 from prognograph_trainer.cohort.roles import Strata
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.evaluation.truth import Truth

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from prognograph_core.cells import (
+from prognograph_core.columns.cells import (
     BOOLEAN_KEYS,
     NUMBER,
     Cell,
@@ -19,17 +19,17 @@ from prognograph_core.cells import (
     level_key,
     level_name,
 )
+from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, LimitError, listed, quoted
-from prognograph_core.schema import Column
 from prognograph_trainer.cohort.identifiers import are_dates, is_named_identifier, is_serial
 
 # A rarer level teaches little and may identify a patient, so its name stays out of the bundle.
 MIN_LEVEL_ROWS = 5
-MAX_LEVELS = 250
+_MAX_STORED_LEVELS = 250
 # A test and a validation fold can each take one row, and training needs another.
 MIN_CLASS_ROWS = 3
 MAX_CLASSES = 50
-_MOST_CLASSES_CODED_AS_NUMBERS = 10
+_MAX_CLASSES_CODED_AS_NUMBERS = 10
 
 Declared: TypeAlias = Literal["number", "category"] | None
 
@@ -45,7 +45,7 @@ _DATE = re.compile(
 )
 # As in ICD-9, where some codes are numbers and others start with a letter.
 _CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")
-_LEAST_CODES = 3
+_MIN_CODES = 3
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) 
         return Typed(Column(name=name, kind="boolean"))
     if declared != "category" and (declared == "number" or _mostly_numbers(counts)):
         raise _mixed_column(name, values)
-    levels = [level for level, rows in counts.most_common(MAX_LEVELS) if rows >= MIN_LEVEL_ROWS]
+    levels = [level for level, rows in counts.most_common(_MAX_STORED_LEVELS) if rows >= MIN_LEVEL_ROWS]
     if not levels:
         return Typed(None, f"no value appears {MIN_LEVEL_ROWS} times: an identifier or free text")
     if len(values) == counts[levels[0]]:
@@ -94,7 +94,7 @@ def type_outcome(name: str, values: Values, declared: Declared) -> Column:
     if len(counts) < 2:
         raise InputError(f"the outcome {quoted(name)} needs two classes or values, but has {len(counts)}")
     if isinstance(values, np.ndarray):
-        coded = len(counts) <= _MOST_CLASSES_CODED_AS_NUMBERS and not np.any(np.nan_to_num(values) % 1)
+        coded = len(counts) <= _MAX_CLASSES_CODED_AS_NUMBERS and not np.any(np.nan_to_num(values) % 1)
         if declared == "number" or (declared is None and len(counts) > 2 and not coded):
             return Column(name=name, kind="number")
     elif declared == "number" or (declared is None and _mostly_numbers(counts)):
@@ -161,13 +161,13 @@ def _mostly_numbers(counts: Counter[str]) -> bool:
     """A measurement with stray text. A few bands such as 0, 1, 2, >2 are a category, and so are codes."""
     words = [level for level in counts if not NUMBER.fullmatch(level)]
     if not _most(counts, _NUMBER_LIKE) or 2 * sum(map(bool, map(_CODE.fullmatch, words))) > max(
-        len(words), 2 * _LEAST_CODES - 1
+        len(words), 2 * _MIN_CODES - 1
     ):
         return False
     numbers = counts.keys() - set(words)
     is_stray = bool(words) and max(counts[word] for word in words) < MIN_LEVEL_ROWS
     is_fine = bool(words) and sum("." in level for level in numbers) > 1
-    return len(counts) > _MOST_CLASSES_CODED_AS_NUMBERS or (len(numbers) > 2 and (is_stray or is_fine))
+    return len(counts) > _MAX_CLASSES_CODED_AS_NUMBERS or (len(numbers) > 2 and (is_stray or is_fine))
 
 
 def _mixed_column(name: str, values: Values) -> InputError:

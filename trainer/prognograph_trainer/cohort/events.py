@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import BOOLEAN_KEYS, Values, level_key
+from prognograph_core.columns.cells import BOOLEAN_KEYS, Values, level_key
+from prognograph_core.columns.schema import Column
+from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed, quoted
-from prognograph_core.schema import Column
-from prognograph_core.study import Study
 from prognograph_trainer.cohort.column_types import MAX_CLASSES, level_counts
 
 # In these, as in CDISC's CNSR, 1 often means that there was no event.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 
 # One new patient in this many is taken for an old one. A search through all possible rows drowns in those.
 _BUCKETS_FOR_A_ROW = 2**14

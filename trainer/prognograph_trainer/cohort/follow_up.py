@@ -6,22 +6,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats, Values
+from prognograph_core.columns.cells import Floats, Values
+from prognograph_core.columns.schema import Column
+from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, quoted
-from prognograph_core.schema import Column
-from prognograph_core.study import Study
 from prognograph_trainer.cohort.censoring import Censoring
 from prognograph_trainer.cohort.events import Endings
 from prognograph_trainer.cohort.typed_table import TypedTable
 
 # With a smaller share followed to the horizon, a few patients would stand for everyone.
-_LEAST_FOLLOWED = 0.1
+_MIN_FOLLOWED = 0.1
 _LARGEST_WEIGHT = 30
-_MOST_UNREPRESENTED = 0.025
-_MOST_LEVELS = 40
-_LEAST_LEVEL_ROWS = 30
-_MOST_BANDS = 6
-_LEAST_BAND_ROWS = 250
+_MAX_UNREPRESENTED = 0.025
+_MAX_LEVELS = 40
+_MIN_LEVEL_ROWS = 30
+_MAX_BANDS = 6
+_MIN_BAND_ROWS = 250
 
 
 class Weighting(NamedTuple):
@@ -50,7 +50,7 @@ class FollowUp:
 
     def ripe(self, study: Study, periods: NDArray[np.intp]) -> NDArray[np.bool_]:
         """The patients of those periods, such as years, that have been followed for long enough."""
-        ripe = self._censoring(periods, slice(None)).followed().to_horizon >= _LEAST_FOLLOWED
+        ripe = self._censoring(periods, slice(None)).followed().to_horizon >= _MIN_FOLLOWED
         if not ripe.any():
             raise _beyond_follow_up(study, self.horizon)
         return ripe
@@ -64,7 +64,7 @@ class FollowUp:
             return Weighting(np.ones(len(lost)), ())
         followed = self._censoring(periods, ripe).followed(predictors)
         for column, cells in zip(predictors.columns, predictors.cells.T, strict=True):
-            if column.name in followed.depends_on and self._unrepresented(ripe, cells) > _MOST_UNREPRESENTED:
+            if column.name in followed.depends_on and self._unrepresented(ripe, cells) > _MAX_UNREPRESENTED:
                 raise InputError(
                     f"for some values of {quoted(column.name)}, nobody is followed to the horizon, "
                     "so their risk cannot be learnt: pass a year or date of entry to --year, "
@@ -79,11 +79,11 @@ class FollowUp:
         """
         _, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
         bands = np.zeros(len(ripe), np.intp)
-        if len(counts) <= _MOST_LEVELS:  # such as years or sites
-            bands[ripe] = np.where(counts[codes] >= _LEAST_LEVEL_ROWS, codes, -1)
+        if len(counts) <= _MAX_LEVELS:  # such as years or sites
+            bands[ripe] = np.where(counts[codes] >= _MIN_LEVEL_ROWS, codes, -1)
         else:
             # Wide, since luck alone can leave nobody at the far end of a measurement.
-            count = np.clip(len(cells) // _LEAST_BAND_ROWS, 2, _MOST_BANDS)
+            count = np.clip(len(cells) // _MIN_BAND_ROWS, 2, _MAX_BANDS)
             bands[ripe] = counts.cumsum()[codes] * count // (len(cells) + 1)
         followed = self._censoring(bands, ripe).followed()
         return float(1 - np.mean(~self.lost[ripe] / followed.to_own_time.clip(1e-9)))
@@ -104,6 +104,6 @@ def times_of(name: str, values: Values) -> Floats:
 
 def _beyond_follow_up(study: Study, horizon: float) -> InputError:
     return InputError(
-        f"the horizon {horizon:g} is beyond follow-up: under {_LEAST_FOLLOWED:.0%} of patients are followed "
+        f"the horizon {horizon:g} is beyond follow-up: under {_MIN_FOLLOWED:.0%} of patients are followed "
         f"that long. Give a shorter one, in the units of {quoted(study.time or '')}"
     )

@@ -4,17 +4,17 @@ import re
 
 import numpy as np
 
-from prognograph_core.cells import Floats, Values
+from prognograph_core.columns.cells import Floats, Values
 
 _IDENTIFIER_NAME = re.compile(
     r"(^|_)(ids?|pid|mrn|uuid|seqn|identifier)$"
     r"|(^|_)(patient|pat|pt|subject|u?subj|person|participant|record|case|encounter|visit|nhs)_?(id|nbr|no|num|number|key)$"
     r"|^(patient|subject|participant)$"
 )
-_LEAST_IDENTIFIERS = 20
-_MOST_ROWS_FOR_EACH = 50
+_MIN_IDENTIFIERS = 20
+_MAX_ROWS_FOR_EACH = 50
 # In days since 1900 or 1960, or written as 20240131.
-_LEAST_DATE_NUMBER = 3000
+_MIN_DATE_NUMBER = 3000
 
 
 def looks_like_identifier(name: str) -> bool:
@@ -29,7 +29,7 @@ def is_named_identifier(name: str, values: Values) -> bool:
         values = values[~np.isnan(values)]
         if not _are_whole(values):
             return False
-    return len(set(values)) >= max(_LEAST_IDENTIFIERS, len(values) / _MOST_ROWS_FOR_EACH)
+    return len(set(values)) >= max(_MIN_IDENTIFIERS, len(values) / _MAX_ROWS_FOR_EACH)
 
 
 def is_serial(present: Floats) -> bool:
@@ -37,12 +37,12 @@ def is_serial(present: Floats) -> bool:
     if not _are_whole(present) or len(np.unique(present)) < len(present):
         return False
     expected_repeats = len(present) ** 2 / (2 * np.ptp(present))
-    return bool(expected_repeats > 7 or (len(present) >= _LEAST_IDENTIFIERS and np.all(np.diff(present) > 0)))
+    return bool(expected_repeats > 7 or (len(present) >= _MIN_IDENTIFIERS and np.all(np.diff(present) > 0)))
 
 
 def are_dates(name: str, present: Floats) -> bool:
     if re.search(r"date(_|$)|(^|_)(dt|dob|datetime|timestamp)$", _words(name)):
-        return bool(np.median(np.abs(present)) > _LEAST_DATE_NUMBER)
+        return bool(np.median(np.abs(present)) > _MIN_DATE_NUMBER)
     if not _are_whole(present):
         return False
     year, month, day = present // 10_000, present // 100 % 100, present % 100

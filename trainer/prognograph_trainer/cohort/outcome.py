@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats, Values, is_missing
+from prognograph_core.columns.cells import Floats, Values, is_missing
+from prognograph_core.columns.schema import Column
+from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed, quoted
-from prognograph_core.schema import Column
-from prognograph_core.study import Study
 from prognograph_trainer.cohort.column_types import MIN_CLASS_ROWS, Declared, type_outcome
 from prognograph_trainer.cohort.events import endings_of
 from prognograph_trainer.cohort.follow_up import FollowUp, Weighting, times_of

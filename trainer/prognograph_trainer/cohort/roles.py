@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prognograph_core.cells import NUMBER, Cell, Floats, Values, is_missing, level_key, level_name
+from prognograph_core.columns.cells import NUMBER, Cell, Floats, Values, is_missing, level_key, level_name
+from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, quoted
-from prognograph_core.schema import Column
 from prognograph_trainer.cohort.identifiers import is_named_identifier
 
 _YEAR_IN_DATE = re.compile(
     r"(?<![\d:.])(1[89]\d\d|2[01]\d\d)(?![\d:])|(?<=\d\.)(1[89]\d\d|2[01]\d\d)(?![\d:])"
 )
 _LAST_YEAR = 2200
-_MOST_YEARS = 150
+_MAX_YEARS = 150
 
 
 class Strata(NamedTuple):
@@ -36,8 +36,8 @@ def years_of(name: str, values: Values) -> Floats:
             f"--year takes years, or dates with a year of four digits, but column {quoted(name)} "
             f"has neither in row {np.argmax(index == years.index(None)) + 1}"
         )
-    if not 0 < len({year for year in years if year == year}) <= _MOST_YEARS:
-        raise InputError(f"column {quoted(name)} does not hold years: it needs 1 to {_MOST_YEARS} of them")
+    if not 0 < len({year for year in years if year == year}) <= _MAX_YEARS:
+        raise InputError(f"column {quoted(name)} does not hold years: it needs 1 to {_MAX_YEARS} of them")
     return np.array([*years, np.nan], np.float64)[index]
 
 

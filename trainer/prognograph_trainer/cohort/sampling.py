@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 Rows: TypeAlias = NDArray[np.intp]
 
 
-def thinned(rows: Rows, most: int) -> Rows:
+def subsample(rows: Rows, most: int) -> Rows:
     """At most so many of the rows. A stride could pick only the cases from a file of matched pairs."""
     return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
 
 
-def in_parts(rows: Rows, most: int) -> Iterator[Rows]:
+def chunked(rows: Rows, most: int) -> Iterator[Rows]:
     return (rows[first : first + most] for first in range(0, len(rows), most))

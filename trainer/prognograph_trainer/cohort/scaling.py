@@ -3,18 +3,18 @@
 import numpy as np
 from scipy.special import ndtri
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
 
 KNOTS = 16
-MOST_DEVIATIONS = 20.0
+MAX_DEVIATIONS = 20.0
 
 
 def distinct_of(ordered: Floats) -> Floats:
     return ordered[np.flatnonzero(np.diff(ordered, prepend=-np.inf))]
 
 
-def centre_and_scale(values: Floats) -> tuple[float, float]:
+def robust_scale(values: Floats) -> tuple[float, float]:
     """The mean and deviation of ordered values, after pulling in the cells that lie far beyond the rest."""
     distinct = distinct_of(values)
     if len(distinct) < 2:
@@ -36,7 +36,7 @@ def normal_scores(z: Floats) -> Floats:
         return np.zeros((2, KNOTS))
     edges = np.append(np.searchsorted(z, distinct_of(z)), len(z))
     scores = np.repeat(ndtri((edges[:-1] + edges[1:]) / (2 * len(z))), np.diff(edges))  # ties share a rank
-    points = np.stack([z.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS), scores])
+    points = np.stack([z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS), scores])
     groups = np.array_split(points, min(KNOTS, len(z) // MIN_LEVEL_ROWS), axis=1)
     means = np.stack([group.mean(axis=1) for group in groups], axis=1)
     return np.pad(means, [(0, 0), (0, KNOTS - len(groups))], mode="edge")

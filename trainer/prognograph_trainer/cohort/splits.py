@@ -13,11 +13,11 @@ from prognograph_trainer.cohort.column_types import MIN_CLASS_ROWS
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.evaluation.truth import Truth
 
-_LEAST_FOLDS = 3
+_MIN_FOLDS = 3
 # scikit-learn balances groups one at a time. Past this many, dealing them at random is as even.
-_MOST_GROUPS_BALANCED = 500
-_MOST_FORWARD_YEARS = 10
-_LEAST_EARLIER_ROWS = 50
+_MAX_GROUPS_BALANCED = 500
+_MAX_FORWARD_YEARS = 10
+_MIN_EARLIER_ROWS = 50
 _FORWARD_FOLDS = 6
 _FIRST_FORWARD_NUMBER = 100
 
@@ -41,8 +41,8 @@ def assign_folds(cohort: Cohort, folds: int, seed: int) -> list[Rows]:
     dealt = deal(cohort.truth, folds, seed)
     if cohort.groups is not None:
         group = quoted(cohort.study.group or "")
-        if len(dealt) < _LEAST_FOLDS:
-            raise InputError(f"cross-validation needs {_LEAST_FOLDS} groups, but {group} has {len(dealt)}")
+        if len(dealt) < _MIN_FOLDS:
+            raise InputError(f"cross-validation needs {_MIN_FOLDS} groups, but {group} has {len(dealt)}")
         if any(cohort.truth.take(split.train).fewest == 0 for split in evaluation_splits(dealt)):
             raise InputError(f"a class occurs in too few groups of {group} to be both learnt and tested")
     return dealt
@@ -61,7 +61,7 @@ def deal(truth: Truth, folds: int, seed: int) -> list[Rows]:
         return [rows[groups == group] for group in range(count)] if folds >= 2 else [rows]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        if truth.groups is not None and count <= _MOST_GROUPS_BALANCED:
+        if truth.groups is not None and count <= _MAX_GROUPS_BALANCED:
             dealer = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
             return [own for _, own in dealer.split(rows, strata, groups) if len(own)]
         # A group goes by the rarest class among its rows.
@@ -87,9 +87,9 @@ def forward_splits(cohort: Cohort, seed: int) -> list[Split]:
     if cohort.years is None:
         return []
     splits: list[Split] = []
-    for year in np.unique(cohort.years[~np.isnan(cohort.years)])[-_MOST_FORWARD_YEARS:]:
+    for year in np.unique(cohort.years[~np.isnan(cohort.years)])[-_MAX_FORWARD_YEARS:]:
         earlier, test = np.flatnonzero(cohort.years < year), np.flatnonzero(cohort.years == year)
-        if len(earlier) >= _LEAST_EARLIER_ROWS and cohort.truth.take(earlier).fewest > MIN_CLASS_ROWS:
+        if len(earlier) >= _MIN_EARLIER_ROWS and cohort.truth.take(earlier).fewest > MIN_CLASS_ROWS:
             folds = [earlier[fold] for fold in deal(cohort.truth.take(earlier), _FORWARD_FOLDS, seed)]
             split = split_of(_FIRST_FORWARD_NUMBER + len(splits), folds, folds[0], test)
             splits += [split] if cohort.truth.take(split.train).fewest else []

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats, Values
+from prognograph_core.columns.cells import Floats, Values
+from prognograph_core.columns.frames import frame_values
+from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, LimitError, listed, unknown_name
-from prognograph_core.frames import frame_values
-from prognograph_core.schema import Column
 from prognograph_trainer.cohort.column_types import Declared, type_predictor
 
 MIN_ROWS = 10
-MAX_COLUMNS = 500
-MAX_CELLS = 50_000_000
+MAX_PREDICTORS = 500
+MAX_TRAINING_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ def type_table(
     names = [str(name) for name in frame.columns]
     notes = dict(set_aside or {})
     chosen = [name for name in choices.chosen(names) if name not in notes]
-    if len(chosen) > MAX_COLUMNS or len(frame) * len(chosen) > MAX_CELLS:
+    if len(chosen) > MAX_PREDICTORS or len(frame) * len(chosen) > MAX_TRAINING_CELLS:
         raise LimitError(
             f"{len(frame):,} rows of {len(chosen):,} columns is past the limit of "
-            f"{MAX_COLUMNS} columns and {MAX_CELLS:,} cells: choose some with --features"
+            f"{MAX_PREDICTORS} columns and {MAX_TRAINING_CELLS:,} cells: choose some with --features"
         )
     if rows.sum() < MIN_ROWS:
         raise InputError(f"learning needs {MIN_ROWS} rows or more, but there are {rows.sum()} to use")

@@ -5,25 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import InputError, listed
-from prognograph_core.node_sets import nodes_in
-from prognograph_core.pdag import Pdag
+from prognograph_core.graphs.pdag import Pdag, members_of
 from prognograph_trainer.cohort import TypedTable
-from prognograph_trainer.cohort.sampling import Rows, thinned
-from prognograph_trainer.discovery.columns import MOST_LEVELS, Series
+from prognograph_trainer.cohort.sampling import Rows, subsample
+from prognograph_trainer.discovery.columns import MAX_LEVELS, Series
 from prognograph_trainer.discovery.edge_score import EdgeScore, GrowShrink
 from prognograph_trainer.discovery.ges import ges
 from prognograph_trainer.discovery.hill_climbing import hill_climb
 from prognograph_trainer.discovery.independence import IndependenceTest
 from prognograph_trainer.discovery.knowledge import Constraints, Knowledge
 from prognograph_trainer.discovery.max_min import max_min_pairs
-from prognograph_trainer.discovery.methods import LEAST_STRENGTH, Algorithm, resample
+from prognograph_trainer.discovery.methods import MIN_STRENGTH, Algorithm, resample
 from prognograph_trainer.discovery.order_search import OrderSearch
 from prognograph_trainer.discovery.pc import pc
 
 # Of a table with categories or blanks. One of complete numbers is read only once, and so in full.
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 _RESTART_WORK = 2500  # one costs the square of the nodes
 
 
@@ -43,7 +42,7 @@ class ClassicalSearch:
     ) -> "ClassicalSearch":
         cells, names = table.cells, [column.name for column in table.columns]
         if np.isnan(cells).any() or any(column.kind != "number" for column in table.columns):
-            cells = cells[thinned(np.arange(len(cells)), _MOST_ROWS)]
+            cells = cells[subsample(np.arange(len(cells)), _MAX_ROWS)]
         series = [*map(Series.of, table.columns, cells.T)]
         _check_types(dict(zip(names, series, strict=True)), algorithm)
         # Ties go by place, so places come from the data, and not from names, units or the columns' order.
@@ -62,7 +61,7 @@ class ClassicalSearch:
         dag, strengths = pdag.some_dag(), np.zeros((len(pdag), len(pdag)))
         additions = [(source, target, dag.parents[target] ^ 1 << source) for source, target in dag.arrows()]
         for (source, target, _), strength in zip(additions, score.strengths(additions), strict=True):
-            strengths[source, target] = max(strength, LEAST_STRENGTH)
+            strengths[source, target] = max(strength, MIN_STRENGTH)
             strengths[target, source] = strengths[source, target] * (pdag.neighbours[source] >> target & 1)
         return strengths[np.ix_(self.places, self.places)]
 
@@ -94,7 +93,7 @@ def _by_order(
     search = OrderSearch([GrowShrink(score, node, *own) for node, own in enumerate(sets)], heartbeat)
     restarts = min(10, _RESTART_WORK // len(search.scores) ** 2)
     families = search.families(search.best_order(list(range(len(search.scores))), restarts, generator))
-    arrows = [(parent, node) for node, family in families.items() for parent in nodes_in(family.parents)]
+    arrows = [(parent, node) for node, family in families.items() for parent in members_of(family.parents)]
     return Pdag(len(families), arrows)
 
 
@@ -113,7 +112,7 @@ def _check_types(series: dict[str, Series], algorithm: Algorithm) -> None:
     )
     if counted and (numbers := [name for name, own in series.items() if own.codes is None]):
         raise InputError(
-            f"{counted} counts levels, but {listed(numbers)} has more than {MOST_LEVELS} numbers: "
+            f"{counted} counts levels, but {listed(numbers)} has more than {MAX_LEVELS} numbers: "
             "leave the option out, and the default handles mixed types"
         )
     if algorithm.test == "fisher-z" and (

@@ -6,15 +6,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
-from prognograph_core.schema import Column
-from prognograph_trainer.cohort.sampling import Rows, in_parts
-from prognograph_trainer.cohort.scaling import centre_and_scale
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column
+from prognograph_trainer.cohort.sampling import Rows, chunked
+from prognograph_trainer.cohort.scaling import robust_scale
 
-MOST_LEVELS = 24
-MOST_DEVIATIONS = 6.0
+MAX_LEVELS = 24
+REGRESSOR_BOUND = 6.0
 # A number with this few values is a code or a grade, and a normal likelihood would misjudge it.
-MOST_CODED_VALUES = 5
+MAX_CODED_VALUES = 5
 NO_NODE = -1
 
 # [m, 2 + k] in each row, two nodes and then those that are given, padded with NO_NODE.
@@ -45,14 +45,14 @@ class Series(NamedTuple):
         )
         codes = np.zeros(len(cells), np.uint8)
         # The rarest levels share the last code.
-        codes[observed] = np.argsort(np.lexsort([first, -counts])).clip(max=MOST_LEVELS)[places]
+        codes[observed] = np.argsort(np.lexsort([first, -counts])).clip(max=MAX_LEVELS)[places]
         if column.kind != "number":
             indicators = codes == np.arange(1, max(codes.max(), 1) + 1)[:, None]
             return cls(observed, indicators.astype(float), codes, is_discrete=True)
-        centre, scale = centre_and_scale(np.sort(cells[observed]))
-        value = np.nan_to_num((cells - centre) / scale).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
-        few = len(distinct) <= MOST_LEVELS
-        return cls(observed, value[None], codes if few else None, len(distinct) <= MOST_CODED_VALUES)
+        centre, scale = robust_scale(np.sort(cells[observed]))
+        value = np.nan_to_num((cells - centre) / scale).clip(-REGRESSOR_BOUND, REGRESSOR_BOUND)
+        few = len(distinct) <= MAX_LEVELS
+        return cls(observed, value[None], codes if few else None, len(distinct) <= MAX_CODED_VALUES)
 
     def take(self, rows: Rows) -> "Series":
         codes = None if self.codes is None else self.codes[rows]
@@ -104,4 +104,4 @@ def alike(*keys: np.ndarray) -> Iterator[Rows]:
 
 def in_chunks(places: Rows, cells_each: int) -> Iterator[Rows]:
     """So few at a time that their arrays stay in the processor's cache."""
-    return in_parts(places, max(1, 100_000 // cells_each))
+    return chunked(places, max(1, 100_000 // cells_each))

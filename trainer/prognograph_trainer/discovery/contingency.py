@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.discovery.columns import (
     NO_NODE,
     Dependence,
@@ -21,10 +21,10 @@ from prognograph_trainer.discovery.columns import (
 )
 
 _PRIOR_ROWS = 1.0
-_MOST_CELLS_BY_BITS = 110
+_MAX_CELLS_BY_BITS = 110
 
 # Counts [m, strata, a, b] and the number of strata, empty ones included -> a statistic and its freedom.
-Statistic: TypeAlias = Callable[[Floats, float], tuple[Floats, Floats | float]]
+_TableStatistic: TypeAlias = Callable[[Floats, float], tuple[Floats, Floats | float]]
 
 
 class Contingency:
@@ -33,7 +33,7 @@ class Contingency:
         self._codes = np.array([*(nothing if own.codes is None else own.codes for own in series), nothing])
         self.sizes = self._codes.max(axis=1).astype(np.intp) + 1
 
-    def measured(self, queries: Queries, statistic: Statistic) -> Dependence:
+    def measured(self, queries: Queries, statistic: _TableStatistic) -> Dependence:
         given = np.take_along_axis(queries[:, 2:], np.argsort(self.sizes[queries[:, 2:]], axis=1), axis=1)
         queries = np.hstack([queries[:, :2], given])
         sizes, found = self.sizes[queries], Dependence(*np.empty((3, len(queries))))
@@ -41,7 +41,7 @@ class Contingency:
             a, b, *others = sizes[group[0]].tolist()
             strata = math.prod(others)
             shape = (min(strata, self._codes.shape[1]), a, b)
-            is_small = shape[0] == strata and strata * a * b <= _MOST_CELLS_BY_BITS
+            is_small = shape[0] == strata and strata * a * b <= _MAX_CELLS_BY_BITS
             for places in in_chunks(group, math.prod(shape) * (self._bits.shape[2] if is_small else 1)):
                 own = queries[places]
                 counts = (

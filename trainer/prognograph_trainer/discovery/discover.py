@@ -6,10 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.errors import InputError, LimitError
-from prognograph_core.graph import CausalGraph
-from prognograph_core.seeds import check_seed
+from prognograph_core.columns.cells import Floats
+from prognograph_core.errors import InputError, LimitError, check_seed
+from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer import workers
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.discovery.classical import ClassicalSearch

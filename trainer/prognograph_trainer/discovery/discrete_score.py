@@ -10,15 +10,15 @@ from functools import cache
 import numpy as np
 from scipy.optimize import minimize
 
-from prognograph_core.cells import Floats
-from prognograph_core.node_sets import mask_of, nodes_in
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.pdag import bitset, members_of
 from prognograph_trainer.discovery.contingency import log_evidence
 from prognograph_trainer.discovery.sample import Variable
-from prognograph_trainer.discovery.score import Family
+from prognograph_trainer.discovery.score import ParentSet
 from prognograph_trainer.discovery.term_score import Prices, TermScore
 
-_MOST_ITERATIONS = 25
-_LEAST_PROGRESS = 0.05
+_MAX_ITERATIONS = 25
+_MIN_PROGRESS = 0.05
 
 
 class DiscreteScore:
@@ -41,34 +41,34 @@ class DiscreteScore:
         self._labels = (np.arange(1, self._classes) @ self._targets).astype(np.intp)
         self._codes = {
             parent: np.unique(codes[own.observed], return_inverse=True)[1]
-            for parent in nodes_in(self.allowed)
+            for parent in members_of(self.allowed)
             if (codes := variables[parent].codes) is not None
         }
         self._sizes = {parent: int(codes.max(initial=0)) + 1 for parent, codes in self._codes.items()}
-        self._tabular = mask_of(self._codes)
+        self._tabular = bitset(self._codes)
         self._logistic = cache(self._fit_logistic)
         self._table = cache(self._fit_table)
         self._best = cache(self._choose)
 
-    def best(self, candidates: int) -> Family:
+    def best(self, candidates: int) -> ParentSet:
         return self._best(candidates & self.allowed | self.required)
 
-    def _choose(self, candidates: int) -> Family:
+    def _choose(self, candidates: int) -> ParentSet:
         logistic = self._logistic(self._proposer.best(candidates).terms)
         if self.required & ~self._tabular or self._classes == 1:
             return logistic
-        parents, free = self.required, nodes_in(candidates & self._tabular & ~self.required)
+        parents, free = self.required, members_of(candidates & self._tabular & ~self.required)
         while free:
             toggled = max((parents ^ 1 << parent for parent in free), key=self._table)
             if self._table(toggled) <= self._table(parents):
                 break
             parents = toggled
-        return max(logistic, Family(self._table(parents) - self._table(0), parents))
+        return max(logistic, ParentSet(self._table(parents) - self._table(0), parents))
 
     def _fit_table(self, parents: int) -> float:
         """BDeu, less the price of choosing the parents."""
         cells, settings = self._labels, 1
-        for parent in nodes_in(parents):
+        for parent in members_of(parents):
             cells = cells + self._codes[parent] * (settings * self._classes)
             settings = settings * self._sizes[parent]
             if settings > len(cells):
@@ -77,10 +77,10 @@ class DiscreteScore:
         evidence = log_evidence(counts, counts.size).sum() - log_evidence(counts.sum(1), settings).sum()
         return float(evidence) - self._prices.parent * parents.bit_count()
 
-    def _fit_logistic(self, terms: tuple[int, ...]) -> Family:
+    def _fit_logistic(self, terms: tuple[int, ...]) -> ParentSet:
         series = np.array([self._series[term][self._observed] for term in terms])
         gain = logistic_gain(series, self._targets) if terms and self._classes > 1 else 0
-        return Family(gain - self._proposer.price(terms), self._proposer.terms.parents(terms), terms)
+        return ParentSet(gain - self._proposer.price(terms), self._proposer.terms.parents(terms), terms)
 
 
 def logistic_gain(series: Floats, targets: Floats) -> float:
@@ -104,7 +104,7 @@ def logistic_gain(series: Floats, targets: Floats) -> float:
 
     start = np.zeros(len(targets) * len(design))
     null, _ = loss_and_gradient(start)
-    options = {"maxiter": _MOST_ITERATIONS, "ftol": _LEAST_PROGRESS / null}
+    options = {"maxiter": _MAX_ITERATIONS, "ftol": _MIN_PROGRESS / null}
     return null - float(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).fun)
 
 

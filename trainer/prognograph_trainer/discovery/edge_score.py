@@ -7,18 +7,18 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.node_sets import nodes_in
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.pdag import members_of
 from prognograph_trainer.discovery.columns import Dependence, Series, queries_of
 from prognograph_trainer.discovery.contingency import Contingency, bdeu, deviance
 from prognograph_trainer.discovery.regressions import Regressions
-from prognograph_trainer.discovery.score import Family
+from prognograph_trainer.discovery.score import ParentSet
 
 ScoreName: TypeAlias = Literal["bic", "aic", "bdeu"]
 # A parent, its child, and the set of the child's other parents.
 Addition: TypeAlias = tuple[int, int, int]
 
-LEAST_GAIN = 1e-6
+MIN_GAIN = 1e-6
 
 
 class EdgeScore:
@@ -51,7 +51,7 @@ class EdgeScore:
         return np.asarray(np.sqrt(-np.expm1(-statistic / rows.clip(1))))
 
     def _measured(self, additions: Sequence[Addition], is_bayesian: bool) -> Dependence:
-        sets = {given: nodes_in(given) for given in {given for _, _, given in additions}}
+        sets = {given: members_of(given) for given in {given for _, _, given in additions}}
         queries = queries_of([[a, b, *sets[given]] for a, b, given in additions])
         if isinstance(self._source, Regressions):
             return self._source.deviances(queries)
@@ -65,22 +65,20 @@ class GrowShrink:
         self._score, self._node, self.allowed, self.required = score, node, allowed, required
         self._paying, self._shrunk = cache(self._find_paying), cache(self._shrink)
 
-    def best(self, candidates: int) -> Family:
+    def best(self, candidates: int) -> ParentSet:
         parents, total = self.required, 0.0
         while step := next((step for step in self._paying(parents) if candidates >> step[1] & 1), None):
             parents, total = parents | 1 << step[1], total + step[0]
         gained, parents = self._shrunk(parents)
-        return Family(total + gained, parents)
+        return ParentSet(total + gained, parents)
 
     def _find_paying(self, parents: int) -> list[tuple[float, int]]:
-        others = nodes_in(self.allowed & ~parents)
+        others = members_of(self.allowed & ~parents)
         gains = self._score.gains([(other, self._node, parents) for other in others])
-        return sorted(
-            (pair for pair in zip(gains, others, strict=True) if pair[0] > LEAST_GAIN), reverse=True
-        )
+        return sorted((pair for pair in zip(gains, others, strict=True) if pair[0] > MIN_GAIN), reverse=True)
 
     def _shrink(self, parents: int) -> tuple[float, int]:
-        free = nodes_in(parents & ~self.required)
+        free = members_of(parents & ~self.required)
         gains = self._score.gains([(parent, self._node, parents ^ 1 << parent) for parent in free])
         gain, weakest = min(zip(gains, free, strict=True), default=(0, 0))
         if gain >= 0:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognograph_core.node_sets import nodes_in
-from prognograph_core.pdag import Pdag
-from prognograph_trainer.discovery.edge_score import LEAST_GAIN, EdgeScore
+from prognograph_core.graphs.pdag import Pdag, members_of
+from prognograph_trainer.discovery.edge_score import MIN_GAIN, EdgeScore
 from prognograph_trainer.discovery.knowledge import Constraints
 
-_MOST_CLIQUES = 256
+_MAX_CLIQUES = 256
 
 
 class _Move(NamedTuple):
@@ -55,7 +54,7 @@ class _Phase:
 
     def _paying(self, pdag: Pdag, target: int) -> list[_Move]:
         """These change only with the edges at the target and at its neighbours."""
-        near = (target, *nodes_in(pdag.neighbours[target]))
+        near = (target, *members_of(pdag.neighbours[target]))
         key = (pdag.parents[target], *near, *map(pdag.adjacent, near))
         if key not in self._moves:
             choices, parents = list(self.choices(pdag, target)), pdag.parents[target]
@@ -65,7 +64,7 @@ class _Phase:
             self._moves[key] = [
                 _Move(-self.sign * gain, source, target, given)
                 for gain, (source, given) in zip(gains, choices, strict=True)
-                if self.sign * gain > LEAST_GAIN
+                if self.sign * gain > MIN_GAIN
             ]
         return self._moves[key]
 
@@ -75,7 +74,7 @@ class _Insertions(_Phase):
 
     def choices(self, pdag: Pdag, target: int) -> Iterator[tuple[int, int]]:
         cliques = _cliques(pdag, pdag.neighbours[target])
-        for source in nodes_in(self._allowed[target] & ~pdag.adjacent(target)):
+        for source in members_of(self._allowed[target] & ~pdag.adjacent(target)):
             shared = pdag.neighbours[target] & pdag.adjacent(source)
             yield from ((source, clique) for clique in cliques if not shared & ~clique)
 
@@ -83,7 +82,7 @@ class _Insertions(_Phase):
         return not pdag.reached(move.target, along_lines=True, avoiding=move.given) >> move.source & 1
 
     def apply(self, pdag: Pdag, move: _Move) -> None:
-        for parent in (move.source, *nodes_in(move.given & ~pdag.adjacent(move.source))):
+        for parent in (move.source, *members_of(move.given & ~pdag.adjacent(move.source))):
             pdag.orient(parent, move.target)
 
 
@@ -91,14 +90,14 @@ class _Deletions(_Phase):
     sign = -1
 
     def choices(self, pdag: Pdag, target: int) -> Iterator[tuple[int, int]]:
-        for source in nodes_in((pdag.parents[target] | pdag.neighbours[target]) & ~self._required[target]):
+        for source in members_of((pdag.parents[target] | pdag.neighbours[target]) & ~self._required[target]):
             yield from (
                 (source, kept) for kept in _cliques(pdag, pdag.neighbours[target] & pdag.adjacent(source))
             )
 
     def apply(self, pdag: Pdag, move: _Move) -> None:
         pdag.remove(move.source, move.target)
-        for child in nodes_in(pdag.neighbours[move.target] & pdag.adjacent(move.source) & ~move.given):
+        for child in members_of(pdag.neighbours[move.target] & pdag.adjacent(move.source) & ~move.given):
             pdag.orient(move.target, child)
             if pdag.neighbours[move.source] >> child & 1:
                 pdag.orient(move.source, child)
@@ -107,8 +106,8 @@ class _Deletions(_Phase):
 def _cliques(pdag: Pdag, among: int) -> list[int]:
     """The empty one too. Past a limit, only those of the first nodes grow."""
     cliques = [0]
-    for node in nodes_in(among):
+    for node in members_of(among):
         cliques += [
-            clique | 1 << node for clique in cliques[:_MOST_CLIQUES] if not clique & ~pdag.adjacent(node)
+            clique | 1 << node for clique in cliques[:_MAX_CLIQUES] if not clique & ~pdag.adjacent(node)
         ]
     return cliques

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import TypedTable
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.discovery.knowledge import Knowledge

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from prognograph_core.node_sets import nodes_in
-from prognograph_core.pdag import Pdag
-from prognograph_trainer.discovery.edge_score import LEAST_GAIN, EdgeScore
+from prognograph_core.graphs.pdag import Pdag, members_of
+from prognograph_trainer.discovery.edge_score import MIN_GAIN, EdgeScore
 from prognograph_trainer.discovery.knowledge import Constraints
 
 # At a peak, it tries so many other DAGs of the same class, as one of them may have a way up.
@@ -48,10 +47,8 @@ class _Climber:
         gains = np.stack(
             [np.where(is_edge.T, -np.inf, toggles), np.where(is_edge, toggles + toggles.T, -np.inf)]
         )
-        paying = np.argwhere(gains > LEAST_GAIN)
-        for reverses, source, target in paying[
-            np.argsort(-gains[gains > LEAST_GAIN], kind="stable")
-        ].tolist():
+        paying = np.argwhere(gains > MIN_GAIN)
+        for reverses, source, target in paying[np.argsort(-gains[gains > MIN_GAIN], kind="stable")].tolist():
             moved = dag.copy()
             moved.remove(source, target)
             if reverses or not is_edge[source, target]:
@@ -83,7 +80,7 @@ class _Climber:
             (source, target, parents[target] & ~(1 << source))
             for target in range(len(parents))
             if parents[target] != self._scored[target]
-            for source in nodes_in(constraints.allowed_sets[target] & ~constraints.required_sets[target])
+            for source in members_of(constraints.allowed_sets[target] & ~constraints.required_sets[target])
         ]
         for (source, target, others), gain in zip(additions, self._score.gains(additions), strict=True):
             self._toggles[source, target] = gain if others == parents[target] else -gain

@@ -9,17 +9,17 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import chdtrc
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.discovery.columns import NO_NODE, Dependence, Observed, Queries, Series
 from prognograph_trainer.discovery.contingency import Contingency, chi_squared, g_squared
 from prognograph_trainer.discovery.regressions import Regressions
 
 TestName: TypeAlias = Literal["mixed", "fisher-z", "chi2", "g2"]
 
-_LEAST_SETS, _MOST_SETS = 4, 2000  # of one size, for one pair of nodes
+_MIN_SETS, _MAX_SETS = 4, 2000  # of one size, for one pair of nodes
 _QUICK_TESTS, _SLOW_TESTS = 2_000_000, 20_000
 _CLEAR = 5  # times the threshold: so strong a dependence needs no exact figure
-_LEAST_SPARE_ROWS = 10
+_MIN_SPARE_ROWS = 10
 
 
 class IndependenceTest:
@@ -39,7 +39,7 @@ class IndependenceTest:
 
     def most_sets(self, pairs: int | np.integer) -> int:
         """For each of so many pairs, in one round. On a dense graph, trying every set would take years."""
-        return int(np.clip(self._tests_a_round // max(pairs, 1), _LEAST_SETS, _MOST_SETS))
+        return int(np.clip(self._tests_a_round // max(pairs, 1), _MIN_SETS, _MAX_SETS))
 
     def surprise(self, queries: Queries) -> Floats:
         """−log p. Below the `threshold`, the two nodes are taken for independent."""
@@ -62,7 +62,7 @@ class IndependenceTest:
         surprise = np.where(p > 1e-300, -np.log(p.clip(1e-300)), np.maximum(700, (statistic - freedom) / 2))
         # Blanks can leave too few rows for a test, which must not pass for independence.
         given = (queries[:, 2:] != NO_NODE).sum(axis=1)
-        return np.where((given > 0) & (rows < given + _LEAST_SPARE_ROWS), np.inf, surprise)
+        return np.where((given > 0) & (rows < given + _MIN_SPARE_ROWS), np.inf, surprise)
 
     def _by_regression(self, queries: Queries, roughly: bool) -> Floats:
         deviance, freedom, rows = self._regressions.deviances(queries, roughly)

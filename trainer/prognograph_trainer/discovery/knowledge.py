@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, model_validator
 
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
-from prognograph_core.graph import check_acyclic
-from prognograph_core.node_sets import mask_of
-from prognograph_core.pdag import Pdag
+from prognograph_core.graphs.graph import check_acyclic
+from prognograph_core.graphs.pdag import Pdag, bitset
 
 
 def _split_arrow(edge: object) -> object:
@@ -23,7 +22,7 @@ def _split_arrow(edge: object) -> object:
     return ends
 
 
-Arrow = Annotated[tuple[str, str], BeforeValidator(_split_arrow)]
+_WrittenArrow = Annotated[tuple[str, str], BeforeValidator(_split_arrow)]
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,11 @@ class Constraints:
     @cached_property
     def allowed_sets(self) -> list[int]:
         """Each node's possible parents."""
-        return [mask_of(np.flatnonzero(column)) for column in self.allowed.T]
+        return [bitset(np.flatnonzero(column)) for column in self.allowed.T]
 
     @cached_property
     def required_sets(self) -> list[int]:
-        return [mask_of(np.flatnonzero(column)) for column in self.required.T]
+        return [bitset(np.flatnonzero(column)) for column in self.required.T]
 
     def orient(self, pdag: Pdag) -> bool:
         """Direct the edges that may point only one way, required ones first, and say if there were any."""
@@ -74,8 +73,8 @@ class Knowledge(BaseModel, frozen=True, extra="forbid"):
     """
 
     tiers: tuple[tuple[str, ...], ...] = ()
-    required: tuple[Arrow, ...] = ()
-    forbidden: tuple[Arrow, ...] = ()
+    required: tuple[_WrittenArrow, ...] = ()
+    forbidden: tuple[_WrittenArrow, ...] = ()
     complete: bool = False
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from prognograph_trainer.discovery.columns import NO_NODE, Queries
 from prognograph_trainer.discovery.independence import IndependenceTest, against
 
-_MOST_GIVEN = 4
+_MAX_GIVEN = 4
 _ROUNDS_IN_ONE = 10  # it has many more rounds than PC, so each gets fewer tests
 
 
@@ -42,11 +42,11 @@ def _given_newest(
     """Sets without the newest have been tried. Those taken earlier are tested again, and may be dropped."""
     return [
         _padded(np.insert(against(node, others, earlier, size, most), 2, newest, axis=1))
-        for size in range(min(len(earlier) + 1, _MOST_GIVEN))
+        for size in range(min(len(earlier) + 1, _MAX_GIVEN))
     ]
 
 
 def _padded(queries: Queries) -> Queries:
-    padded = np.full((len(queries), 2 + _MOST_GIVEN), NO_NODE)
+    padded = np.full((len(queries), 2 + _MAX_GIVEN), NO_NODE)
     padded[:, : queries.shape[1]] = queries
     return padded

@@ -13,9 +13,9 @@ from prognograph_trainer.discovery.independence import TestName
 Method: TypeAlias = Literal["joint", "order", "pc", "ges", "hill-climb", "mmhc"]
 
 RESAMPLES = 20
-_MOST_RESAMPLED_ROWS = 5000
+_MAX_RESAMPLED_ROWS = 5000
 # A required edge is in the graph, and in the model, even if the data give it no weight.
-LEAST_STRENGTH = 0.01
+MIN_STRENGTH = 0.01
 _TESTING = ("pc", "mmhc")
 _SCORING = ("order", "ges", "hill-climb", "mmhc")
 
@@ -47,4 +47,4 @@ class Algorithm:
 def resample(rows: int, seed: int, number: int) -> tuple[Rows, np.random.Generator]:
     """A random half of so many rows, and the generator to go on with."""
     generator = np.random.default_rng([seed, number, 3])
-    return generator.permutation(rows)[: min(rows // 2, _MOST_RESAMPLED_ROWS)], generator
+    return generator.permutation(rows)[: min(rows // 2, _MAX_RESAMPLED_ROWS)], generator

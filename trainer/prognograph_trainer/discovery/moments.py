@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 
 # Keeps an exact relation, such as a level that another column decides, from scoring infinity.
 _RIDGE = 1e-4

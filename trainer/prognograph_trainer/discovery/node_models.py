@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.node_sets import mask_of, nodes_in
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.pdag import bitset, members_of
 from prognograph_trainer.discovery.discrete_score import DiscreteScore
 from prognograph_trainer.discovery.knowledge import Constraints
 from prognograph_trainer.discovery.moments import Moments
@@ -16,9 +16,9 @@ from prognograph_trainer.discovery.sample import Variable
 from prognograph_trainer.discovery.score import NodeScore
 from prognograph_trainer.discovery.term_score import Prices, TermScore, TermSet
 
-_MOST_UNSCREENED_NODES = 50
-_MOST_CORRELATED = 12
-_MOST_INTERACTING = 6
+_MAX_UNSCREENED_NODES = 50
+_MAX_CORRELATED = 12
+_MAX_INTERACTING = 6
 
 
 class NodeModel(NamedTuple):
@@ -41,7 +41,7 @@ class NodeModels:
 
     def additive(self, heartbeat: Callable[[], None]) -> list[NodeModel]:
         """Each node is scored on the rows where it is observed. Nodes with the same rows share a matrix."""
-        if len(self.variables) > _MOST_UNSCREENED_NODES:
+        if len(self.variables) > _MAX_UNSCREENED_NODES:
             return [
                 self._model(node, candidates) for node, candidates in enumerate(self._screened(heartbeat))
             ]
@@ -56,14 +56,14 @@ class NodeModels:
         The ridges are the first terms, in order.
         """
         own, nearness = self.variables[node], rough[node] + rough[:, node]
-        blanket = mask_of(np.flatnonzero(nearness + rough @ rough[node])) & self.allowed[node]
+        blanket = bitset(np.flatnonzero(nearness + rough @ rough[node])) & self.allowed[node]
         nearest = [
             other for other in np.argsort(-nearness).tolist() if nearness[other] and blanket >> other & 1
         ]
-        joint = [_Term(mask_of(ridge.parents), ridge.parameters, ridge.series) for ridge in ridges]
+        joint = [_Term(bitset(ridge.parents), ridge.parameters, ridge.series) for ridge in ridges]
         # A product pays double, for being picked from so many.
         joint += [_Term(owners, 2, series) for owners, series in _products(self.variables, nearest)]
-        model = self._model(node, blanket | mask_of(p for ridge in ridges for p in ridge.parents), joint)
+        model = self._model(node, blanket | bitset(p for ridge in ridges for p in ridge.parents), joint)
         if own.codes is None:
             return model
         exact = DiscreteScore(node, self.variables, model.regression, model.series, self.prices[node])
@@ -77,12 +77,12 @@ class NodeModels:
         for node in nodes:
             heartbeat()
             regression = models.pop(node).regression
-            near[node, nodes_in(regression.best(regression.allowed).parents)] = True
-            near[node, nodes_in(regression.best(self.allowed[node]).parents)] = True
-            near[node, regression.most_correlated(self.allowed[node], _MOST_CORRELATED)] = True
+            near[node, members_of(regression.best(regression.allowed).parents)] = True
+            near[node, members_of(regression.best(self.allowed[node]).parents)] = True
+            near[node, regression.most_correlated(self.allowed[node], _MAX_CORRELATED)] = True
         near |= near.T
         return [
-            mask_of(np.flatnonzero(near[node])) & self.allowed[node] | self.required[node] for node in nodes
+            bitset(np.flatnonzero(near[node])) & self.allowed[node] | self.required[node] for node in nodes
         ]
 
     def _on_one_matrix(
@@ -111,7 +111,7 @@ class NodeModels:
             *joint,
             *(
                 _Term(1 << other, 1, term)
-                for other in nodes_in(candidates)
+                for other in members_of(candidates)
                 for term in self.variables[other].terms
             ),
         ]
@@ -134,9 +134,9 @@ class NodeModels:
 
 def _products(variables: Sequence[Variable], neighbours: list[int]) -> list[tuple[int, Floats]]:
     """Interactions of up to third order among the nearest numbers, each with the set that it needs."""
-    chosen = [node for node in neighbours if not variables[node].is_category][:_MOST_INTERACTING]
+    chosen = [node for node in neighbours if not variables[node].is_category][:_MAX_INTERACTING]
     z = {node: variables[node].value / np.sqrt(1 + variables[node].value ** 2 / 2) for node in chosen}
     groups = [*combinations(chosen, 2), *combinations(chosen, 3)]
-    products = [(mask_of(group), np.prod([z[node] for node in group], axis=0)) for group in groups]
+    products = [(bitset(group), np.prod([z[node] for node in group], axis=0)) for group in groups]
     bent = {node: z[node] ** 2 - np.mean(z[node] ** 2) for node in chosen if variables[node].codes is None}
-    return products + [(mask_of([a, b]), bent[a] * z[b]) for a in bent for b in chosen if a != b]
+    return products + [(bitset([a, b]), bent[a] * z[b]) for a in bent for b in chosen if a != b]

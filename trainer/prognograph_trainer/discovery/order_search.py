@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prognograph_trainer.discovery.score import Family, NodeScore
+from prognograph_trainer.discovery.score import NodeScore, ParentSet
 
-_MOST_SWEEPS = 10
+_MAX_SWEEPS = 10
 # Orders that differ by less are equivalent, and rounding must not choose between them.
-_LEAST_GAIN = 0.01
+_MIN_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class OrderSearch:
             first = int(generator.integers(len(best) - length + 1))
             shaken[first : first + length] = generator.permutation(best[first : first + length]).tolist()
             tried = self._climbed(shaken)
-            if self._total(tried) > self._total(best) + _LEAST_GAIN:
+            if self._total(tried) > self._total(best) + _MIN_GAIN:
                 best = tried
         return best
 
-    def families(self, order: list[int]) -> dict[int, Family]:
+    def families(self, order: list[int]) -> dict[int, ParentSet]:
         families, earlier = {}, 0
         for node in order:
             families[node] = self.scores[node].best(earlier)
@@ -44,7 +44,7 @@ class OrderSearch:
 
     def _climbed(self, order: list[int]) -> list[int]:
         order = self._with_required_first(order)
-        for _ in range(_MOST_SWEEPS):
+        for _ in range(_MAX_SWEEPS):
             before = order
             for node in before:
                 self.heartbeat()
@@ -76,7 +76,7 @@ class OrderSearch:
             if own.allowed >> other & 1 and not own.required & ~earlier:
                 own_score = own.best(earlier).score
             totals.append(passed + own_score)
-        good = np.array(totals) > max(totals) - _LEAST_GAIN
+        good = np.array(totals) > max(totals) - _MIN_GAIN
         if good[order.index(node)]:
             return order
         place = int(good.argmax())

@@ -5,19 +5,18 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from prognograph_core.node_sets import mask_of, nodes_in
-from prognograph_core.pdag import Pdag
+from prognograph_core.graphs.pdag import Pdag, bitset, members_of
 from prognograph_trainer.discovery.columns import Queries, queries_of
 from prognograph_trainer.discovery.independence import IndependenceTest, against
 from prognograph_trainer.discovery.knowledge import Constraints
 
-_MOST_GIVEN = 8
-_MOST_QUERIES_AT_ONCE = 50_000
+_MAX_GIVEN = 8
+_MAX_QUERIES_AT_ONCE = 50_000
 
 
 def pc(test: IndependenceTest, constraints: Constraints, heartbeat: Callable[[], None]) -> Pdag:
     skeleton = _Skeleton(test, constraints)
-    for size in range(_MOST_GIVEN + 1):
+    for size in range(_MAX_GIVEN + 1):
         skeleton.thin(size, heartbeat)
     pdag = Pdag(len(skeleton.joined), lines=np.argwhere(skeleton.joined).tolist())
     constraints.orient(pdag)
@@ -34,9 +33,9 @@ def _colliders(
 ) -> list[list[int]]:
     """Two ends and a middle. As they can conflict, those that make their ends most dependent come first."""
     found = [
-        [a, b, middle, *nodes_in(given)]
+        [a, b, middle, *members_of(given)]
         for (a, b), given in separators.items()
-        for middle in nodes_in(pdag.adjacent(a) & pdag.adjacent(b) & ~given)
+        for middle in members_of(pdag.adjacent(a) & pdag.adjacent(b) & ~given)
     ]
     return [found[place][:3] for place in np.argsort(-test.surprise(queries_of(found)), kind="stable")]
 
@@ -63,7 +62,7 @@ class _Skeleton:
             if len(neighbours[node]) >= size:
                 batch.append(against(node, np.flatnonzero(others), neighbours[node], size, most))
                 waiting += len(batch[-1])
-            if waiting and (waiting > _MOST_QUERIES_AT_ONCE or node == len(pairs) - 1):
+            if waiting and (waiting > _MAX_QUERIES_AT_ONCE or node == len(pairs) - 1):
                 heartbeat()
                 self._record(np.concatenate(batch))
                 batch, waiting = [], 0
@@ -78,5 +77,5 @@ class _Skeleton:
         self._strength = np.minimum(self._strength, self._strength.T)
         apart = surprise < self._test.threshold
         for a, b, *given in queries[apart].tolist():
-            self.separators[a, b] |= mask_of(given)
+            self.separators[a, b] |= bitset(given)
         self._open &= self._strength >= self._test.threshold

@@ -4,8 +4,9 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
-from prognograph_core.graph import CausalGraph, Edge
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.edges import Edge
+from prognograph_core.graphs.graph import CausalGraph
 
 
 def acyclic_part(weights: Floats, threshold: float, required: NDArray[np.bool_] | None = None) -> Floats:

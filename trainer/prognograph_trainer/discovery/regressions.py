@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.discovery.columns import (
     NO_NODE,

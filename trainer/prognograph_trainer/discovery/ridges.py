@@ -9,18 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.node_sets import mask_of, nodes_in
-from prognograph_trainer.cohort.sampling import thinned
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.pdag import bitset, members_of
+from prognograph_trainer.cohort.sampling import subsample
 from prognograph_trainer.discovery.sample import Variable
 from prognograph_trainer.discovery.term_score import Prices
 
 # Radians for each standard deviation. A frequency between two of these still correlates 0.93 with one.
 _FREQUENCIES = np.arange(0.5, 4.5, 0.75)
-_MOST_PARENTS = 5
-_MOST_SCANNED_ROWS = 2000
-_MOST_SCANNED_COLUMNS = 30
-_LEAST_ROWS = 100
+_MAX_PARENTS = 5
+_MAX_SCANNED_ROWS = 2000
+_MAX_SCANNED_COLUMNS = 30
+_MIN_ROWS = 100
 _REFINEMENTS = 8
 
 
@@ -38,9 +38,9 @@ class Ridge:
 class RidgeFinder:
     def __init__(self, variables: Sequence[Variable]) -> None:
         self._variables = variables
-        self._numbers = mask_of(node for node, variable in enumerate(variables) if variable.codes is None)
-        self._scanned = thinned(np.arange(len(variables[0].observed)), _MOST_SCANNED_ROWS)
-        self._waves = {node: self._waves_of(variables[node]) for node in nodes_in(self._numbers)}
+        self._numbers = bitset(node for node, variable in enumerate(variables) if variable.codes is None)
+        self._scanned = subsample(np.arange(len(variables[0].observed)), _MAX_SCANNED_ROWS)
+        self._waves = {node: self._waves_of(variables[node]) for node in members_of(self._numbers)}
 
     def find(
         self, node: int, candidates: int, known: Sequence[Floats], prices: Prices, beam: int
@@ -49,8 +49,8 @@ class RidgeFinder:
 
         A discrete node gets none, as they would only mimic the bend of its logistic curve.
         """
-        own, columns = self._variables[node], nodes_in(candidates & self._numbers)
-        if own.codes is not None or not columns or own.observed.sum() < _LEAST_ROWS:
+        own, columns = self._variables[node], members_of(candidates & self._numbers)
+        if own.codes is not None or not columns or own.observed.sum() < _MIN_ROWS:
             return []
         basis = np.linalg.qr(np.vstack([own.observed, *(term * own.observed for term in known)]).T)[0].T
         residual = own.targets[0] - (basis @ own.targets[0]) @ basis
@@ -75,7 +75,7 @@ class RidgeFinder:
         scanned = residual[self._scanned]
         signal = (scanned / np.sqrt(np.sum(scanned**2) + 1e-12)).astype(np.float32)
         alone = [np.abs(self._waves[column] @ signal).max() for column in columns]
-        columns = [columns[place] for place in np.argsort(alone)[::-1][:_MOST_SCANNED_COLUMNS]]
+        columns = [columns[place] for place in np.argsort(alone)[::-1][:_MAX_SCANNED_COLUMNS]]
         rising = np.concatenate([self._waves[column] for column in columns])
         waves = np.concatenate([rising, rising.conj()])
         column_of = np.tile(np.repeat(columns, len(_FREQUENCIES)), 2)
@@ -84,7 +84,7 @@ class RidgeFinder:
         # The beam: each ridge's waves so far, and the signal multiplied by them.
         chosen, carried = np.empty((1, 0), np.intp), signal[None].astype(np.complex64)
         parts, proposals = np.concatenate([rising.real, rising.imag]).T, []
-        for size in range(1, min(_MOST_PARENTS, len(columns)) + 1):
+        for size in range(1, min(_MAX_PARENTS, len(columns)) + 1):
             power = _powers(carried, parts)
             if size == 1:
                 power[:, len(rising) :] = 0  # w and −w are one ridge

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 
-class Family(NamedTuple):
+class ParentSet(NamedTuple):
     """A node's parents, and its log likelihood given them, less a price and the likelihood given none."""
 
     score: float
@@ -15,5 +15,5 @@ class NodeScore(Protocol):
     allowed: int
     required: int
 
-    def best(self, candidates: int) -> Family:
+    def best(self, candidates: int) -> ParentSet:
         """The best parents that it can find among the candidates, with all that are required."""

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_trainer.discovery.methods import LEAST_STRENGTH
+from prognograph_core.columns.cells import Floats
+from prognograph_trainer.discovery.methods import MIN_STRENGTH
 from prognograph_trainer.discovery.node_models import NodeModel, NodeModels
 from prognograph_trainer.discovery.order_search import OrderSearch
 from prognograph_trainer.discovery.ridges import RidgeFinder
-from prognograph_trainer.discovery.score import Family
+from prognograph_trainer.discovery.score import ParentSet
 
 RIDGES = 3
 
@@ -67,7 +67,7 @@ def _natural_order(builder: NodeModels, models: Sequence[NodeModel]) -> list[int
     return sorted(range(len(models)), key=key)
 
 
-def _strengths(families: dict[int, Family], models: Sequence[NodeModel]) -> Floats:
+def _strengths(families: dict[int, ParentSet], models: Sequence[NodeModel]) -> Floats:
     strengths = np.zeros((len(models), len(models)))
     for node, family in families.items():
         regression = models[node].regression
@@ -76,5 +76,5 @@ def _strengths(families: dict[int, Family], models: Sequence[NodeModel]) -> Floa
             term for term, owners in enumerate(regression.terms.owners) if not owners & ~family.parents
         ]
         for parent, strength in regression.strengths(family.terms or every_term).items():
-            strengths[parent, node] = max(strength, LEAST_STRENGTH)
+            strengths[parent, node] = max(strength, MIN_STRENGTH)
     return strengths

@@ -13,13 +13,13 @@ from operator import or_
 import numpy as np
 from scipy.stats import entropy
 
-from prognograph_core.cells import Floats
-from prognograph_core.node_sets import nodes_in
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.pdag import members_of
 from prognograph_trainer.discovery.sample import Variable
-from prognograph_trainer.discovery.score import Family
+from prognograph_trainer.discovery.score import ParentSet
 
-_MOST_TERMS = 40
-_LEAST_NEW_VARIANCE = 0.005
+_MAX_TERMS = 40
+_MIN_NEW_VARIANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class TermSet:
         self.parameters = np.ones(len(owners)) if parameters is None else np.array(parameters, float)
         self.needs = np.zeros((reduce(or_, owners, 0).bit_length(), len(owners)))  # [nodes, terms]
         for term, mask in enumerate(owners):
-            self.needs[nodes_in(mask), term] = 1
+            self.needs[members_of(mask), term] = 1
         self.parents_needed = self.needs.sum(0)
 
     def parents(self, terms: Sequence[int]) -> int:
@@ -64,7 +64,7 @@ class _Step:
     row: Floats  # this step's row of the Cholesky factor, over all terms and targets
     options: list[tuple[int, int]]  # worthwhile next terms, best first, each after its owners
     later: dict[int, "_Step"] = field(default_factory=dict)
-    family: Family | None = None
+    family: ParentSet | None = None
 
 
 class TermScore:
@@ -87,13 +87,13 @@ class TermScore:
         self._usable = np.array([not mask & ~allowed for mask in terms.owners], bool) & bool(self._targets)
         self._term_prices = len(targets) * prices.parameter * terms.parameters
         self._parent_price = prices.parent
-        self._families: dict[frozenset[int], Family] = {}
+        self._families: dict[frozenset[int], ParentSet] = {}
         self._nothing = float(self._log_residuals([], np.ones((1, 0)))[0])
         self._root = self._step((), None, np.empty((0, len(gram))))
-        for parent in nodes_in(required):
+        for parent in members_of(required):
             self._root = self._grow(self._root, terms.owners.index(1 << parent))
 
-    def best(self, candidates: int) -> Family:
+    def best(self, candidates: int) -> ParentSet:
         """Add the best term while one pays, then drop the parents that no longer do."""
         step, excluded = self._root, ~(candidates | self.required)
         while True:
@@ -139,7 +139,7 @@ class TermScore:
 
     def _step(self, terms: tuple[int, ...], earlier: _Step | None, factor: Floats) -> _Step:
         step = _Step(terms, earlier, factor[-1:].ravel().copy(), [])
-        if len(terms) >= min(_MOST_TERMS, self._rows // 10) or not self._targets:
+        if len(terms) >= min(_MAX_TERMS, self._rows // 10) or not self._targets:
             return step
         count, targets = len(self._variance), self._targets
         left = self._variance - np.einsum("kt,kt->t", factor, factor)[:count]
@@ -150,8 +150,10 @@ class TermScore:
             if len(targets) == 1
             else (np.linalg.inv(residual) @ cross * cross).sum(0)
         )
-        share = explained / np.where(self._usable & (left > _LEAST_NEW_VARIANCE), left, np.inf)
-        new_parents = self.terms.parents_needed - self.terms.needs[nodes_in(self.terms.parents(terms))].sum(0)
+        share = explained / np.where(self._usable & (left > _MIN_NEW_VARIANCE), left, np.inf)
+        new_parents = self.terms.parents_needed - self.terms.needs[members_of(self.terms.parents(terms))].sum(
+            0
+        )
         gain = -self._rows / 2 * np.log1p(-share) - self._term_prices - self._parent_price * new_parents
         paying = (gain > 0).nonzero()[0]
         best_by_owners: dict[int, int] = {}
@@ -160,7 +162,7 @@ class TermScore:
         step.options = list(best_by_owners.items())
         return step
 
-    def _pruned(self, chosen: frozenset[int]) -> Family:
+    def _pruned(self, chosen: frozenset[int]) -> ParentSet:
         if chosen not in self._families:
             terms = sorted(chosen)
             parents, kept = self._each_dropped(terms)
@@ -172,13 +174,13 @@ class TermScore:
             self._families[chosen] = (
                 self._pruned(frozenset(np.compress(kept[best], terms).tolist()))
                 if best
-                else Family(float(scores[0]), self.terms.parents(terms), tuple(terms))
+                else ParentSet(float(scores[0]), self.terms.parents(terms), tuple(terms))
             )
         return self._families[chosen]
 
     def _each_dropped(self, terms: list[int]) -> tuple[list[int], Floats]:
         """The parents, and [1 + parents, terms]: all the terms, then those left without each parent."""
-        parents = nodes_in(self.terms.parents(terms))
+        parents = members_of(self.terms.parents(terms))
         kept = np.ones((1 + len(parents), len(terms)))
         kept[1:] -= self.terms.needs[parents][:, terms]
         return parents, kept

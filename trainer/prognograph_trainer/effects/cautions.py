@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from prognograph_core.errors import InputError, listed, quoted
-from prognograph_trainer.cohort.scaling import MOST_DEVIATIONS, centre_and_scale
+from prognograph_trainer.cohort.scaling import MAX_DEVIATIONS, robust_scale
 from prognograph_trainer.effects.patients import Patients
 from prognograph_trainer.effects.results import Analysis, Overlap
 
@@ -26,7 +26,7 @@ def check_overlap(patients: Patients, arm: int, overlap: Overlap) -> None:
 
 def cautions(patients: Patients, analyses: Sequence[Analysis]) -> Iterator[str]:
     if graph := patients.design.graph:
-        yield from graph.doubts_about(patients.design.treatment)
+        yield from graph.direction_warnings(patients.design.treatment)
     if len(analyses) > 1:
         yield "The answer depends on how the graph's undirected edges point, so it is a range."
     for contrast in (contrast for analysis in analyses for contrast in analysis.contrasts):
@@ -46,8 +46,8 @@ def cautions(patients: Patients, analyses: Sequence[Analysis]) -> Iterator[str]:
                 f"An arm has under {_FEW_EVENTS} patients with, or without, the event: the interval is rough."
             )
     else:
-        centre, scale = centre_and_scale(np.sort(patients.outcome))
-        if (distances := np.abs(patients.outcome - centre)).max() > MOST_DEVIATIONS * scale:
+        centre, scale = robust_scale(np.sort(patients.outcome))
+        if (distances := np.abs(patients.outcome - centre)).max() > MAX_DEVIATIONS * scale:
             row = np.flatnonzero(patients.used)[distances.argmax()] + 1
             yield f"The outcome in row {row} lies far from the rest, and can decide a mean: check it."
 

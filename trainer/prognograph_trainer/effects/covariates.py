@@ -14,7 +14,7 @@ from prognograph_trainer.regression.donors import donated
 
 IMPUTATIONS = 5
 _SWEEPS = 4
-_MOST_LEVELS = 24
+_MAX_LEVELS = 24
 
 
 def typed(patients: Patients, names: Sequence[str]) -> TypedTable:
@@ -78,5 +78,5 @@ class Covariates:
 def _terms(own: Input) -> np.ndarray:
     if own.is_ordered:
         return own.values[None].astype(np.float32)
-    commonest = np.argsort(-np.bincount(own.values.astype(int)), kind="stable")[1:_MOST_LEVELS]
+    commonest = np.argsort(-np.bincount(own.values.astype(int)), kind="stable")[1:_MAX_LEVELS]
     return np.asarray(own.values == commonest[:, None], np.float32)

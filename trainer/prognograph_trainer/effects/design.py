@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from prognograph_core.errors import InputError
-from prognograph_core.graph import CausalGraph
-from prognograph_core.seeds import check_seed
+from prognograph_core.errors import InputError, check_seed
+from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.discovery.knowledge import Knowledge
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.effects.covariates import Covariates
 from prognograph_trainer.effects.estimators import Estimator
 from prognograph_trainer.effects.results import Balance, Comparison, Overlap, Sensitivity

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Interval
+from prognograph_core.columns.cells import Floats
+from prognograph_core.intervals import Interval
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.effects.results import Comparison
 from prognograph_trainer.evaluation.truth import Statistic, Truth
 
 # A chance under this share of an arm's usual one is next to none. Weights are capped there.
-_LEAST_RELATIVE_CHANCE = 0.05
+_MIN_RELATIVE_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Estimator:
         return replace(self, truth=self.truth._replace(weights=rows.astype(float)))
 
     def least_chance(self, arm: int) -> float:
-        return float(_LEAST_RELATIVE_CHANCE * np.mean(self.arms == arm))
+        return float(_MIN_RELATIVE_CHANCE * np.mean(self.arms == arm))
 
     def weights(self, arm: int, like: int | None) -> Floats:
         """That make an arm stand for everyone, or for those in the arm that it should be `like`."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prognograph_core.errors import listed
-from prognograph_core.manifest import Interval
+from prognograph_core.intervals import Interval
 from prognograph_trainer.effects import diagnostics, nuisances
 from prognograph_trainer.effects.cautions import check_overlap
 from prognograph_trainer.effects.covariates import IMPUTATIONS, Covariates, typed

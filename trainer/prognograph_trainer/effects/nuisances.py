@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from prognograph_core.cells import Floats
-from prognograph_core.whatif.mechanisms import chances_by_turns
-from prognograph_trainer.cohort.sampling import Rows, in_parts, thinned
-from prognograph_trainer.cohort.scaling import MOST_DEVIATIONS, centre_and_scale
+from prognograph_core.columns.cells import Floats
+from prognograph_core.whatif.mechanisms import continuation_probabilities
+from prognograph_trainer.cohort.sampling import Rows, chunked, subsample
+from prognograph_trainer.cohort.scaling import MAX_DEVIATIONS, robust_scale
 from prognograph_trainer.regression.basis import BasisBuilder, Input, by_relevance
-from prognograph_trainer.regression.choices import regress_turns
+from prognograph_trainer.regression.choices import fit_continuation_ratio
 from prognograph_trainer.regression.posterior import regress
 
 FOLDS = 5
-_MOST_ROWS = 20_000
-_MOST_MODIFIERS = 40
+_MAX_ROWS = 20_000
+_MAX_MODIFIERS = 40
 _ROWS_AT_ONCE = 10_000
 
 
@@ -33,7 +33,7 @@ def folds_of(arms: Rows, groups: Rows | None, count: int, generator: np.random.G
     else:
         fold = generator.permutation(groups.max() + 1)[groups] % count
     return [
-        Fold(thinned(np.flatnonzero(fold != k), _MOST_ROWS), np.flatnonzero(fold == k)) for k in range(count)
+        Fold(subsample(np.flatnonzero(fold != k), _MAX_ROWS), np.flatnonzero(fold == k)) for k in range(count)
     ]
 
 
@@ -47,12 +47,14 @@ def propensities(inputs: Sequence[Input], arms: Rows, folds: Sequence[Fold]) -> 
         basis = builder.basis()
         values = basis([own.values for own in some], len(train))
         turns = list(
-            regress_turns(values, basis.groups, arms[train], range(len(found) - 1), np.ones(len(train)))
+            fit_continuation_ratio(
+                values, basis.groups, arms[train], range(len(found) - 1), np.ones(len(train))
+            )
         )
-        for rows in in_parts(test, _ROWS_AT_ONCE):
+        for rows in chunked(test, _ROWS_AT_ONCE):
             cells = [own.values[rows] for own in inputs]
             logits = [turn.mean @ basis.only(turn.terms)(cells, len(rows)) for turn in turns]
-            found[:, rows] = chances_by_turns(np.array(logits)[None], rest=(1,))[0]
+            found[:, rows] = continuation_probabilities(np.array(logits)[None], rest=(1,))[0]
     return found
 
 
@@ -63,8 +65,8 @@ class OutcomeModel:
         self, inputs: Sequence[Input], arms: Rows, outcome: Floats, is_binary: bool, train: Rows
     ) -> None:
         self._inputs, self._is_binary, self._arms = inputs, is_binary, int(arms.max()) + 1
-        self._centre, self._scale = (0.0, 1.0) if is_binary else centre_and_scale(np.sort(outcome[train]))
-        target = ((outcome[train] - self._centre) / self._scale).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        self._centre, self._scale = (0.0, 1.0) if is_binary else robust_scale(np.sort(outcome[train]))
+        target = ((outcome[train] - self._centre) / self._scale).clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
         self._shares = np.bincount(arms[train], minlength=self._arms) / len(train)
         some, self._stages = [own.take(train) for own in inputs], list[_Stage]()
         ranked = by_relevance(some, target)
@@ -77,12 +79,12 @@ class OutcomeModel:
 
     def expected(self, rows: Rows) -> Floats:
         """[arms, n]"""
-        return np.hstack([self._fitted(self._terms(part))[0] for part in in_parts(rows, _ROWS_AT_ONCE)])
+        return np.hstack([self._fitted(self._terms(part))[0] for part in chunked(rows, _ROWS_AT_ONCE)])
 
     def effects(self, rows: Rows, arm: int) -> Floats:
         """[2, n] the arm's effect against arm 0, and its posterior variance."""
         parts = []
-        for part in in_parts(rows, _ROWS_AT_ONCE):
+        for part in chunked(rows, _ROWS_AT_ONCE):
             terms = self._terms(part)
             expected, slopes = self._fitted(terms)
             gradient = terms[arm] * slopes[arm] - terms[0] * slopes[0]
@@ -127,7 +129,7 @@ class _Stage:
         self, inputs: Sequence[Input], ranked: Sequence[int], target: Floats, is_binary: bool
     ) -> None:
         builder, arm = BasisBuilder(inputs), len(ranked)
-        arms, modifiers = builder.levels(arm), ranked[:_MOST_MODIFIERS]
+        arms, modifiers = builder.levels(arm), ranked[:_MAX_MODIFIERS]
         builder.add([(factor, 0) for factor in builder.plain(arm)], is_free=True)
         builder.add_effects(ranked)
         slopes = [

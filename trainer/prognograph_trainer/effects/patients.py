@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prognograph_core.cells import BOOLEAN_KEYS, NUMBER, Floats, Values, level_key
+from prognograph_core.columns.cells import BOOLEAN_KEYS, NUMBER, Floats, Values, level_key
+from prognograph_core.columns.frames import frame_values
+from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, listed, quoted
-from prognograph_core.frames import frame_values
-from prognograph_core.schema import Column
 from prognograph_trainer.cohort import roles
 from prognograph_trainer.cohort.column_types import (
     MIN_LEVEL_ROWS,
@@ -25,7 +25,7 @@ from prognograph_trainer.cohort.typed_table import check_column
 from prognograph_trainer.effects.design import Design
 
 _MAX_ARMS = 12
-_LEAST_GROUPS = 10
+_MIN_GROUPS = 10
 _CONTROL_WORDS = ("control", "placebo", "none", "untreated", "usual care", "standard")
 
 
@@ -68,8 +68,8 @@ class Patients:
         group, groups = design.group or roles.repeated_identifier({n: columns[n] for n in identifiers}), None
         if group:
             groups = np.unique(roles.groups_of(columns[group])[used], return_inverse=True)[1]
-            if groups.max() + 1 < _LEAST_GROUPS:
-                raise InputError(f"--group needs {_LEAST_GROUPS} groups: adjust for {quoted(group)} instead")
+            if groups.max() + 1 < _MIN_GROUPS:
+                raise InputError(f"--group needs {_MIN_GROUPS} groups: adjust for {quoted(group)} instead")
             notes.append(
                 f"Rows that share {quoted(group)} are kept together, and the intervals allow for it."
             )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from prognograph_core.manifest import Interval
+from prognograph_core.intervals import Interval
 from prognograph_trainer.effects.results import Comparison
 
 

@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from prognograph_core.manifest import Interval
-from prognograph_core.orientations import Arrow
+from prognograph_core.graphs.edges import Arrow
+from prognograph_core.intervals import Interval
 
-Method: TypeAlias = Literal["doubly robust", "front-door", "plain comparison", "no effect"]
+EstimationMethod: TypeAlias = Literal["doubly robust", "front-door", "plain comparison", "no effect"]
 
 
 class Comparison(BaseModel, frozen=True):
@@ -70,7 +70,7 @@ class Contrast(Comparison, frozen=True):
 class Analysis(BaseModel, frozen=True):
     """The first contrast is the main one."""
 
-    method: Method
+    method: EstimationMethod
     adjusted_for: tuple[str, ...]
     mediators: tuple[str, ...]
     assumes: tuple[Arrow, ...]
@@ -86,7 +86,7 @@ class Effect(BaseModel, frozen=True, arbitrary_types_allowed=True):
     estimate: float | None
     low: float
     high: float
-    method: Method | Literal["range over orientations"]
+    method: EstimationMethod | Literal["range over orientations"]
     adjusted_for: tuple[str, ...]
     scale: Literal["risk difference", "difference of means"]
     treatment: str

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import networkx as nx
 
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
+from prognograph_core.graphs.edges import Arrow
 from prognograph_core.identification import EffectQuestion, merged, questions
-from prognograph_core.orientations import Arrow
 from prognograph_trainer.effects.design import Design
-from prognograph_trainer.effects.results import Method
+from prognograph_trainer.effects.results import EstimationMethod
 
 
 class Strategy(NamedTuple):
-    method: Method
+    method: EstimationMethod
     columns: tuple[str, ...] = ()  # to adjust for, or the mediators
 
 

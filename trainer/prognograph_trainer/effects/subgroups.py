@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats, level_name
-from prognograph_core.schema import Column
+from prognograph_core.columns.cells import Floats, level_name
+from prognograph_core.columns.schema import Column
 from prognograph_trainer.cohort import TypedTable
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
 from prognograph_trainer.effects.estimators import Estimator
 from prognograph_trainer.effects.pooling import pooled
 from prognograph_trainer.effects.results import Subgroup
 
-_MOST_VALUES = 6
+_MAX_VALUES = 6
 
 
 def subgroups_of(estimators: Sequence[Estimator], arm: int, table: TypedTable) -> Iterator[Subgroup]:
@@ -29,7 +29,7 @@ def _parts(column: Column, cells: Floats) -> Iterator[tuple[str, NDArray[np.bool
     distinct = np.unique(cells[~np.isnan(cells)])
     if column.kind != "number":
         yield from ((level, cells == code) for code, level in enumerate(column.levels or ("0", "1")))
-    elif len(distinct) <= _MOST_VALUES:
+    elif len(distinct) <= _MAX_VALUES:
         yield from ((level_name(value), cells == value) for value in distinct.tolist())
     else:
         low, high = (float(f"{cut:.4g}") for cut in np.nanquantile(cells, [1 / 3, 2 / 3]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prognograph_core.manifest import Interval
+from prognograph_core.intervals import Interval
 from prognograph_trainer.effects.results import Analysis, Comparison, Effect
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Metrics
+from prognograph_core.columns.cells import Floats
+from prognograph_core.intervals import Metrics
 from prognograph_trainer.evaluation.truth import Statistic, Truth
 
 _ITERATIONS = 50

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Interval
+from prognograph_core.columns.cells import Floats
+from prognograph_core.intervals import Interval
 from prognograph_trainer.evaluation.metrics import wilson
 from prognograph_trainer.evaluation.truth import Truth
 
-_MOST_BINS = 10
-_LEAST_BIN_ROWS = 10
+_MAX_BINS = 10
+_MIN_BIN_ROWS = 10
 _ROC_POINTS = 101
 
 
@@ -30,7 +30,7 @@ def roc(truth: Truth, predictions: Floats, output: int) -> tuple[Floats, Floats]
 def calibration_bins(truth: Truth, predictions: Floats, output: int) -> list[Bin]:
     """Patients in equal groups by prediction. Smaller cohorts get fewer groups."""
     known = np.flatnonzero(truth.weights)
-    count = min(_MOST_BINS, len(known) // _LEAST_BIN_ROWS, max(truth.fewest // 5, 3))
+    count = min(_MAX_BINS, len(known) // _MIN_BIN_ROWS, max(truth.fewest // 5, 3))
     ordered = known[np.argsort(predictions[known, output], kind="stable")]
     return [
         expected_and_observed(truth.take(rows), predictions[rows], output)

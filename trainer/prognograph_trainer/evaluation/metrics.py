@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Interval, Metrics
+from prognograph_core.columns.cells import Floats
+from prognograph_core.intervals import Interval, Metrics
 from prognograph_trainer.evaluation.truth import Statistic, Truth
 
-LEAST_PROBABILITY = 1e-15
+MIN_PROBABILITY = 1e-15
 
 
 def loss_name(truth: Truth) -> str:
@@ -20,7 +20,7 @@ def row_losses(outcome: Floats, predictions: Floats) -> Floats:
     if predictions.shape[1] == 1:
         return (predictions[:, 0] - outcome) ** 2
     chosen = predictions[np.arange(len(outcome)), outcome.astype(int)]
-    return np.asarray(-np.log(chosen.clip(LEAST_PROBABILITY)))
+    return np.asarray(-np.log(chosen.clip(MIN_PROBABILITY)))
 
 
 def mean_loss(truth: Truth, predictions: Floats) -> float:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Interval
+from prognograph_core.columns.cells import Floats
+from prognograph_core.intervals import Interval
 
 
 class Statistic(NamedTuple):

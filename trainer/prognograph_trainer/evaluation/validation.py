@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Forward
+from prognograph_core.bundles.manifest import Forward
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.evaluation.calibration import calibration
 from prognograph_trainer.evaluation.metrics import differences, metrics

@@ -6,21 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from prognograph_core.cells import Floats
-from prognograph_core.graph import CausalGraph
-from prognograph_core.schema import Schema
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Schema
+from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.whatif.mechanisms import MEMBERS, Coding, Mechanism
-from prognograph_trainer.cohort.sampling import Rows, thinned
-from prognograph_trainer.cohort.scaling import MOST_DEVIATIONS, normal_scores
+from prognograph_trainer.cohort.sampling import Rows, subsample
+from prognograph_trainer.cohort.scaling import MAX_DEVIATIONS, normal_scores
 from prognograph_trainer.regression.basis import Basis, BasisBuilder, Input, by_relevance
-from prognograph_trainer.regression.choices import regress_turns
+from prognograph_trainer.regression.choices import fit_continuation_ratio
 from prognograph_trainer.regression.coding import coding_of, input_of
 from prognograph_trainer.regression.donors import donated
 from prognograph_trainer.regression.posterior import Posterior, regress
 
-_MOST_ROWS = 20_000
-_MOST_ROWS_OF_MANY_LEVELS = 5000
-_MOST_TURNS = 24
+_MAX_ROWS = 20_000
+_MAX_ROWS_OF_MANY_LEVELS = 5000
+_MAX_TURNS = 24
 # Rows with a blank parent would blur the slopes, so they only make up this many where complete ones lack.
 _ENOUGH_ROWS = 100
 
@@ -54,9 +54,11 @@ class MechanismFitter:
             np.bincount(target.astype(int), weights, len(coding.levels)) if coding.levels else np.empty(0)
         )
         order = np.argsort(-counts, kind="stable")
-        turns, rest = np.split(order, [min(max(len(order) - 1, 1), _MOST_TURNS)])
+        turns, rest = np.split(order, [min(max(len(order) - 1, 1), _MAX_TURNS)])
         if coding.levels:
-            posteriors = list(regress_turns(values, basis.groups, target[used], turns.tolist(), family.trust))
+            posteriors = list(
+                fit_continuation_ratio(values, basis.groups, target[used], turns.tolist(), family.trust)
+            )
         else:
             posteriors = [regress(values, basis.groups, target[used], False, family.trust)]
         terms, drawn = _members(posteriors, generator)
@@ -81,7 +83,7 @@ class MechanismFitter:
         weights = self.outcome_weights if node == len(columns) - 1 else np.ones(len(self.cells))
         rows = np.flatnonzero(~np.isnan(self._column(node)) & (weights > 0))
         target, weights = coding.states(self._column(node)[rows]), weights[rows]
-        target = target if coding.levels else target.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        target = target if coding.levels else target.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
         inputs = [
             input_of(columns[p], own, own.states(self._column(p)[rows]))
             for p, own in zip(parents, codings, strict=True)
@@ -89,8 +91,8 @@ class MechanismFitter:
         is_complete = _fill_blanks(inputs, len(rows), generator)
         lacking = max(_ENOUGH_ROWS - is_complete.sum(), 0) / max(np.sum(~is_complete), 1)
         trust = weights * np.where(is_complete, 1, min(lacking, 1)) * weights.sum() / (weights @ weights)
-        used = thinned(
-            np.flatnonzero(trust), _MOST_ROWS_OF_MANY_LEVELS if len(coding.levels) > 8 else _MOST_ROWS
+        used = subsample(
+            np.flatnonzero(trust), _MAX_ROWS_OF_MANY_LEVELS if len(coding.levels) > 8 else _MAX_ROWS
         )
         return _Family(coding, target, weights, inputs, used, trust[used])
 

@@ -16,7 +16,7 @@ from prognograph_trainer.model.views import View
 
 # Vector code and its scalar tail round differently. With whole vectors, no member gets the tail.
 _VECTOR_ROWS = 32
-_MOST_SCORING_ROWS = 256
+_MAX_SCORING_ROWS = 256
 
 
 class Batch(NamedTuple):
@@ -68,7 +68,7 @@ class Feed:
 
     def scoring(self, rows: Sequence[Rows]) -> Iterator[Batch]:
         """Each split's given rows in order, with nothing hidden."""
-        size = min(_whole_vectors(self.rows // 8 + 1), _MOST_SCORING_ROWS)
+        size = min(_whole_vectors(self.rows // 8 + 1), _MAX_SCORING_ROWS)
         length = size * -(-max(map(len, rows)) // size)
         padded, weight = self.padded(rows, length), self.shares([len(own) for own in rows], length)
         for parts in zip(padded.split(size, -1), weight.split(size, -1), strict=True):

@@ -4,20 +4,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prognograph_core.cells import Floats
-from prognograph_trainer.cohort.sampling import thinned
+from prognograph_core.columns.cells import Floats
+from prognograph_trainer.cohort.sampling import subsample
 from prognograph_trainer.model.feed import Batch, Feed
 from prognograph_trainer.model.network import StackedNetwork
 
 _CELLS = 15_000
-_LEAST_ROWS = 128
+_MIN_ROWS = 128
 
 
 @torch.no_grad()
 def permutation_importance(network: StackedNetwork, feed: Feed) -> Floats:
     """[m, d] the rise in loss on each member's validation rows, with nodes in the schema's order."""
     nodes = network.nodes
-    rows = [thinned(split.validation, max(_CELLS // len(nodes), _LEAST_ROWS)) for split in feed.splits]
+    rows = [subsample(split.validation, max(_CELLS // len(nodes), _MIN_ROWS)) for split in feed.splits]
     donors = [np.random.default_rng(0).permutation(own) for own in rows]
     rises = torch.zeros(len(rows), len(nodes), device=feed.device)
     for batch, donor in zip(feed.scoring(rows), feed.scoring(donors), strict=True):

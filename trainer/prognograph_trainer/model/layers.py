@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_MOST_BLOCKS = 8
+_MAX_BLOCKS = 8
 
 
 class Draws:
@@ -66,7 +66,7 @@ def by_column(weights: Tensor, x: Tensor) -> Tensor:
     if len(x) == 1:
         together = weights.transpose(0, 1).reshape(d, m * outputs, inputs) @ x.view(d, inputs, -1)
         return together.view(d, m, outputs, -1).transpose(0, 1)
-    size = max(count for count in range(1, _MOST_BLOCKS + 1) if m * d % count == 0)
+    size = max(count for count in range(1, _MAX_BLOCKS + 1) if m * d % count == 0)
     diagonal = weights.view(-1, size, outputs, 1, inputs) * torch.eye(size)[:, None, :, None]
     product = diagonal.view(-1, size * outputs, size * inputs) @ x.view(m * d // size, size * inputs, -1)
     return product.view(m, d, outputs, -1)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.model.feed import Batch, Feed
 from prognograph_trainer.model.job import Job

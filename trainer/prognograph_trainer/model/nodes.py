@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.schema import Column
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column
 
 
 @dataclass(frozen=True)

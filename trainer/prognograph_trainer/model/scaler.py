@@ -6,16 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
-from prognograph_trainer.cohort.sampling import thinned
-from prognograph_trainer.cohort.scaling import (
-    KNOTS,
-    MOST_DEVIATIONS,
-    centre_and_scale,
-    distinct_of,
-    normal_scores,
-)
+from prognograph_trainer.cohort.sampling import subsample
+from prognograph_trainer.cohort.scaling import KNOTS, MAX_DEVIATIONS, distinct_of, normal_scores, robust_scale
 from prognograph_trainer.model.nodes import Nodes
 
 TERMS = 6
@@ -60,7 +54,7 @@ class Scaler(nn.Module):
         numbers, categories = present[: nodes.numbers], present[nodes.numbers :]
         self._keep("places", nodes.places, torch.long)
 
-        centre, scale = np.reshape([centre_and_scale(values) for values in numbers], (-1, 2)).T
+        centre, scale = np.reshape([robust_scale(values) for values in numbers], (-1, 2)).T
         self._keep("centre", centre[:, None], torch.double)
         self._keep("scale", scale[:, None], torch.double)
         curves = [normal_scores((v - c) / s) for v, c, s in zip(numbers, centre, scale, strict=True)]
@@ -81,7 +75,7 @@ class Scaler(nn.Module):
         self._keep("level_value", values)
 
         self._keep("term_mean", np.zeros((nodes.numbers, TERMS, 1)))
-        sample = self(torch.from_numpy(rows[thinned(np.arange(len(rows)), 5000)]))
+        sample = self(torch.from_numpy(rows[subsample(np.arange(len(rows)), 5000)]))
         counts = sample.observed[0, : nodes.numbers].sum(-1).clamp(min=1)
         self.term_mean = (sample.terms[0].sum(-1) / counts[:, None])[:, :, None]
 
@@ -97,7 +91,7 @@ class Scaler(nn.Module):
         if nodes.numbers:
             # In float64, since a large offset or one absurd cell would swamp a float32.
             z = (cells[: nodes.numbers] - self.centre) / self.scale
-            z = z.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).to(dtype)
+            z = z.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS).to(dtype)
             terms = self._terms(z[:, None]) * observed[: nodes.numbers, None]
             values.append(z)
         if nodes.categories:
@@ -125,7 +119,7 @@ class Scaler(nn.Module):
         if self.nodes.classes:
             return outcome
         z = (outcome - self.centre[self.nodes.outcome].item()) / self.scale[self.nodes.outcome].item()
-        return z.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        return z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
 
     def _terms(self, z: Tensor) -> Tensor:
         """[numbers, 1, b] -> [numbers, TERMS, b]"""

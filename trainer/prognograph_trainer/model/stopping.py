@@ -7,20 +7,20 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from prognograph_trainer.cohort.sampling import Rows, thinned
+from prognograph_trainer.cohort.sampling import Rows, subsample
 from prognograph_trainer.model.feed import Batch, Feed
 from prognograph_trainer.model.joint import JointNetwork
 from prognograph_trainer.model.lagrangian import Lagrangian, cyclicity
 from prognograph_trainer.model.network import StackedNetwork
 
-_MOST_ROWS_JUDGED = 5000
+_MAX_ROWS_JUDGED = 5000
 _ERROR_RISE = 1.15
 _NEARLY_ACYCLIC = 1e-7
 # L1 first shrinks W to within Adam's step size. h is then nothing, but nothing has been learnt either.
-_LEAST_WEIGHT = 2e-3
+_MIN_WEIGHT = 2e-3
 
 
-class Verdict(NamedTuple):
+class RoundResult(NamedTuple):
     keep: Tensor  # [m] bool
     finished: Tensor  # [m] bool
 
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 class Stopping(Protocol):
     lagrangian: Lagrangian | None
 
-    def judge(self, network: StackedNetwork, feed: Feed) -> Verdict: ...
+    def judge(self, network: StackedNetwork, feed: Feed) -> RoundResult: ...
 
     def keep(self, members: Tensor) -> None:
         """Forget the other members."""
@@ -44,13 +44,13 @@ class BestValidation:
         self._best = torch.full([members], torch.inf, device=device)
         self._waited = torch.zeros(members, device=device)
 
-    def judge(self, network: StackedNetwork, feed: Feed) -> Verdict:
+    def judge(self, network: StackedNetwork, feed: Feed) -> RoundResult:
         rows = [split.validation for split in feed.splits]
         loss = _mean(feed, rows, lambda b: network.outcome_loss(network.predict(b), b))
         better = loss < self._best
         self._best = torch.where(better, loss, self._best)
         self._waited = torch.where(better, 0, self._waited + 1)
-        return Verdict(better, self._waited >= self._patience)
+        return RoundResult(better, self._waited >= self._patience)
 
     def keep(self, members: Tensor) -> None:
         self._best, self._waited = self._best[members], self._waited[members]
@@ -66,15 +66,15 @@ class UntilAcyclic:
         self.lagrangian: Lagrangian | None = self._multipliers
         self._error = torch.full([members], torch.inf, device=device)
 
-    def judge(self, network: StackedNetwork, feed: Feed) -> Verdict:
+    def judge(self, network: StackedNetwork, feed: Feed) -> RoundResult:
         assert isinstance(network, JointNetwork)
         error = _mean(feed, [split.train for split in feed.splits], network.error)
         h = cyclicity(network.adjacency())
         spoilt = ((error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC)) | ~error.isfinite()
         self._error = error
         self._multipliers.update(h)
-        has_edges = network.adjacency().abs().amax((1, 2)) > _LEAST_WEIGHT
-        return Verdict(~spoilt, spoilt | (self._multipliers.finished & has_edges))
+        has_edges = network.adjacency().abs().amax((1, 2)) > _MIN_WEIGHT
+        return RoundResult(~spoilt, spoilt | (self._multipliers.finished & has_edges))
 
     def keep(self, members: Tensor) -> None:
         self._error = self._error[members]
@@ -83,4 +83,4 @@ class UntilAcyclic:
 
 def _mean(feed: Feed, rows: list[Rows], loss: Callable[[Batch], Tensor]) -> Tensor:
     """[m] a loss over each split's given rows. Added in order, so that padding changes no rounding."""
-    return reduce(torch.add, map(loss, feed.scoring([thinned(own, _MOST_ROWS_JUDGED) for own in rows])))
+    return reduce(torch.add, map(loss, feed.scoring([subsample(own, _MAX_ROWS_JUDGED) for own in rows])))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.sampling import Rows, in_parts
+from prognograph_trainer.cohort.sampling import Rows, chunked
 from prognograph_trainer.cohort.splits import Split, by_rows_seen
 from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.scaler import Features, Scaler
@@ -33,7 +33,7 @@ class View:
 
     def chunks(self, rows: Rows) -> Iterator[Features]:
         """The rows scaled, with m = 1, a few at a time."""
-        for part in in_parts(rows, _CHUNK_ROWS):
+        for part in chunked(rows, _CHUNK_ROWS):
             yield self.scaler.forward(torch.from_numpy(self.cells[part]))
 
     def features(self, rows: Rows) -> Features:

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
 from prognograph_trainer.cohort.sampling import Rows
 
-_MOST_LEVELS = 24
-_MOST_CURVED = 40
-_MOST_PAIRED = 12
-_MOST_PAIRED_LEVELS = 4
-_MOST_CELLS = 200
-_MOST_CODES = 2**22  # float32 counts these exactly
+_MAX_LEVELS = 24
+_MAX_CURVED = 40
+_MAX_PAIRED = 12
+_MAX_PAIRED_LEVELS = 4
+_MAX_CELLS = 200
+_MAX_CODES = 2**22  # float32 counts these exactly
 _KNOT_SHARES = ndtr(np.arange(-2.5, 3, 0.5))
 _KNOT_GRID = 4  # to a deviation, so that no knot is a patient's value
 _CURVE_PRICE = 1.0
@@ -83,11 +83,11 @@ class BasisBuilder:
         for place in ranked:
             if not self._is_line(place):
                 self.add([(factor, 0) for factor in self.plain(place)])
-        for place in ranked[:_MOST_CURVED]:
+        for place in ranked[:_MAX_CURVED]:
             self.add_curve(place, [0], _CURVE_PRICE)
-        pairs = list(combinations(ranked[:_MOST_PAIRED], 2))
+        pairs = list(combinations(ranked[:_MAX_PAIRED], 2))
         for a, b in pairs:
-            factors = (self.plain(place)[:_MOST_PAIRED_LEVELS] for place in (a, b))
+            factors = (self.plain(place)[:_MAX_PAIRED_LEVELS] for place in (a, b))
             self.add(list(product(*factors)), _CURVE_PRICE + math.log(len(pairs)) / 2)
 
     def add_curve(self, place: int, times: Sequence[int], price: float) -> None:
@@ -99,11 +99,11 @@ class BasisBuilder:
         """An indicator for each common combination of the discrete inputs' levels."""
         mix, size = np.zeros(1 + len(self._inputs)), 1
         for place in ranked:
-            if 0 < self._inputs[place].levels <= _MOST_CODES / size:
+            if 0 < self._inputs[place].levels <= _MAX_CODES / size:
                 mix[1 + place], size = size, size * self._inputs[place].levels
         if np.count_nonzero(mix) > 1:
             codes = mix[1:] @ [own.values for own in self._inputs]
-            self.add([(factor, 0) for factor in self._indicators(mix, codes, _MOST_CELLS)], price=0)
+            self.add([(factor, 0) for factor in self._indicators(mix, codes, _MAX_CELLS)], price=0)
 
     def add(
         self, pairs: Sequence[tuple[int, ...]], price: float | None = None, is_free: bool = False
@@ -120,7 +120,7 @@ class BasisBuilder:
         """Indicators, the commonest first."""
         if place not in self._plain:
             self._plain[place] = self._indicators(
-                self._picking(place), self._inputs[place].values, _MOST_LEVELS
+                self._picking(place), self._inputs[place].values, _MAX_LEVELS
             )
         return self._plain[place]
 

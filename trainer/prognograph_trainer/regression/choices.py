@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.whatif.laws import LevelLaw
+from prognograph_core.columns.cells import Floats
+from prognograph_core.whatif.distributions import Categorical
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.regression.basis import Group
 from prognograph_trainer.regression.posterior import Posterior, regress
 
 
-def regress_turns(
+def fit_continuation_ratio(
     values: np.ndarray, groups: Sequence[Group], chosen: np.ndarray, turns: Sequence[int], weights: Floats
 ) -> Iterator[Posterior]:
     """One for each of the `turns`, on the rows that no earlier one took."""
@@ -26,4 +26,4 @@ def regress_turns(
 
 def drawn_levels(chances: Floats, generator: np.random.Generator) -> Rows:
     """[levels, n] -> [n]"""
-    return np.asarray(LevelLaw(chances[None]).draw(generator.random((1, chances.shape[1])))[0], np.intp)
+    return np.asarray(Categorical(chances[None]).draw(generator.random((1, chances.shape[1])))[0], np.intp)

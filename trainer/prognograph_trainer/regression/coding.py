@@ -2,32 +2,32 @@
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.profile import near
-from prognograph_core.schema import Column
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.profile import near
+from prognograph_core.columns.schema import Column
 from prognograph_core.whatif.mechanisms import Coding
 from prognograph_trainer.cohort.column_types import MIN_LEVEL_ROWS
-from prognograph_trainer.cohort.scaling import MOST_DEVIATIONS, centre_and_scale
+from prognograph_trainer.cohort.scaling import MAX_DEVIATIONS, robust_scale
 from prognograph_trainer.regression.basis import Input
 
-_MOST_GRADES = 10
-_MOST_SNAPPED = 0.05
+_MAX_GRADES = 10
+_MAX_SNAPPED = 0.05
 
 
 def coding_of(column: Column, cells: Floats) -> Coding:
     if column.kind != "number":
         return Coding(levels=tuple(range(len(column.levels) or 2)))
     ordered = np.sort(cells[~np.isnan(cells)])
-    centre, scale = centre_and_scale(ordered)
+    centre, scale = robust_scale(ordered)
     distinct, counts = np.unique(ordered, return_counts=True)
     common = counts >= MIN_LEVEL_ROWS
     if (
-        len(distinct) <= _MOST_GRADES
+        len(distinct) <= _MAX_GRADES
         and common.sum() > 1
-        and counts[~common].sum() <= _MOST_SNAPPED * len(ordered)
+        and counts[~common].sum() <= _MAX_SNAPPED * len(ordered)
     ):
         return Coding(levels=tuple(distinct[common]), centre=centre, scale=scale)
-    sane = ordered[np.abs(ordered - centre) < MOST_DEVIATIONS * scale]
+    sane = ordered[np.abs(ordered - centre) < MAX_DEVIATIONS * scale]
     low, high = (near(sane, 0), near(sane, 1)) if len(sane) >= MIN_LEVEL_ROWS else (centre, centre)
     return Coding(centre=centre, scale=scale, low=low, high=high, is_whole=not np.any(ordered % 1))
 

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.regression.choices import drawn_levels
 
 _NEAREST = 10
-_MOST_ROWS = 10_000
+_MAX_ROWS = 10_000
 
 
 def donated(
@@ -21,7 +21,7 @@ def donated(
 
     The fit is to a bootstrap sample, so that repeated draws differ by its uncertainty too.
     """
-    rows = generator.choice(np.flatnonzero(~blank), min(int(np.sum(~blank)), _MOST_ROWS))
+    rows = generator.choice(np.flatnonzero(~blank), min(int(np.sum(~blank)), _MAX_ROWS))
     design = np.vstack([np.ones(len(rows)), known[:, rows]])
     targets = values[rows, None] == np.arange(levels) if levels else values[rows, None]
     weights = np.linalg.solve(design @ design.T + 1e-3 * np.eye(len(design)), design @ targets)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.regression.basis import Group
 
 _ROUNDS = 4
-_MOST_ADDED = 6  # groups, in one round
-_MOST_STEPS = 25
+_MAX_ADDED = 6  # groups, in one round
+_MAX_STEPS = 25
 _VARIANCES = np.geomspace(1e-4, 30, 12)
 _FREE_VARIANCE = 25.0
 # A group's variance has this many observations' worth of prior, at the value that it starts from.
@@ -45,7 +45,7 @@ def regress(
     fit.add([(group, _FREE_VARIANCE if group.is_free else start) for group in groups if group.price is None])
     waiting = [group for group in groups if group.price is not None]
     for _ in range(_ROUNDS):
-        if not (paying := fit.paying(waiting)[:_MOST_ADDED]):
+        if not (paying := fit.paying(waiting)[:_MAX_ADDED]):
             break
         waiting = [group for group in waiting if all(group is not added for added, _ in paying)]
         fit.add(paying)
@@ -146,7 +146,7 @@ class _Fit:
         """Newton's steps on the weights, in turn with MacKay's on the priors' variances and the noise."""
         self._design = self._values[self._terms].astype(np.float64)
         gram = None if self._is_binary else (self._design * self._weights) @ self._design.T
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             curvature, errors = self._curvature_and_errors()
             if gram is None:
                 rooted = self._design * np.sqrt(curvature)

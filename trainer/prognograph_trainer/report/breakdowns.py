@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Manifest, Metrics
-from prognograph_core.schema import Column
+from prognograph_core.bundles.manifest import Manifest
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column
+from prognograph_core.intervals import Metrics
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.roles import Strata
 from prognograph_trainer.evaluation.curves import Bin, expected_and_observed
@@ -19,8 +20,8 @@ from prognograph_trainer.evaluation.validation import Validation
 from prognograph_trainer.report.wording import share
 
 # Nothing is said of fewer patients, who could be recognised.
-LEAST_ROWS = 10
-_MOST_LEVELS = 12
+MIN_ROWS = 10
+_MAX_LEVELS = 12
 _LEVELS_DESCRIBED = 4
 _IMPORTANT_INPUTS = 2
 _DEMOGRAPHIC = re.compile(r"(^|[\W_])(age|sex|gender|male|female|race|ethnic\w*)($|[\W_])", re.IGNORECASE)
@@ -75,7 +76,7 @@ def _parts(truth: Truth, predictions: Floats, members: Iterator[tuple[str, NDArr
     parts = []
     for name, rows in members:
         own = truth.take(rows)
-        if own.known >= LEAST_ROWS:
+        if own.known >= MIN_ROWS:
             events = int(own.counts[-1]) if truth.classes else None
             calibration = expected_and_observed(own, predictions[rows], predictions.shape[1] - 1)
             parts.append(Part(name, int(rows.sum()), events, calibration, metrics(own, predictions[rows])))
@@ -87,7 +88,7 @@ def _bands(column: Column, cells: Floats) -> Iterator[tuple[str, NDArray[np.bool
     distinct, counts = np.unique(present, return_counts=True)
     if column.kind != "number" or len(distinct) <= 5:
         names = dict(enumerate(column.levels or (("no", "yes") if column.kind == "boolean" else ())))
-        for code in np.sort(distinct[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]):
+        for code in np.sort(distinct[np.argsort(-counts, kind="stable")[:_MAX_LEVELS]]):
             yield names.get(code, "rarer levels" if names else f"{code:g}"), cells == code
     else:
         thirds = np.quantile(present, [1 / 3, 2 / 3])
@@ -101,7 +102,7 @@ def _bands(column: Column, cells: Floats) -> Iterator[tuple[str, NDArray[np.bool
 
 
 def _summary(column: Column, present: Floats) -> str:
-    if len(present) < 2 * LEAST_ROWS:
+    if len(present) < 2 * MIN_ROWS:
         return "too few values to show"
     if column.kind == "boolean":
         return f"yes: {share(present.mean())}"

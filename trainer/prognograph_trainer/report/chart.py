@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Interval
+from prognograph_core.columns.cells import Floats
+from prognograph_core.intervals import Interval
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ("#0060a0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#000000")

@@ -4,8 +4,8 @@ from itertools import cycle
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.manifest import Manifest
+from prognograph_core.bundles.manifest import Manifest
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.evaluation.curves import calibration_bins, net_benefit, roc
 from prognograph_trainer.evaluation.metrics import loss_name
 from prognograph_trainer.evaluation.validation import Validation

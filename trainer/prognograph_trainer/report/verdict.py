@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from prognograph_core.manifest import Interval, Manifest, Scores
+from prognograph_core.bundles.manifest import Manifest, Scores
+from prognograph_core.intervals import Interval
 from prognograph_trainer.evaluation.metrics import discrimination, loss_name
 from prognograph_trainer.evaluation.validation import Validation
 from prognograph_trainer.report.wording import METRIC_NAMES, sign_of

@@ -1,6 +1,6 @@
 """Numbers as the report writes them."""
 
-from prognograph_core.manifest import Interval
+from prognograph_core.intervals import Interval
 
 METRIC_NAMES = {"auc": "AUC", "log_loss": "Log loss", "brier": "Brier score", "mse": "Mean squared error"}
 

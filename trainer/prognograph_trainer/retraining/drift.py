@@ -6,24 +6,24 @@ from functools import partial
 import numpy as np
 from scipy.stats import ks_2samp
 
-from prognograph_core.cells import Floats
-from prognograph_core.decisions import Drift
+from prognograph_core.bundles.decisions import Drift
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.profile import Profile, bin_counts
+from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.errors import quoted
-from prognograph_core.profile import Profile, bin_counts
-from prognograph_core.schema import Column, Schema
 from prognograph_trainer.cohort.leaks import screen
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.retraining.intake import Intake
 
-_LEAST_ROWS = 10
+_MIN_ROWS = 10
 # The smallest common change of units is from kilograms to pounds, 2.2.
-_LEAST_FACTOR = 1.8
-_LEAST_TIME_FACTOR = 5  # risk and follow-up do change times, and the smallest change of units is 7
+_MIN_FACTOR = 1.8
+_MIN_TIME_FACTOR = 5  # risk and follow-up do change times, and the smallest change of units is 7
 _LONGEST_PAUSE = 5
-_MOST_YEARS_AT_ONCE = 15
-_LEAST_DISTANCE = 0.6  # Kolmogorov-Smirnov's, which is 0.55 for a shift of 1.5 deviations
+_MAX_YEARS_AT_ONCE = 15
+_MIN_DISTANCE = 0.6  # Kolmogorov-Smirnov's, which is 0.55 for a shift of 1.5 deviations
 _BY_CHANCE = 1e-4
-_MOST_UNSEEN = 0.5
+_MAX_UNSEEN = 0.5
 
 
 def drift_of(schema: Schema, intake: Intake) -> dict[str, Drift]:
@@ -48,11 +48,11 @@ def faults_in(schema: Schema, intake: Intake) -> Iterator[tuple[str, str]]:
     if not cohort.classes:
         checks.append((schema.outcome.name, cohort.outcome, partial(_recoding, schema.outcome)))
     if cohort.study.time and intake.times is not None:
-        checks.append((cohort.study.time, intake.times, partial(_rescaling, least_factor=_LEAST_TIME_FACTOR)))
+        checks.append((cohort.study.time, intake.times, partial(_rescaling, least_factor=_MIN_TIME_FACTOR)))
     for batch, rows in intake.batches().items():
         for name, cells, check in checks:
             old, new = (own[~np.isnan(own)] for own in (cells[intake.old], cells[rows]))
-            if min(len(old), len(new)) >= _LEAST_ROWS and (fault := check(old, new)):
+            if min(len(old), len(new)) >= _MIN_ROWS and (fault := check(old, new)):
                 yield name, f"in {batch}, {quoted(name)} {fault}"
         for name, reason in _leaks(intake, rows).items():
             if name not in leaked_before:
@@ -70,17 +70,17 @@ def _recoding(column: Column, old: Floats, new: Floats) -> str | None:
         before, now = (np.mean(codes == len(column.levels)) for codes in (old, new))
         return (
             f"seems recoded: {now:.0%} of its values are unknown levels"
-            if now - before > _MOST_UNSEEN
+            if now - before > _MAX_UNSEEN
             else None
         )
     # A year, or the number of a wave, goes on from where it stopped.
     is_calendar = 0 <= new.min() - old.max() <= _LONGEST_PAUSE and not np.any(np.append(old, new) % 1)
-    if column.kind == "boolean" or (is_calendar and np.ptp(new) <= _MOST_YEARS_AT_ONCE):
+    if column.kind == "boolean" or (is_calendar and np.ptp(new) <= _MAX_YEARS_AT_ONCE):
         return None
-    if fault := _rescaling(old, new, _LEAST_FACTOR):
+    if fault := _rescaling(old, new, _MIN_FACTOR):
         return fault
     test = ks_2samp(old, new, method="asymp")
-    if test.pvalue < _BY_CHANCE and test.statistic - 1 / np.sqrt(len(new)) > _LEAST_DISTANCE:
+    if test.pvalue < _BY_CHANCE and test.statistic - 1 / np.sqrt(len(new)) > _MIN_DISTANCE:
         return "seems to be in other units or codes: its values hardly overlap the earlier ones"
     return None
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prognograph_core.cells import Floats
+from prognograph_core.bundles.manifest import Manifest
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError, listed, quoted
-from prognograph_core.frames import frame_values
-from prognograph_core.manifest import Manifest
 from prognograph_trainer.cohort import Cohort, ColumnChoices, build_cohort
 from prognograph_trainer.cohort.cohort import data_hash
 from prognograph_trainer.cohort.fingerprints import are_among, count_of
@@ -20,7 +20,7 @@ from prognograph_trainer.cohort.outcome import has_outcome
 from prognograph_trainer.cohort.roles import years_of
 from prognograph_trainer.cohort.sampling import Rows
 
-_LEAST_SHARE_OF_OLD = 0.5
+_MIN_SHARE_OF_OLD = 0.5
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def _encoded(file: str, table: pd.DataFrame, live: Manifest, needed: list[str]) 
 
 
 def _check_history(found: int, expected: int) -> None:
-    if found < _LEAST_SHARE_OF_OLD * expected:
+    if found < _MIN_SHARE_OF_OLD * expected:
         raise InputError(
             f"the files hold only {found:,} of the {expected:,} patients that the live model was fitted on: "
             "give all cohorts so far. If their values have been recoded, run `train` and `models promote`"

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from prognograph_core.cells import Floats
-from prognograph_core.decisions import CandidateName
-from prognograph_core.manifest import Interval
+from prognograph_core.bundles.decisions import CandidateName
+from prognograph_core.columns.cells import Floats
+from prognograph_core.intervals import Interval
 from prognograph_trainer.evaluation.metrics import differences, discrimination, loss_name, statistics
 from prognograph_trainer.evaluation.truth import Truth
 from prognograph_trainer.retraining.intake import Intake
 
-_LEAST_ROWS = 20
-_LEAST_CLASS_ROWS = 5
+_MIN_ROWS = 20
+_MIN_CLASS_ROWS = 5
 
 
 class Choice(NamedTuple):
@@ -25,12 +25,12 @@ def too_few(intake: Intake) -> str | None:
     waiting = f"; {intake.waiting:,} have not been followed to the horizon yet" if intake.waiting else ""
     if not len(intake.new):
         return f"there are no new patients to learn from{waiting}"
-    if truth.known < _LEAST_ROWS or (truth.classes and sorted(truth.counts)[-2] < _LEAST_CLASS_ROWS):
+    if truth.known < _MIN_ROWS or (truth.classes and sorted(truth.counts)[-2] < _MIN_CLASS_ROWS):
         found = f" ({' and '.join(map(str, truth.counts))} by class)" if truth.classes else ""
-        needed = f", and {_LEAST_CLASS_ROWS} in each of two classes" if truth.classes else ""
+        needed = f", and {_MIN_CLASS_ROWS} in each of two classes" if truth.classes else ""
         return (
             f"the {truth.known:,} new patients{found} are too few to compare models on: "
-            f"it takes {_LEAST_ROWS}{needed}{waiting}"
+            f"it takes {_MIN_ROWS}{needed}{waiting}"
         )
     return None
 

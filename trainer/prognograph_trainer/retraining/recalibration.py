@@ -7,16 +7,16 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from torch import Tensor, nn
 
-from prognograph_core.cells import Floats
-from prognograph_core.runner import INPUT_NAME, OUTPUT_NAME
-from prognograph_trainer.evaluation.metrics import LEAST_PROBABILITY
+from prognograph_core.columns.cells import Floats
+from prognograph_core.scoring.runner import INPUT_NAME, OUTPUT_NAME
+from prognograph_trainer.evaluation.metrics import MIN_PROBABILITY
 from prognograph_trainer.evaluation.truth import Truth
 from prognograph_trainer.export import traced
 
 # Prior deviations, so that a few patients move the model little: of the slope, and of each class's shift.
 _SLOPE_PRIOR = 0.25
 _SHIFT_PRIOR = 1.0
-_LEAST_SLOPE = 0.05
+_MIN_SLOPE = 0.05
 
 
 class Recalibration(nn.Module):
@@ -40,11 +40,11 @@ class Recalibration(nn.Module):
         if count == 1:
             after = self.slope * before + self.shifts
             return torch.cat([after, spread, after - self.margin, after + self.margin], dim=1)
-        before = before + LEAST_PROBABILITY
+        before = before + MIN_PROBABILITY
         after = (self.slope * before.log() + self.shifts).softmax(1)
         # Members that differ by as much in log odds now differ by this much more, or less, in risk.
         steep_after, steep_before = ((p * (1 - p)).amax(1, keepdim=True) for p in (after, before))
-        return torch.cat([after, spread * steep_after / (steep_before + LEAST_PROBABILITY)], dim=1)
+        return torch.cat([after, spread * steep_after / (steep_before + MIN_PROBABILITY)], dim=1)
 
     def applied(self, outputs: Floats) -> Floats:
         return self.forward(torch.from_numpy(outputs)).numpy()
@@ -64,7 +64,7 @@ class Recalibration(nn.Module):
 
 
 def _for_classes(truth: Truth, predictions: Floats) -> tuple[float, Floats]:
-    logs, weights = np.log(predictions + LEAST_PROBABILITY), truth.weights[:, None]
+    logs, weights = np.log(predictions + MIN_PROBABILITY), truth.weights[:, None]
     centre, targets = np.average(logs, axis=0, weights=truth.weights + 1e-12), truth.targets
     precision = np.array([_SLOPE_PRIOR] + [_SHIFT_PRIOR] * truth.classes) ** -2.0
 
@@ -74,7 +74,7 @@ def _for_classes(truth: Truth, predictions: Floats) -> tuple[float, Floats]:
         loss = precision @ changes**2 / 2 - np.sum(weights * targets * fitted)
         return float(loss), np.append(np.sum(errors * (logs - centre)), errors.sum(0)) + precision * changes
 
-    bounds = [(_LEAST_SLOPE - 1, None)] + [(None, None)] * truth.classes
+    bounds = [(_MIN_SLOPE - 1, None)] + [(None, None)] * truth.classes
     changes = minimize(loss_and_gradient, 0 * precision, jac=True, method="L-BFGS-B", bounds=bounds).x
     return 1 + float(changes[0]), changes[1:] - changes[0] * centre
 
@@ -83,5 +83,5 @@ def _for_number(truth: Truth, predictions: Floats) -> tuple[float, Floats]:
     centre, errors = predictions.mean(), truth.outcome - predictions[:, 0]
     deviations = predictions[:, 0] - centre
     change = deviations @ errors / (deviations @ deviations + errors.var() / _SLOPE_PRIOR**2 or 1)
-    change = max(float(change), _LEAST_SLOPE - 1)
+    change = max(float(change), _MIN_SLOPE - 1)
     return 1 + change, np.array([errors.mean() - change * centre])

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from prognograph_core.bundle import Bundle
-from prognograph_core.cells import Floats
-from prognograph_core.decisions import Action, Candidate, CandidateName, Decision, Evidence
+from prognograph_core.bundles.bundle import Bundle
+from prognograph_core.bundles.decisions import Action, Candidate, CandidateName, Decision, RetrainingEvidence
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.profile import profiles_of
 from prognograph_core.errors import InputError
-from prognograph_core.profile import profiles_of
-from prognograph_core.reading import Reading
-from prognograph_core.runner import Runner
+from prognograph_core.scoring.runner import Runner
 from prognograph_core.store import Store
 from prognograph_core.tables import read_table
+from prognograph_core.tables.layout import Reading
 from prognograph_trainer import pipeline
 from prognograph_trainer.cohort.typed_table import check_column
 from prognograph_trainer.evaluation.calibration import calibration
@@ -87,10 +87,10 @@ class _Run:
     settings: TrainSettings
     progress: Progress
 
-    def decide(self, accept: Sequence[str]) -> tuple[str, Evidence, Bundle | None]:
+    def decide(self, accept: Sequence[str]) -> tuple[str, RetrainingEvidence, Bundle | None]:
         intake, cohort, schema = self.intake, self.intake.cohort, self.live.manifest.columns
         if reason := policy.too_few(intake):
-            return reason, Evidence(old_rows=len(intake.old), new_rows=len(intake.new)), None
+            return reason, RetrainingEvidence(old_rows=len(intake.old), new_rows=len(intake.new)), None
         outputs = Runner(self.live.onnx_model).run(intake.live_inputs)
         predictions: dict[CandidateName, Floats] = {"live": outputs[:, : cohort.classes or 1]}
         faults: dict[str, str] = {}
@@ -137,14 +137,14 @@ class _Run:
         predictions: dict[CandidateName, Floats],
         chosen: CandidateName = "live",
         adjacency: Floats | None = None,
-    ) -> Evidence:
+    ) -> RetrainingEvidence:
         intake, cohort = self.intake, self.intake.cohort
         truth, live = cohort.truth.take(intake.new), predictions["live"][intake.new]
         before = now = {(edge.source, edge.target) for edge in self.live.graph.edges}
         if adjacency is not None:
             names = cohort.schema.node_names
             now = {(names[source], names[target]) for source, target in np.argwhere(adjacency)}
-        return Evidence(
+        return RetrainingEvidence(
             old_rows=len(intake.old),
             new_rows=len(intake.new),
             drift=drift_of(self.live.manifest.columns, intake),

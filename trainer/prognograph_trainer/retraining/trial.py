@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.cohort.splits import Split, deal, split_of

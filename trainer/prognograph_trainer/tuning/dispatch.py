@@ -10,7 +10,7 @@ from prognograph_trainer.tuning.sizing import even_parts
 from prognograph_trainer.tuning.units import Arrays, Executor, Task, Unit, Workload
 from prognograph_trainer.workers import finishing
 
-_MOST_RESAMPLES_IN_A_UNIT = 3
+_MAX_RESAMPLES_IN_A_UNIT = 3
 
 
 class Dispatch:
@@ -63,7 +63,7 @@ class Dispatch:
             gpu_share = 1 if len(parts) <= capacity.gpus else 1 / capacity.units_per_gpu
             return [Unit(task, part, gpu_share) for part in parts]
         # Resamples share the work of scaling. Other fits share nothing unless they are stacked.
-        least, most = 1, _MOST_RESAMPLES_IN_A_UNIT if task.kind == "resample" else 1
+        least, most = 1, _MAX_RESAMPLES_IN_A_UNIT if task.kind == "resample" else 1
         if task.stack:
             least, most = task.stack.least_splits(), task.stack.most_splits()
         return [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from prognograph_core.cells import Floats
+from prognograph_core.columns.cells import Floats
 from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.discovery.graph_search import GraphSearch
 from prognograph_trainer.discovery.knowledge import Knowledge

@@ -15,7 +15,7 @@ from prognograph_trainer.cohort.splits import (
     forward_splits,
 )
 from prognograph_trainer.discovery.methods import RESAMPLES
-from prognograph_trainer.discovery.sample import MOST_ROWS
+from prognograph_trainer.discovery.sample import MAX_ROWS
 from prognograph_trainer.discovery.structure import Structure
 from prognograph_trainer.model.settings import Schedule
 from prognograph_trainer.model.stack import Recipe
@@ -59,7 +59,7 @@ class Plan:
         # The paper's preset finds its graph as it trains, and takes its stability from the folds.
         self.searches_graph = settings.preset == "default"
         known = settings.knowledge
-        search = 0.05 + _SEARCH_CELL_SECONDS * min(cohort.rows, MOST_ROWS) * len(cohort.schema.columns)
+        search = 0.05 + _SEARCH_CELL_SECONDS * min(cohort.rows, MAX_ROWS) * len(cohort.schema.columns)
         self.fold_graphs = Task(
             "fold-graph", partial(fits.search_folds, knowledge=known), "searched", search / 2
         )

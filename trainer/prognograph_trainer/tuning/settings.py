@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
-from prognograph_core.errors import InputError, unknown_name
-from prognograph_core.manifest import Manifest
-from prognograph_core.seeds import check_seed
+from prognograph_core.bundles.manifest import Manifest
+from prognograph_core.errors import InputError, check_seed, unknown_name
 from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.model.settings import Schedule

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prognograph_core.cells import Floats
-from prognograph_core.graph import CausalGraph
-from prognograph_core.manifest import Interval, KappaScore
+from prognograph_core.bundles.manifest import KappaScore
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.intervals import Interval
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split
 from prognograph_trainer.discovery.publish import acyclic_part, published_graph

@@ -10,7 +10,7 @@ from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.scaler import Features
 
 _WIDTH = 8
-_MOST_LEVELS = 12  # the rarer ones share the last
+_MAX_LEVELS = 12  # the rarer ones share the last
 
 
 class Decoder(nn.Module):
@@ -18,7 +18,7 @@ class Decoder(nn.Module):
 
     def __init__(self, nodes: Nodes, draws: Draws) -> None:
         super().__init__()
-        self.classes = min(max((len(column.levels) for column in nodes.categories), default=1), _MOST_LEVELS)
+        self.classes = min(max((len(column.levels) for column in nodes.categories), default=1), _MAX_LEVELS)
         self.register_buffer("is_boolean", torch.zeros(nodes.numbers, 1))
         self.is_boolean[nodes.booleans] = 1
         self.hidden = Dense(draws, LATENT, _WIDTH, groups=(len(nodes),))

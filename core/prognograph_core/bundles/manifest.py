@@ -1,0 +1,50 @@
+"""`manifest.json`: what a bundle predicts, how it was made and how well it did."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field, JsonValue
+
+from prognograph_core.columns.profile import Profile
+from prognograph_core.columns.schema import Schema
+from prognograph_core.columns.study import Study
+from prognograph_core.intervals import Interval, Metrics
+
+FORMAT_VERSION = 1
+
+
+class KappaScore(BaseModel, frozen=True):
+    kappa: float
+    metrics: Metrics
+
+
+class Scores(BaseModel, frozen=True):
+    metrics: Metrics
+    baselines: dict[str, Metrics]
+    differences: dict[str, Metrics] = {}  # the model's metrics less each baseline's, paired by patient
+
+
+class Forward(Scores, frozen=True):
+    """Each year's patients, predicted by models of the years before."""
+
+    years: dict[int, Metrics]
+
+
+class Manifest(Scores, frozen=True, validate_by_name=True, serialize_by_alias=True):
+    """A field with a default may be absent from a bundle."""
+
+    format_version: int = FORMAT_VERSION
+    created: datetime
+    columns: Schema = Field(validation_alias="schema", serialization_alias="schema")
+    study: Study = Study()
+    settings: dict[str, JsonValue]
+    rows: int
+    class_counts: dict[str, int] = {}
+    data_hash: str
+    kappa: float
+    kappa_curve: tuple[KappaScore, ...]
+    calibration: dict[str, Metrics] = {}  # each output's slope and intercept
+    forward: Forward | None = None
+    importance: dict[str, Interval] = {}
+    profiles: dict[str, Profile] = {}  # of each predictor, and of a numeric outcome
+    recalibrates: str | None = None  # the version whose predictions this one adjusts
+    checksums: dict[str, str] = {}

@@ -1,0 +1,83 @@
+"""What a column looked like in training, to tell drift and absurd values by."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column, Schema
+
+_BINS = 10
+_AVERAGED = 5
+# A cell this many times the middle 90% away from it was a mistake in training too.
+_ABSURD = 100
+
+
+class Profile(BaseModel, frozen=True):
+    """`counts` has a bin up to each edge, one above the last, and one for blanks.
+
+    A number below `low` or above `high` is far outside the training range.
+    """
+
+    edges: tuple[float, ...]
+    counts: tuple[int, ...]
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, column: Column, cells: Floats) -> Self:
+        ordered, low, high = np.sort(cells[~np.isnan(cells)]), None, None
+        if column.kind != "number" or len(ordered) < _AVERAGED:
+            edges = [code + 0.5 for code in range(max(len(column.levels), 1))]
+        else:
+            edges = sorted({near(ordered, k / _BINS) for k in range(1, _BINS)})
+            low, high = _range_of(ordered)
+        return cls(edges=tuple(edges), counts=tuple(bin_counts(edges, cells).tolist()), low=low, high=high)
+
+    @property
+    def missing_share(self) -> float:
+        return self.counts[-1] / sum(self.counts)
+
+    def stability_index(self, counts: NDArray[np.floating] | NDArray[np.integer]) -> float:
+        """The PSI of other rows' counts, less what chance alone would give. Over 0.25 is a large shift."""
+        both = np.array([self.counts, counts], np.float64)
+        both = both[:, both.any(axis=0)]
+        by_chance = (both.shape[1] - 1) * np.sum(1 / both.sum(axis=1))
+        before, now = (both + 0.5) / (both + 0.5).sum(axis=1, keepdims=True)
+        return max(float(np.sum((now - before) * np.log(now / before)) - by_chance), 0)
+
+
+def profiles_of(schema: Schema, inputs: Floats, outcome: Floats) -> dict[str, Profile]:
+    columns = schema.predictors if schema.outcome.levels else schema.columns
+    return {
+        column.name: Profile.of(column, cells)
+        for column, cells in zip(columns, [*inputs.T, outcome], strict=False)
+    }
+
+
+def bin_counts(edges: Sequence[float], cells: Floats) -> NDArray[np.intp]:
+    bins = np.where(np.isnan(cells), len(edges) + 1, np.searchsorted(edges, cells))
+    return np.bincount(bins, minlength=len(edges) + 2)
+
+
+def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
+    """Half the range below the values, and all of it above, where measurements have their long tails."""
+    lower, upper = np.quantile(ordered, [0.05, 0.95], method="nearest")
+    reach = _ABSURD * (upper - lower) or np.inf
+    sane = ordered[(ordered >= lower - reach) & (ordered <= upper + reach)]
+    if len(sane) < _AVERAGED or (least := near(sane, 0)) == (most := near(sane, 1)):
+        return None, None
+    below, above = (most - least) / 2, most - least
+    while least - below > sane[0] or most + above < sane[-1]:
+        below, above = 2 * below, 2 * above
+    return max(least - below, 0 if ordered[0] >= 0 else -np.inf), most + above
+
+
+def near(ordered: Floats, share: float) -> float:
+    """A quantile as the mean of a few values, so that it is never one patient's."""
+    first = int(np.clip(round(share * len(ordered)) - _AVERAGED // 2, 0, len(ordered) - _AVERAGED))
+    values = ordered[first : first + _AVERAGED]
+    return float(values[0] if values[0] == values[-1] else values.mean())

@@ -1,0 +1,1 @@
+"""Causal graphs: their queries, pictures and files."""

@@ -1,0 +1,129 @@
+"""Read dagitty's model code."""
+
+import re
+from collections import deque
+from itertools import product
+
+from prognograph_core.errors import InputError, LimitError, quoted
+from prognograph_core.graphs.edges import Edge
+from prognograph_core.graphs.graph import CausalGraph, check_graph_size
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|<->|->|<-|--|[\w.]+|\S', re.S)
+_NAME = re.compile(r'".+"|[\w.]+', re.S)
+_ARROWS = ("->", "<-", "--", "<->")
+_UNOBSERVED = {"latent", "unobserved", "l", "u"}
+_MAX_NESTING = 10
+_MAX_TOKENS = 500_000
+
+
+def parse_dagitty(text: str) -> CausalGraph:
+    """`a <-> b` becomes an unobserved cause of both.
+
+    >>> parse_dagitty("dag { x -> m -> y; x <-> y }").unobserved
+    ('U(x, y)',)
+    """
+    return _Parser(text).graph()
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._tokens: deque[re.Match[str]] = deque()
+        for token in _TOKEN.finditer(text):
+            self._tokens.append(token)
+            if token[0] == '"':
+                raise InputError(f"the quotation mark on line {self._line(token)} is never closed")
+            if len(self._tokens) > _MAX_TOKENS:
+                raise LimitError(f"it is past the limit of {_MAX_TOKENS:,} names and symbols")
+        self._nodes: dict[str, bool] = {}  # whether each is unobserved
+        self._edges: list[Edge] = []
+
+    def graph(self) -> CausalGraph:
+        if self._next.lower() not in ("dag", "pdag"):
+            raise self._expected("`dag {` or `pdag {`")
+        self._tokens.popleft()
+        if self._next != "{":
+            self._name()
+        self._block(depth=1)
+        if self._tokens:
+            raise self._expected("the end of the file")
+        return CausalGraph.of(
+            self._nodes, self._edges, [name for name, hidden in self._nodes.items() if hidden]
+        )
+
+    @property
+    def _next(self) -> str:
+        return self._tokens[0][0] if self._tokens else ""
+
+    def _skips(self, *symbols: str) -> str:
+        return self._tokens.popleft()[0] if self._next in symbols else ""
+
+    def _block(self, depth: int) -> set[str]:
+        """The nodes between a pair of braces."""
+        if depth > _MAX_NESTING:
+            raise LimitError(f"its braces are nested past the limit of {_MAX_NESTING}")
+        if not self._skips("{"):
+            raise self._expected("`{`")
+        named: set[str] = set()
+        while not self._skips("}"):
+            if len(self._tokens) > 1 and self._tokens[1][0] == "=":
+                self._option()
+            elif not self._skips(";", ","):
+                named |= self._statement(depth)
+        return named
+
+    def _statement(self, depth: int) -> set[str]:
+        left = self._operand(depth)
+        named, is_edge = set(left), self._next in _ARROWS
+        while arrow := self._skips(*_ARROWS):
+            right = self._operand(depth)
+            check_graph_size(len(self._nodes), len(self._edges) + len(left) * len(right))
+            for a, b in product(sorted(left), sorted(right)):
+                self._join(a, arrow, b)
+            left = right
+            named |= right
+        if self._skips("["):
+            while not self._skips("]"):
+                if not self._skips(",", ";") and self._option().lower() in _UNOBSERVED and not is_edge:
+                    self._nodes |= dict.fromkeys(named, True)
+        return named
+
+    def _operand(self, depth: int) -> set[str]:
+        if self._next == "{":
+            return self._block(depth + 1)
+        name = self._name()
+        self._nodes.setdefault(name, False)
+        return {name}
+
+    def _join(self, a: str, arrow: str, b: str) -> None:
+        if arrow == "<->":
+            cause = f"U({', '.join(sorted([a, b]))})"
+            self._nodes[cause] = True
+            self._edges += [Edge(source=cause, target=a), Edge(source=cause, target=b)]
+        else:
+            source, target = (b, a) if arrow == "<-" else (a, b)
+            self._edges.append(Edge(source=source, target=target, directed=arrow != "--"))
+
+    def _option(self) -> str:
+        key = self._name()
+        if self._skips("="):
+            self._skips("-")
+            self._skips('""') or self._name()
+        return key
+
+    def _name(self) -> str:
+        if not _NAME.fullmatch(self._next):
+            raise self._expected("a name")
+        token = self._tokens.popleft()[0]
+        return re.sub(r"\\(.)", r"\1", token[1:-1], flags=re.S) if token[0] == '"' else token
+
+    def _expected(self, what: str) -> InputError:
+        found = (
+            f"line {self._line(self._tokens[0])} has {quoted(self._next)}"
+            if self._tokens
+            else "the file ends"
+        )
+        return InputError(f"expected {what}, but {found}")
+
+    def _line(self, token: re.Match[str]) -> int:
+        return self._text.count("\n", 0, token.start()) + 1

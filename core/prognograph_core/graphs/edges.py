@@ -1,0 +1,38 @@
+"""The edges of a causal graph."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from pydantic import BaseModel
+
+from prognograph_core.graphs.pdag import Pdag
+
+Arrow: TypeAlias = tuple[str, str]
+# Shares of resamples, below which an edge, or its direction, is shown as doubtful.
+UNSTABLE = 0.5
+UNSURE_DIRECTION = 0.75
+
+
+class Edge(BaseModel, frozen=True):
+    source: str
+    target: str
+    directed: bool = True
+    weight: float = 1
+    stability: float | None = None  # the share of resamples that join the two nodes, if there were any
+    direction_stability: float | None = None  # the share of those in which the edge points this way
+
+    def __str__(self) -> str:
+        return f"{self.source} {'->' if self.directed else '--'} {self.target}"
+
+    @property
+    def drawn_stabilities(self) -> tuple[float, float]:
+        """An edge that was not resampled is drawn in full."""
+        found = 1 if self.stability is None else self.stability
+        return found, 1 if self.direction_stability is None else self.direction_stability
+
+
+def as_pdag(nodes: Sequence[str], edges: Sequence[Edge]) -> Pdag:
+    index = {name: index for index, name in enumerate(nodes)}
+    arrows = [(index[edge.source], index[edge.target]) for edge in edges if edge.directed]
+    lines = [(index[edge.source], index[edge.target]) for edge in edges if not edge.directed]
+    return Pdag(len(nodes), arrows, lines)

@@ -1,0 +1,89 @@
+"""The DAGs that a graph with undirected edges stands for."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import networkx as nx
+
+from prognograph_core.errors import LimitError
+from prognograph_core.graphs.edges import Arrow, Edge, as_pdag
+from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.graphs.pdag import Pdag, bitset, members_of
+
+_MAX_ORIENTATIONS = 256
+_MAX_LINES = 500
+_MAX_EDGES_IN_ALL = 500_000
+_ADVICE = "give some a direction, for instance with time tiers in --knowledge"
+
+Dag: TypeAlias = "nx.DiGraph[str]"
+
+
+class Orientation(NamedTuple):
+    assumes: tuple[Arrow, ...]
+    dag: Dag
+
+
+def orientations(graph: CausalGraph, asked: Sequence[str], treatment: str | None = None) -> list[Orientation]:
+    """Enough DAGs to give every answer about the `asked` nodes.
+
+    The DAGs of an equivalence class share their independences, and differ on an effect only by the edges
+    at the treatment. In any other graph, each undirected edge above those nodes may point either way.
+    """
+    pdag = as_pdag(graph.nodes, graph.edges)
+    closed = pdag.copy()
+    closed.close()
+    is_class = closed.neighbours == pdag.neighbours and pdag.extension() is not None
+    if is_class:
+        lines = [line for line in pdag.lines() if treatment in [graph.nodes[end] for end in line]]
+    else:
+        upwards = Pdag(len(pdag), [arrow[::-1] for arrow in pdag.arrows()], pdag.lines())
+        places = [graph.nodes.index(name) for name in asked]
+        above = bitset(
+            [*places, *(n for p in places for n in members_of(upwards.reached(p, along_lines=True)))]
+        )
+        lines = [(a, b) for a, b in pdag.lines() if above >> a & 1]
+
+    if lines and len(pdag.lines()) > _MAX_LINES:
+        raise LimitError(f"the graph has more than {_MAX_LINES} undirected edges: {_ADVICE}")
+    found: list[Orientation] = []
+    most = min(_MAX_ORIENTATIONS, _MAX_EDGES_IN_ALL // max(len(graph.edges), 1))
+    for chosen in _choices(pdag, lines, is_class):
+        if len(found) == most:
+            raise LimitError(f"the undirected edges can point in more than {most} ways: {_ADVICE}")
+        dag: Dag = nx.empty_graph(graph.nodes, nx.DiGraph)
+        dag.add_edges_from(_named(graph, chosen.some_dag().arrows()))
+        assumes = (line if dag.has_edge(*line) else line[::-1] for line in _named(graph, lines))
+        found.append(Orientation(tuple(assumes), dag))
+    return found
+
+
+def equivalence_class(graph: CausalGraph) -> CausalGraph:
+    """The same edges, directed only where all the DAGs with the graph's independences agree."""
+    pattern = as_pdag(graph.nodes, graph.edges).some_dag().equivalence_class()
+    place = {name: place for place, name in enumerate(graph.nodes)}
+
+    def redirected(edge: Edge) -> Edge:
+        is_fixed = bool(pattern.children[place[edge.source]] >> place[edge.target] & 1)
+        return edge.model_copy(update={"directed": edge.directed and is_fixed})
+
+    return CausalGraph.of(graph.nodes, map(redirected, graph.edges), graph.unobserved)
+
+
+def _named(graph: CausalGraph, pairs: list[tuple[int, int]]) -> list[Arrow]:
+    return [(graph.nodes[a], graph.nodes[b]) for a, b in pairs]
+
+
+def _choices(pdag: Pdag, lines: list[tuple[int, int]], is_class: bool) -> Iterator[Pdag]:
+    waiting = [pdag]
+    while waiting:
+        partial = waiting.pop()
+        line = next(((a, b) for a, b in lines if partial.neighbours[a] >> b & 1), None)
+        if line is None:
+            yield partial
+            continue
+        for source, target in (line[::-1], line):
+            if partial.may_orient(source, target):
+                waiting.append(partial.copy())
+                waiting[-1].orient(source, target)
+                if is_class:
+                    waiting[-1].close()

@@ -1,0 +1,1 @@
+"""From a bundle and some patients to predictions."""

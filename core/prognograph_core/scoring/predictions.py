@@ -1,0 +1,48 @@
+"""The answer to a request for predictions, offline or from a server."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pandas as pd
+
+from prognograph_core.columns.cells import Floats
+
+
+class Explanation(NamedTuple):
+    """An output is the baseline, which is that of a patient of whom nothing is known, plus its row's sum."""
+
+    baseline: float
+    contributions: pd.DataFrame  # a column for each predictor
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`values` is [rows, columns]: `p_<class>` and `spread`, or `prediction`, `spread`, `low` and `high`.
+
+    `unseen_levels` maps a category to the rows, counted from 0, whose level the model has not learnt.
+    `out_of_range` does the same for numbers far outside the training range.
+    `explanations` has one for each `p_<class>` or `prediction`, if contributions were asked for.
+    """
+
+    model: str
+    version: str
+    columns: tuple[str, ...]
+    values: Floats
+    unseen_levels: dict[str, list[int]]
+    index: pd.Index | None = None
+    out_of_range: dict[str, list[int]] = field(default_factory=dict)
+    explanations: dict[str, Explanation] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, column: str) -> Floats:
+        if column not in self.columns:
+            raise KeyError(f"{column!r} is not one of {self.columns}")
+        return self.values[:, self.columns.index(column)]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The values, and any contributions as `OUTPUT from COLUMN`, under the scored DataFrame's index."""
+        frame = pd.DataFrame(self.values, index=self.index, columns=self.columns)
+        parts = [own.contributions.add_prefix(f"{output} from ") for output, own in self.explanations.items()]
+        return pd.concat([frame, *parts], axis=1) if parts else frame
