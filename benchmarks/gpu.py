@@ -11,11 +11,9 @@ import torch
 
 from commands import OUTCOME, gusto
 from prognograph_trainer.cohort import build_cohort
+from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
+from prognograph_trainer.execution.tasks import Job
 from prognograph_trainer.model import capture
-from prognograph_trainer.model.job import Job
-from prognograph_trainer.model.stack import fold_structures
-from prognograph_trainer.tuning.fits import fit_grid
-from prognograph_trainer.tuning.plan import Plan
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
 from scores import print_table
@@ -27,25 +25,29 @@ def timed(work, *arguments):
     return work(*arguments), time.perf_counter() - started
 
 
-def one_at_a_time(job, kappas, recipe):
+def one_at_a_time(job, learner):
     with patch.object(capture, "as_fast_as_possible", lambda step, device: step):
+        singles = [replace(learner, kappas=[kappa]) for kappa in learner.kappas]
         return [
-            fit_grid(replace(job, splits=[split]), [k], recipe)[0] for split in job.splits for k in kappas
+            single.cross_validate(replace(job, splits=[split]))[0]
+            for split in job.splits
+            for single in singles
         ]
 
 
 def compare(cohort, device):
     settings = TrainSettings(baselines=())
-    plan = Plan(cohort, settings)
-    job = Job(cohort, plan.splits, device=device)
-    recipe = replace(plan.recipe, structures=fold_structures(job, settings.knowledge))
-    fit_grid(job, [0.5], replace(recipe, schedule=replace(recipe.schedule, rounds=1)))  # loads the kernels
-    stacked, together = timed(fit_grid, job, settings.kappas, recipe)
-    singles, apart = timed(one_at_a_time, job, settings.kappas, recipe)
+    job = Job(cohort, evaluation_splits(assign_folds(cohort, settings.folds, settings.seed)), device=device)
+    learner = settings.learner()
+    learner = replace(learner, structures=learner.search_folds(job))
+    schedule = learner.schedule_for(cohort)
+    replace(learner, kappas=[0.5], schedule=replace(schedule, rounds=1)).fit(job)  # loads the kernels
+    stacked, together = timed(learner.cross_validate, job)
+    singles, apart = timed(one_at_a_time, job, learner)
     losses = (
         np.concatenate([result["validation_loss"] for result in results]) for results in (stacked, singles)
     )
-    steps = recipe.schedule.rounds * recipe.schedule.steps
+    steps = schedule.rounds * schedule.steps
     row = [
         f"{together:.1f}",
         f"{apart:.1f}",
@@ -55,7 +57,7 @@ def compare(cohort, device):
     row.append(f"{1e3 * together / steps:.2f}")
     for where in (device, "cpu"):
         tuned, seconds = timed(tune, cohort, replace(settings, device=where))
-        scores = tuned.validation.manifest_fields()["metrics"]
+        scores = tuned.held_out.metrics
         auc, loss = (scores[name].estimate for name in ("auc", "log_loss"))
         row.append(f"{seconds:.1f} s, AUC {auc:.4f}, log loss {loss:.4f}")
     return row

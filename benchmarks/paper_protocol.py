@@ -7,16 +7,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 from prognograph_core.tables import read_table
-from prognograph_trainer.baselines import BASELINES, causal_gae
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
 from prognograph_trainer.cohort.splits import Split, assign_folds, final_splits
-from prognograph_trainer.discovery.publish import acyclic_part
-from prognograph_trainer.evaluation.metrics import mean_loss
-from prognograph_trainer.model import paper
-from prognograph_trainer.model.job import Job
-from prognograph_trainer.model.stack import Recipe, fit_joint
+from prognograph_trainer.discovery.stability import acyclic_part
+from prognograph_trainer.execution.tasks import Job
+from prognograph_trainer.learners.baselines import BASELINES
+from prognograph_trainer.learners.presets import EDGE_THRESHOLD, PRESETS
 from prognograph_trainer.simulate import simulate
-from prognograph_trainer.tuning.fits import table_adjacency
 from scores import edge_rates
 
 
@@ -42,31 +39,32 @@ def _load(data, task, seed):
     if task == "whas_next_year":
         return cohort, np.flatnonzero(table["fold"] == 0), None
     rows = np.arange(cohort.rows)
-    return cohort, train_test_split(rows, test_size=0.1, stratify=cohort.outcome, random_state=seed)[1], None
+    return (
+        cohort,
+        train_test_split(rows, test_size=0.1, stratify=cohort.outcome.values, random_state=seed)[1],
+        None,
+    )
 
 
 def _fit(job, model, test, truth):
-    started, fitted = time.process_time(), None
-    preset, _, kappa = ("paper:0" if model == "causal-gae" else model).partition(":")
-    if not kappa:
-        (predictions,) = BASELINES[model].fit(job)
-    else:
-        fitted = fit_joint(job, [float(kappa)], Recipe.of(preset, job.cohort.rows))
-        if model == "causal-gae":
-            (predictions,) = causal_gae.decoded_predictions(job, fitted)
-        else:
-            predictions = fitted.members.predictions(fitted.network.predict, [job.splits[0].test])[0][0]
+    started = time.process_time()
+    preset, _, kappa = model.partition(":")
+    fitted = (PRESETS[preset](kappas=[float(kappa)]) if kappa else BASELINES[model]).fit(job)
+    ((predictions,),) = fitted.predict([job.splits[0].test])
     result = {"seconds": time.process_time() - started}
     on_test, on_train = (_score(job.cohort, predictions, rows) for rows in (test, job.splits[0].train))
-    result |= {"score": on_test, "gap": on_train - on_test if job.cohort.classes else on_test - on_train}
-    if fitted and truth is not None:
-        threshold = paper.EDGE_THRESHOLD if preset == "paper" else 0
-        result |= edge_rates(acyclic_part(table_adjacency(fitted.network)[0], threshold), truth)
+    result |= {
+        "score": on_test,
+        "gap": on_train - on_test if job.cohort.outcome.column.levels else on_test - on_train,
+    }
+    if (kappa or model == "causal-gae") and truth is not None:
+        threshold = 0 if preset == "default" else EDGE_THRESHOLD
+        result |= edge_rates(acyclic_part(fitted.adjacencies()[0][0], threshold), truth)
     return result
 
 
 def _score(cohort, predictions, rows):
-    outcome, predictions = cohort.outcome[rows], predictions[rows]
-    if not cohort.classes:
-        return mean_loss(cohort.truth.take(rows), predictions)
+    outcome, predictions = cohort.outcome.values[rows], predictions[rows]
+    if not cohort.outcome.column.levels:
+        return cohort.outcome.take(rows).mean_loss(predictions)
     return np.mean([roc_auc_score(outcome == c, predictions[:, int(c)]) for c in np.unique(outcome)])

@@ -17,10 +17,8 @@ from prognograph_core.tables import read_table
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
 from prognograph_trainer.cohort.splits import assign_folds, final_splits
 from prognograph_trainer.discovery.knowledge import Knowledge
-from prognograph_trainer.discovery.structure import Structure
-from prognograph_trainer.model.job import Job
-from prognograph_trainer.model.stack import Recipe
-from prognograph_trainer.tuning.fits import ensemble_of, fit_members, search_whole
+from prognograph_trainer.execution.tasks import Job
+from prognograph_trainer.learners.presets import DefaultPreset
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
 from scores import print_table
@@ -32,17 +30,18 @@ def ablations(cohort):
     """The published ensemble, refitted with one thing changed."""
     job = Job(cohort, final_splits(assign_folds(cohort, 10, seed=0)))
 
-    def recipe_for(knowledge):
-        structure = Structure(**search_whole(job, knowledge)[0])
-        return replace(Recipe.of("default", cohort.rows), structures=dict.fromkeys(range(10), structure))
+    def learner_for(knowledge):
+        structure = DefaultPreset(knowledge=knowledge).search(job, job.splits[0]).on_all_rows(job.heartbeat)
+        return DefaultPreset(structures=dict.fromkeys(range(10), structure))
 
-    def fitted(kappa, recipe):
-        return ensemble_of(job, recipe, fit_members(job, kappa, recipe), margin=0)
+    def fitted(kappa, learner):
+        learner = replace(learner, kappas=[kappa])
+        return learner.ensemble(job, learner.fit_members(job))
 
-    recipe = recipe_for(Knowledge())
+    searched = learner_for(Knowledge())
     for kappa in (*TrainSettings.kappas, 1):
-        yield f"κ = {kappa}", fitted(kappa, recipe)
-    yield "κ = 1, no edges", fitted(1, recipe_for(Knowledge(complete=True)))
+        yield f"κ = {kappa}", fitted(kappa, searched)
+    yield "κ = 1, no edges", fitted(1, learner_for(Knowledge(complete=True)))
 
 
 def risks_of(ensemble, inputs):
@@ -70,7 +69,7 @@ def run_task(path):
         default = tune(cohort, TrainSettings(baselines=())).ensemble
         for name, ensemble in [("default", default), *ablations(cohort)]:
             scores[name].append(scores_of(ensemble, inputs, outcome))
-        pairs.append((risks_of(default, inputs)[:, -1], outcome == cohort.classes - 1))
+        pairs.append((risks_of(default, inputs)[:, -1], outcome == cohort.outcome.width - 1))
     risk, event = map(np.concatenate, zip(*pairs, strict=True))
     slope = LogisticRegression(C=np.inf).fit(logit(risk.clip(1e-9, 1 - 1e-9))[:, None], event).coef_.item()
     calibration = [f"{slope:.2f}", f"{event.mean() / risk.mean():.2f}"]

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+import prognograph as pg
 from commands import OUTCOME, command, gusto, served
 from prognograph_client import Client
-from prognograph_core.store import Store
-from prognograph_core.stored_scoring import score
 from scores import print_table
 
 
@@ -44,7 +43,9 @@ def time_answers(cohort, folder):
             predict = ["predict", file, "--model", model, "--out", folder / "out.csv"]
             times[f"`predict`, {size} rows"] = command_seconds(*predict, "--store", folder)
             times[f"`predict --server`, {size} rows"] = command_seconds(*predict, "--server", address)
-        times["`score`, 100,000 rows"] = seconds(lambda: score(Store(folder), model, large), 3)
+        times["`load` and `Model.predict`, 100,000 rows"] = seconds(
+            lambda: pg.load(folder, model).predict(large), 3
+        )
         times["`Client.predict`, one row"] = seconds(lambda: client.predict(model, row), 2000)
         times["`Client.predict`, 1,000 rows"] = seconds(lambda: client.predict(model, large[:1000]), 50)
         times["`Client.predict`, 100,000 rows"] = seconds(lambda: client.predict(model, large), 3)

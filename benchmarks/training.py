@@ -15,14 +15,13 @@ import torch
 
 from commands import OUTCOME, command, gusto
 from prognograph_trainer import workers
-from prognograph_trainer.baselines import castle
 from prognograph_trainer.cohort import build_cohort
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
-from prognograph_trainer.model.job import Job
+from prognograph_trainer.execution.tasks import Job, Unit
+from prognograph_trainer.learners.baselines import Castle
 from prognograph_trainer.simulate import simulate
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
-from prognograph_trainer.tuning.units import Unit
 from scores import print_table
 
 GRID = 50
@@ -69,7 +68,7 @@ def long_table(options, folder):
 def castle_epoch_seconds(table):
     """One epoch of one fold's model, on one core. A fit takes from 31 to 300."""
     cohort, times = build_cohort(table, "y"), []
-    steps = castle.schedule_for(cohort.rows).steps
+    steps = Castle().schedule_for(cohort).steps
 
     def stop_after_an_epoch(done):
         times.append(time.perf_counter())
@@ -77,7 +76,7 @@ def castle_epoch_seconds(table):
             raise TimeoutError
 
     try:
-        castle.fit(
+        Castle().fit(
             Job(cohort, evaluation_splits(assign_folds(cohort, 10, 0))[:1], progress=stop_after_an_epoch)
         )
     except TimeoutError:

@@ -11,10 +11,10 @@ from pgmpy.inference import VariableElimination
 from pgmpy.readwrite import BIFReader
 
 import networks
+import prognograph as pg
 from commands import OUTCOME, command, gusto, served
 from prognograph_client import Between, Client, Question
 from prognograph_core.store import Store
-from prognograph_core.whatif.stored import StoredNetwork
 from prognograph_trainer.simulate import simulate
 from scores import print_table
 
@@ -45,7 +45,7 @@ def trained(table, outcome, folder, *options):
         *quick,
         *options,
     )
-    return StoredNetwork(Store(folder), outcome)
+    return pg.load(folder, outcome)
 
 
 def accuracy(data, name, outcome, folder):
@@ -67,7 +67,7 @@ def accuracy(data, name, outcome, folder):
                 do = {cause: str(random.choice(table[cause].unique()))}
                 given = {node: level for node, level in given.items() if not nx.has_path(exact, cause, node)}
             started = time.perf_counter()
-            found = network.ask(Question(target, given, do)).outputs
+            found = network.whatif(target=target, given=given, do=do).outputs
             between = time.perf_counter()
             evidence = {node: level.removeprefix("is ") for node, level in (given | do).items()}
             truth = VariableElimination(exact.do(list(do))).query([target], evidence, show_progress=False)
@@ -110,7 +110,7 @@ def timings(name, table, outcome, folder):
             yield [
                 name,
                 title,
-                milliseconds(lambda own=own: network.ask(own)),
+                milliseconds(lambda own=own: network.whatif(**vars(own))),
                 milliseconds(lambda own=own: client.whatif(outcome, own)),
             ]
         yield [

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
-from prognograph_trainer.model.job import Job
-from prognograph_trainer.model.settings import Schedule
-from prognograph_trainer.model.stack import Recipe
+from prognograph_trainer.execution.tasks import Job
+from prognograph_trainer.learners.presets import DefaultPreset, PaperPreset
+from prognograph_trainer.model.feed import Feed, Schedule
 from prognograph_trainer.tuning.settings import TrainSettings
 
 COMMAND = [sys.executable, "-m", "prognograph_cli"]
@@ -59,7 +59,8 @@ def cohort_of(table, outcome="died"):
 def altered(cohort, inputs=None, outcome=None):
     """The same columns, with other cells."""
     predictors = cohort.predictors if inputs is None else replace(cohort.predictors, cells=inputs)
-    return replace(cohort, predictors=predictors, outcome=cohort.outcome if outcome is None else outcome)
+    outcome = cohort.outcome if outcome is None else replace(cohort.outcome, values=outcome)
+    return replace(cohort, predictors=predictors, outcome=outcome)
 
 
 def arrows(graph):
@@ -111,11 +112,11 @@ def serving(store, log, *options, **process_options):
             process.terminate()
 
 
-RECIPES = {
-    "default": Recipe.of("default", 200),
-    "paper": Recipe("paper", Schedule(rounds=3, steps=15, batch_rows=1000, learning_rate=1e-3)),
+LEARNERS = {
+    "default": DefaultPreset(kappas=(0.5,)),
+    "paper": PaperPreset(Schedule(rounds=3, steps=15, batch_rows=1000, learning_rate=1e-3), (0.5,)),
 }
-each_preset = pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+each_preset = pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
 each_outcome = pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
 
 
@@ -123,3 +124,7 @@ def job_for(outcome="died", rows=301):
     """301 rows make folds of unequal size, so members are padded."""
     cohort = cohort_of(make_patients(rows), outcome)
     return Job(cohort, evaluation_splits(assign_folds(cohort, 4, seed=0))[:3])
+
+
+def feed_for(job, copies=1):
+    return Feed(job.cohort, job.splits, job.seed, job.device, copies)

@@ -1,23 +1,22 @@
 """Graph queries and what-if through a real server and the command, against the same offline."""
 
 import asyncio
-import shutil
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import prognograph as pg
 from calls import MODEL, refusal
 from patients import PREDICTORS, make_patients, run, run_json
+from prognograph.served import ServedModel
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import AsyncClient, Between, InvalidInputError, LimitExceededError, Question
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.orientations import equivalence_class
 from prognograph_core.graphs.separation import separation
 from prognograph_core.identification import identify
-from prognograph_core.store import Store
-from prognograph_core.whatif.stored import StoredNetwork
 from test_released_store import STORES
 
 QUESTION = Question(given={"age": Between(65), "ward": ["renal", "cardiac"]}, do={"smoker": False}, seed=3)
@@ -38,21 +37,15 @@ def test_graph_queries(client, store):
 
 
 def test_every_model_answers_alike_offline_and_served(client, store, model_name, patient):
-    network, frame = StoredNetwork(store, model_name), make_patients(2500, seed=1)
+    network, frame = pg.load(store.root, model_name), make_patients(2500, seed=1)
     for question in (QUESTION, Question("pressure", do={"age": 50}, patient=patient, counterfactual=True)):
-        assert client.whatif(model_name, question) == network.ask(question)
+        assert client.whatif(model_name, question) == network.whatif(**vars(question))
     pd.testing.assert_frame_equal(
-        *(
-            own[0]
-            for own in (
-                client.sample(model_name, 50, {"ward": "renal"}, 1),
-                network.sample(50, {"ward": "renal"}, 1),
-            )
-        )
+        client.sample(model_name, 50, {"ward": "renal"}, 1)[0],
+        network.sample(50, do={"ward": "renal"}, seed=1),
     )
-    served, offline = (pd.DataFrame(own) for own in (client.fill(model_name, frame), network.fill(frame)))
-    pd.testing.assert_frame_equal(served, offline, atol=1e-4)
-    assert len(served) == frame[PREDICTORS].isna().sum().sum()
+    pd.testing.assert_frame_equal(ServedModel(client, model_name).fill(frame), network.fill(frame), atol=1e-4)
+    assert len(client.fill(model_name, frame)) == frame[PREDICTORS].isna().sum().sum()
 
 
 def test_the_asyncio_client(server, client):
@@ -83,18 +76,21 @@ def test_a_flood_of_heavy_queries_holds_up_no_prediction(start):
     assert set(Counter(call.code().name for call in calls)) == {"OK", "RESOURCE_EXHAUSTED"}
 
 
-def test_a_bundle_with_no_mechanisms_says_what_to_do(tmp_path):
+def test_a_bundle_with_no_mechanisms_says_what_to_do():
     with pytest.raises(InputError, match=r"has no mechanisms\.onnx for what-if: train it again"):
-        StoredNetwork(Store(shutil.copytree(STORES / "format-1-plain", tmp_path / "store")), "m")
+        pg.load(STORES / "format-1-plain", "m").whatif()
 
 
 def test_the_command(store, server, tmp_path):
-    network = StoredNetwork(store, MODEL)
+    network = pg.load(store.root, MODEL)
     table = make_patients(30).assign(id=lambda own: "0" + own.index.astype(str))
     table.to_csv(tmp_path / "t.csv", index=False)
     offline, served = ["whatif", MODEL, "--store", store.root], ["whatif", MODEL, "--server", server.address]
     found = run_json(*served, "--given", "age>=65,ward=renal|cardiac", "--do", "smoker=no", "--seed", 3)
-    assert found == network.ask(QUESTION).model_dump(mode="json") and found["difference"]["p_1"]["high"] < 0
+    assert (
+        found == network.whatif(**vars(QUESTION)).model_dump(mode="json")
+        and found["difference"]["p_1"]["high"] < 0
+    )
 
     said = run(
         *offline, "--patient", tmp_path / "t.csv", "--row", 2, "--do", "age=200", "--counterfactual"

@@ -18,12 +18,14 @@ from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.pdag import bitset
 from prognograph_trainer.cohort import type_table
-from prognograph_trainer.discovery.columns import Series, queries_of
+from prognograph_trainer.discovery.classical.edge_score import EdgeScore
+from prognograph_trainer.discovery.classical.independence import IndependenceTest
+from prognograph_trainer.discovery.classical.queries import queries_of
 from prognograph_trainer.discovery.discover import discover
-from prognograph_trainer.discovery.edge_score import EdgeScore
-from prognograph_trainer.discovery.independence import IndependenceTest
 from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.discovery.variables import Variable
 from prognograph_trainer.simulate import simulate
+from prognograph_trainer.statistics.encoding import ColumnEncoder
 
 each_method = pytest.mark.parametrize("method", ["pc", "ges", "hill-climb", "mmhc", "order"])
 QUERIES = [[0, 1], [0, 3, 2], [4, 6, 5], [3, 4, 2, 1], [0, 6, 1, 2, 3, 4]]
@@ -40,7 +42,7 @@ def edges_of(graph):
 
 def series_of(table):
     typed = type_table(table)
-    return [*map(Series.of, typed.columns, typed.cells.T)]
+    return [Variable(ColumnEncoder(column, cells), cells) for column, cells in typed]
 
 
 def gaussian(seed, columns=10):
@@ -52,7 +54,7 @@ def gaussian(seed, columns=10):
 def test_p_values_are_causal_learns_on_the_rows_that_are_complete(name, theirs, blanks):
     table = gaussian(0, 7) if name == "fisher-z" else random_network(300)[1]
     table = table.mask(np.random.default_rng(0).random(table.shape) < blanks)
-    found = np.exp(-IndependenceTest(series_of(table), name, 0.05).surprise(queries_of(QUERIES)))
+    found = np.exp(-IndependenceTest(series_of(table), name, 0.05).neg_log_p(queries_of(QUERIES)))
     for query, p in zip(QUERIES, found, strict=True):
         rows = (
             table.iloc[:, query]
@@ -64,8 +66,11 @@ def test_p_values_are_causal_learns_on_the_rows_that_are_complete(name, theirs, 
 
 def test_more_strata_than_rows():
     table = pd.DataFrame(np.random.default_rng(0).integers(2, size=(12, 6)))
-    series = [Series.of(Column(name="x", kind="boolean"), cells) for cells in table.to_numpy(float).T]
-    surprise = IndependenceTest(series, "chi2", 0.05).surprise(queries_of([range(6)]))
+    series = [
+        Variable(ColumnEncoder(Column(name="x", kind="boolean"), cells), cells)
+        for cells in table.to_numpy(float).T
+    ]
+    surprise = IndependenceTest(series, "chi2", 0.05).neg_log_p(queries_of([range(6)]))
     assert surprise.tolist() == [np.inf]  # too few rows for a test
 
 
@@ -74,7 +79,7 @@ def test_the_mixed_test_is_a_manova():
     table["grade"] = np.random.default_rng(0).permutation(table["grade"])
     table = table.join(pd.get_dummies(table["ward"], dtype=float))
     wilks = MANOVA.from_formula("cardiac + renal ~ grade + stay", table).mv_test()["grade"]["stat"].iloc[0]
-    surprise = IndependenceTest(series_of(table[["ward", "grade", "stay"]]), "mixed", 0.05).surprise(
+    surprise = IndependenceTest(series_of(table[["ward", "grade", "stay"]]), "mixed", 0.05).neg_log_p(
         queries_of([[0, 1, 2]])
     )
     assert math.exp(-surprise[0]) == pytest.approx(wilks["Pr > F"], abs=1e-3)
@@ -142,7 +147,7 @@ def test_mixed_types_and_blanks_give_the_true_class(method, blanks):
     table = mixed_table()
     table = table.astype({"flag": float}).mask(np.random.default_rng(1).random(table.shape) < blanks)
     if method == "order" and blanks:
-        with pytest.raises(InputError, match="leave --score out"):
+        with pytest.raises(InputError, match="leave `score=` out"):
             graph_of(table, method)
         return
     options = {"alpha": 0.01} if method == "pc" else {}
@@ -195,7 +200,7 @@ def test_random_knowledge_is_obeyed(method):
         ("pc", {"test": "chi2"}, "'x', 'y', 'z', 'a', 'b' has more than 24 numbers"),
         ("pc", {"test": "fisher-z"}, "'ward' is a category"),
         ("ges", {"score": "bdeu"}, "bdeu counts levels"),
-        ("ges", {"alpha": 0.1}, "--alpha is for pc, mmhc"),
+        ("ges", {"alpha": 0.1}, "`alpha=` is for pc, mmhc"),
         ("pc", {"alpha": 2}, "between 0 and 1"),
         ("fci", {}, "must be one of"),
     ],

@@ -168,5 +168,14 @@ def test_a_missing_extra_prints_its_install_line(tmp_path, origin, source):
     (about / "METADATA").write_text("Name: prognograph\n")
     (about / "direct_url.json").write_text(json.dumps(origin))
     (tmp_path / "scipy.py").write_text("raise ModuleNotFoundError(name='scipy')")
-    done = run("train", "t.csv", "--outcome", "y", code=1, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    done = run(
+        "train",
+        "t.csv",
+        "--outcome",
+        "y",
+        "--store",
+        tmp_path,
+        code=1,
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+    )
     assert done.stderr == f"error: this needs scipy. Run: pip install {source}\n"

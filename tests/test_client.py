@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import prognograph as pg
 import prognograph_client as pc
 from patients import make_patients
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph.v1 import prognograph_pb2_grpc
 from prognograph_client.requests import batch_requests
 from prognograph_core.graphs.graph import RELATIONS
-from prognograph_core.stored_scoring import score
 
 MODEL = "default-died"
 
@@ -25,7 +25,7 @@ def test_a_large_frame_is_split_and_comes_back_in_order(client, store):
     table.loc[[5, 70_000], "ward"] = "maternity"
     table.index = table.index[::-1]
     found = client.predict(MODEL, table)
-    pd.testing.assert_frame_equal(found.to_frame(), score(store, MODEL, table).to_frame(), atol=1e-6)
+    pd.testing.assert_frame_equal(found.to_frame(), pg.load(store.root, MODEL).predict(table), atol=1e-6)
     assert found.to_frame().index.equals(table.index)
     assert found.unseen_levels == {"ward": [5, 70_000]}
     table.iloc[70_000, 0] = np.inf

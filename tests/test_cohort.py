@@ -5,8 +5,8 @@ import pytest
 from patients import PREDICTORS, cohort_of, make_patients
 from prognograph_core.errors import InputError, LimitError
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
-from prognograph_trainer.cohort.nhefs import load_nhefs
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
+from prognograph_trainer.nhefs import load_nhefs
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_bad_cells_are_refused_by_name(table, column, rows, value, words):
     [
         ("Died", {}, "did you mean 'died'"),
         ("died", {"ignore": ("presure",)}, "did you mean 'pressure'"),
-        ("died", {"features": ("age", "died")}, "cannot be in --features"),
+        ("died", {"features": ("age", "died")}, "cannot be in `features=`"),
         ("died", {"features": ("age",), "ignore": ("ward",)}, "not both"),
         ("died", {"numeric": ("ward",)}, "'ward' holds numbers but row 1"),
     ],
@@ -140,7 +140,7 @@ def test_splits_part_the_rows_and_always_train_on_a_class_of_three(table, seed):
     assert sorted(np.concatenate([split.test for split in splits])) == list(range(200))
     for split in splits:
         assert sorted([*split.train, *split.validation, *split.test]) == list(range(200))
-        assert 2 in cohort.outcome[split.train]
+        assert 2 in cohort.outcome.values[split.train]
 
 
 def test_nhefs_has_its_published_counts():

@@ -8,13 +8,15 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
 from patients import arrows, make_patients
+from prognograph_core.columns.schema import Column
 from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.discover import discover
-from prognograph_trainer.discovery.discrete_score import DiscreteScore, logistic_gain
-from prognograph_trainer.discovery.moments import Moments
-from prognograph_trainer.discovery.sample import Variable
-from prognograph_trainer.discovery.term_score import Prices, TermScore, TermSet
+from prognograph_trainer.discovery.joint.discrete_score import DiscreteScore, logistic_gain
+from prognograph_trainer.discovery.joint.node_models import Moments
+from prognograph_trainer.discovery.joint.term_score import Penalties, TermScore, TermSet
+from prognograph_trainer.discovery.variables import Variable
 from prognograph_trainer.simulate import simulate
+from prognograph_trainer.statistics.encoding import ColumnEncoder
 
 each_method = pytest.mark.parametrize("method", ["joint", "order"])
 
@@ -124,7 +126,13 @@ def test_the_term_score_is_penalised_least_squares():
     x[2] += x[0] + x[1]  # the best single term, and useless once the true two are in
     y = x[0] + x[1] + random.normal(size=300)
     score = TermScore(
-        Moments.of(np.vstack([x, y])).correlations(), TermSet([1, 2, 4, 8]), [4], 300, Prices(3, 2), 0b1111, 0
+        Moments.of(np.vstack([x, y])).correlations(),
+        TermSet([1, 2, 4, 8]),
+        [4],
+        300,
+        Penalties(3, 2),
+        0b1111,
+        0,
     )
     for candidates, terms in [(0b1111, [0, 1]), (0b1100, [2])]:
         family, fit = score.best(candidates), LinearRegression().fit(x[terms].T, y).score(x[terms].T, y)
@@ -150,12 +158,10 @@ def test_the_table_score_is_bdeu():
     random = np.random.default_rng(0)
     parent = random.integers(3, size=200)
     child = (random.random(200) < np.array([0.1, 0.5, 0.9])[parent]).astype(int)
-    everywhere, no_terms = np.ones(200, bool), np.zeros((1, 200))
-    variables = [
-        Variable(everywhere, no_terms, codes[None] * 1.0, codes + 1, True) for codes in (parent, child)
-    ]
+    no_terms, column = np.zeros((1, 200)), Column(name="x", kind="category", levels=("a", "b", "c"))
+    variables = [Variable(ColumnEncoder(column, codes * 1.0), codes * 1.0) for codes in (parent, child)]
     series = np.vstack([no_terms, child])
-    regression = TermScore(Moments.of(series).correlations(), TermSet([1]), [1], 200, Prices(3, 0), 1, 0)
+    regression = TermScore(Moments.of(series).correlations(), TermSet([1]), [1], 200, Penalties(3, 0), 1, 0)
 
     def bdeu(counts):
         each, row = 1 / counts.size, 1 / len(counts)
@@ -164,7 +170,7 @@ def test_the_table_score_is_bdeu():
         )
 
     counts = pd.crosstab(parent, child).to_numpy()
-    found = DiscreteScore(1, variables, regression, series, Prices(3, 0)).best(1)
+    found = DiscreteScore(1, variables, regression, series, Penalties(3, 0)).best(1)
     assert found.score == pytest.approx(bdeu(counts) - bdeu(counts.sum(0, keepdims=True)))
 
 

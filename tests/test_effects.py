@@ -10,12 +10,14 @@ from scipy.special import expit
 from statsmodels.stats.contingency_tables import Table2x2
 
 from patients import run, run_json
+from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.dagitty import parse_dagitty
+from prognograph_trainer.cohort.outcome import Number
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.effects import Design, estimate_effect
-from prognograph_trainer.effects.estimators import Estimator
-from prognograph_trainer.evaluation.truth import Truth
+from prognograph_trainer.effects.aipw import Aipw, compare
+from prognograph_trainer.statistics.uncertainty import Sample
 
 NHEFS = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active", "wt71"]
 
@@ -60,7 +62,7 @@ def test_lalondes_experiment_and_its_survey_controls():
 
     survey = pd.concat([trial.query("treat == 1"), shipped("cps_mixtape")])
     columns = ["age", "educ", "black", "hisp", "marr", "nodegree", "re74", "re75"]
-    with pytest.raises(InputError, match=r"poor overlap: \d\d% .* --population treated"):
+    with pytest.raises(InputError, match=r"poor overlap: \d\d% .* `population='treated'`"):
         effect_of(survey, None, "treat", "re78", adjust=columns)
     treated = effect_of(survey, None, "treat", "re78", adjust=columns, population="treated")
     assert 0 < treated.low < 1794 < treated.high and main(treated).crude.estimate == pytest.approx(
@@ -105,12 +107,11 @@ def test_the_estimator_is_the_textbooks():
         False: m1 - m0 + t * (y - m1) / e - (1 - t) * (y - m0) / (1 - e),
         True: (t - (1 - t) * e / (1 - e)) * (y - m0) / t.mean(),
     }
+    outcome = Number(Column(name="y", kind="number"), y, Sample(np.ones(len(y))))
     for on_treated, own in scores.items():
-        found = (
-            Estimator(Truth(y, np.ones(len(y)), 0), t, np.array([1 - e, e]), np.array([m0, m1]), on_treated)
-            .compared(1)
-            .difference
-        )
+        found = compare(
+            [Aipw(outcome, t, np.array([1 - e, e]), np.array([m0, m1]), on_treated)], 1
+        ).difference
         assert found.estimate == pytest.approx(own.mean(), abs=1e-3)
         assert found.high - found.estimate == pytest.approx(1.96 * stats.sem(own), rel=0.03)
 
@@ -212,12 +213,12 @@ def test_repeated_patients_do_not_narrow_the_interval():
             "not identifiable: no observed set blocks the path t <- frailty -> y",
         ),
         ("dag { y -> t }", {}, "'y' causes 't'"),
-        (None, {}, "pass --graph, --adjust or --randomised"),
+        (None, {}, "pass `graph=`, `adjust=` or `randomised=True`"),
         (None, {"adjust": ["X"]}, "did you mean 'x'"),
         (None, {"adjust": ["y"]}, "must all differ"),
         (None, {"treatment": "x", "randomised": True}, "put a dose into bands"),
-        (None, {"outcome": "ward", "randomised": True}, "choose some with --event"),
-        (None, {"randomised": True, "per_patient": True}, "pass --adjust"),
+        (None, {"outcome": "ward", "randomised": True}, "say with `event=` which value"),
+        (None, {"randomised": True, "per_patient": True}, "pass `adjust=`"),
     ],
 )
 def test_what_cannot_be_learnt_is_refused(graph, design, words):

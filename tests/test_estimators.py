@@ -2,16 +2,20 @@ import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import prognograph as pg
 from patients import PREDICTORS, make_patients
-from prognograph_core.store import Store
-from prognograph_core.stored_scoring import score
 from prognograph_trainer import JointClassifier, JointRegressor
 
 SMALL = {"folds": 3, "kappas": (0.5,)}
+INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a row fall into other folds"}
 
 
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
-@parametrize_with_checks([JointClassifier(**SMALL), JointRegressor(**SMALL)])
+@parametrize_with_checks(
+    [JointClassifier(**SMALL), JointRegressor(**SMALL)],
+    expected_failed_checks=lambda _: INEQUIVALENT,
+    xfail_strict=True,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -23,14 +27,14 @@ def test_a_dataframe_in_and_a_bundle_out(estimator, outcome, tmp_path):
     assert model.score(patients[PREDICTORS], patients[outcome]) > 0.6
     assert model.graph_.related("parents", outcome) == ["age", "smoker", "ward"]
     assert model.save(tmp_path, "m") == tmp_path / "m" / "1"
-    saved = score(Store(tmp_path), "m", patients).to_frame()
+    saved = pg.load(tmp_path, "m").predict(patients)
     np.testing.assert_allclose(saved, model.predict_frame(patients[PREDICTORS]), atol=1e-5)
 
 
 def test_an_unseen_level_is_flagged():
     table = make_patients(60)
     model = JointClassifier(**SMALL).fit(table[PREDICTORS], table["died"])
-    with pytest.warns(UserWarning, match="'ward' was unseen"):
+    with pytest.warns(UserWarning, match="'ward' has a level unseen"):
         model.predict(table[PREDICTORS].assign(ward="maternity"))
 
 

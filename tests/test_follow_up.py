@@ -12,9 +12,8 @@ from sksurv.util import Surv
 from patients import quick
 from prognograph_core.errors import InputError
 from prognograph_trainer.cohort import ColumnChoices, Study, build_cohort
-from prognograph_trainer.cohort.censoring import Censoring
-from prognograph_trainer.evaluation.metrics import metrics
-from prognograph_trainer.simulate_years import simulate_years
+from prognograph_trainer.cohort.outcome.censoring import Censoring
+from prognograph_trainer.simulate import simulate_years
 from prognograph_trainer.tuning.tune import tune
 
 
@@ -33,7 +32,7 @@ def cohort_by(table, horizon=10, ignore=(), **study):
 
 
 def rate(cohort):
-    return np.average(cohort.outcome, weights=cohort.weights)
+    return np.average(cohort.outcome.values, weights=cohort.outcome.weights)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -43,7 +42,7 @@ def test_the_weighted_rate_is_kaplan_meiers_even_with_ties(seed):
     times, survival = kaplan_meier_estimator(table["died"], table["days"])
     cohort = cohort_by(table)
     assert rate(cohort) == pytest.approx(1 - survival[times < 10][-1])
-    assert cohort.weights.mean() == pytest.approx(1) and cohort.schema.output_names == (
+    assert cohort.outcome.weights.mean() == pytest.approx(1) and cohort.schema.output_names == (
         "p_0",
         "p_1",
         "spread",
@@ -54,7 +53,7 @@ def test_the_weighted_rate_is_kaplan_meiers_even_with_ties(seed):
 def test_auc_and_brier_score_are_scikit_survivals():
     table = followed()
     cohort, risk = cohort_by(table), 1 - np.exp(-np.exp(table["x"].to_numpy()) / 2)
-    found = metrics(cohort.truth, np.column_stack([1 - risk, risk]))
+    found = cohort.outcome.metrics(np.column_stack([1 - risk, risk]))
     # It refuses a last follow-up that is a loss.
     times = Surv.from_arrays(table["died"] | (table["days"] == table["days"].max()), table["days"])
     assert found["auc"].estimate == pytest.approx(
@@ -78,34 +77,34 @@ def test_other_endings_compete_as_in_aalen_johansen():
 def test_competing_and_the_median_give_the_papers_label():
     table = followed(501)
     cohort = cohort_by(table, "median", competing=True)
-    assert cohort.study.horizon == table["days"].median() and (cohort.weights == 1).all()
-    assert (cohort.outcome == table["died"] & (table["days"] < table["days"].median())).all()
+    assert cohort.study.horizon == table["days"].median() and (cohort.outcome.weights == 1).all()
+    assert (cohort.outcome.values == table["died"] & (table["days"] < table["days"].median())).all()
 
 
 def test_the_partial_likelihood_peaks_where_scikit_survivals_does():
     table = followed(400)
     (best,) = CoxPHSurvivalAnalysis().fit(table[["x"]], Surv.from_arrays(table["died"], table["days"])).coef_
     model = Censoring(table["days"].to_numpy(), table["died"].to_numpy(), np.zeros(400, int))
-    (below, _), (peak, expected), (above, _) = (
-        model.partial_likelihood((best + step) * table["x"].to_numpy()) for step in (-0.01, 0, 0.01)
-    )
-    assert below < peak > above
-    assert table["x"] @ (table["died"] - expected) == pytest.approx(0, abs=1e-4)
+    model.design = table[["x"]].to_numpy().T
+    (found,), ((variance,),) = model.fit(precision=np.zeros(1))
+    assert found == pytest.approx(best, abs=1e-6)
+    below, peak, above = (model.loss(np.array([best + step])) for step in (-0.01, 0, 0.01))
+    assert (below - 2 * peak + above) / 0.01**2 == pytest.approx(1 / variance, rel=1e-3)
 
 
 def test_mean_risk_is_right_with_forty_percent_lost_and_the_old_lost_first():
     simulated = simulate_years(6000, 1, drift=0, seed=0)
     cohort, truth = cohort_by(simulated.table, 365), simulated.true_risk(365)
-    assert np.mean(cohort.weights == 0) == pytest.approx(0.4, abs=0.03) and cohort.losses_depend_on == (
-        "age",
-    )
+    assert np.mean(cohort.outcome.weights == 0) == pytest.approx(
+        0.4, abs=0.03
+    ) and cohort.outcome.losses_depend_on == ("age",)
     tuned = tune(cohort, quick(kappas=(0.5,), baselines=("linear", "boosting")))
     risk, old = tuned.ensemble(torch.from_numpy(cohort.inputs))[:, 1].numpy(), simulated.table["age"] > 70
-    for predicted in (risk, *(own[:, 1] for own in tuned.validation.held_out.baselines.values())):
+    for predicted in (risk, *(own[:, 1] for own in tuned.held_out.others.values())):
         assert predicted.mean() == pytest.approx(truth.mean(), abs=0.02)
     assert risk[old].mean() == pytest.approx(truth[old].mean(), abs=0.04)
     # Counting the lost as survivors, or dropping them, is further off.
-    for naive in (cohort.outcome.mean(), cohort.outcome[cohort.weights > 0].mean()):
+    for naive in (cohort.outcome.values.mean(), cohort.outcome.values[cohort.outcome.weights > 0].mean()):
         assert abs(naive - truth.mean()) > 0.04
 
 
@@ -126,7 +125,7 @@ def test_a_year_that_is_not_yet_followed_up_waits():
 def test_the_event_in_any_spelling(spellings, event):
     table = followed(300)
     spelt = table.assign(died=np.array(spellings)[table["died"].astype(int)])
-    assert (cohort_by(spelt, event=event).outcome == cohort_by(table).outcome).all()
+    assert (cohort_by(spelt, event=event).outcome.values == cohort_by(table).outcome.values).all()
 
 
 @pytest.mark.parametrize(
@@ -136,10 +135,10 @@ def test_the_event_in_any_spelling(spellings, event):
         ({}, {"horizon": 45}, "horizon 45 is beyond follow-up"),
         ({}, {"horizon": 500, "competing": True}, "beyond follow-up"),
         ({}, {"horizon": 1e-6}, "0 patients had the event before"),
-        ({"died": lambda t: t["died"] + 1}, {}, "say with --event which value"),
+        ({"died": lambda t: t["died"] + 1}, {}, "say with `event=` which value"),
         ({}, {"event": ["dead"]}, "has no value 'dead'"),
         ({"days": lambda t: t["days"] - 1}, {}, "negative in row"),
-        ({"days": "2020-01-31"}, {}, "--time takes the length of follow-up"),
+        ({"days": "2020-01-31"}, {}, "`time=` takes the length of follow-up"),
     ],
 )
 def test_refusals(change, study, words):
@@ -149,5 +148,5 @@ def test_refusals(change, study, words):
 
 def test_a_column_named_for_censoring_is_not_guessed_at():
     table = followed().rename(columns={"died": "CNSR"})
-    with pytest.raises(InputError, match="say with --event"):
+    with pytest.raises(InputError, match="say with `event=`"):
         build_cohort(table, "CNSR", study=Study(time="days", horizon=10))

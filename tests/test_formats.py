@@ -25,7 +25,7 @@ def fingerprint(frame):
     cohort = cohort_of(frame)
     return (
         cohort.inputs.tobytes(),
-        cohort.outcome.tobytes(),
+        cohort.outcome.values.tobytes(),
         [[*map(str.lower, own.levels)] for own in cohort.schema.columns],
     )
 
@@ -150,14 +150,14 @@ def test_labels_can_be_left_off_and_one_for_no_answer_blanks_a_measurement(tmp_p
 @pytest.mark.parametrize(
     ("content", "option", "reading", "expected"),
     [
-        (b"a;b\n1,500;1\n2,250;2\n", "--decimal", Reading(decimal="comma"), [1.5, 2.25]),
-        (b"a;b\n1.500;1\n250;2\n", "--decimal", Reading(decimal="comma"), [1500, 250]),
-        (b"a;b\n3,773;4,5\n188;3\n", "--decimal", Reading(decimal="point"), [3773, 188]),
-        (b'a,b\n"1,500",1\n250,2\n', "--decimal", Reading(decimal="point"), [1500, 250]),
-        ("a,b\né,1\n".encode("cp1252"), "--encoding", Reading(encoding="windows-1252"), ["é"]),
-        ("a\tb\né\t1\n".encode("utf-16"), "--encoding", Reading(encoding="utf-16"), ["é"]),
-        (b"Audit, 2020\na,b,c\n1,2,3\n", "--header-row", Reading(header_row=2), [1]),
-        (b"Audit\na,2020\n1,2\n3,4\n", "--header-row", Reading(header_row=2), [1, 3]),
+        (b"a;b\n1,500;1\n2,250;2\n", "`decimal='point'`", Reading(decimal="comma"), [1.5, 2.25]),
+        (b"a;b\n1.500;1\n250;2\n", "`decimal='point'`", Reading(decimal="comma"), [1500, 250]),
+        (b"a;b\n3,773;4,5\n188;3\n", "`decimal='point'`", Reading(decimal="point"), [3773, 188]),
+        (b'a,b\n"1,500",1\n250,2\n', "`decimal='point'`", Reading(decimal="point"), [1500, 250]),
+        ("a,b\né,1\n".encode("cp1252"), "`encoding=`", Reading(encoding="windows-1252"), ["é"]),
+        ("a\tb\né\t1\n".encode("utf-16"), "`encoding=`", Reading(encoding="utf-16"), ["é"]),
+        (b"Audit, 2020\na,b,c\n1,2,3\n", "`header_row=`", Reading(header_row=2), [1]),
+        (b"Audit\na,2020\n1,2\n3,4\n", "`header_row=`", Reading(header_row=2), [1, 3]),
     ],
 )
 def test_an_unclear_file_names_the_option_that_settles_it(tmp_path, content, option, reading, expected):
@@ -182,7 +182,7 @@ def test_a_workbook_with_two_tables_needs_a_choice(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx", engine="xlsxwriter") as book:
         for name in ("2019", "2020"):
             pd.DataFrame({"a": [int(name)]}).to_excel(book, sheet_name=name, index=False)
-    with pytest.raises(InputError, match="sheets '2019', '2020': choose one with --sheet"):
+    with pytest.raises(InputError, match="sheets '2019', '2020': choose one with `sheet=`"):
         read_table(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx", Reading(sheet="2020"))["a"].tolist() == [2020]
 

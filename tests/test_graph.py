@@ -6,7 +6,7 @@ import pytest
 from prognograph_core.errors import InputError, LimitError
 from prognograph_core.graphs.edges import Edge
 from prognograph_core.graphs.graph import CausalGraph
-from prognograph_trainer.discovery.publish import acyclic_part, published_graph
+from prognograph_trainer.discovery.stability import acyclic_part, published_graph
 
 
 def graph_of(weights):

@@ -10,7 +10,7 @@ from patients import arrows, run
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.layout import lay_out
 from prognograph_core.graphs.writing import write_graph
-from prognograph_trainer.discovery.publish import published_graph
+from prognograph_trainer.discovery.stability import published_graph
 
 NAMES = ("âge", 'a "b" -> c', "<x> & y;", "node", "died")
 

@@ -7,7 +7,7 @@ from prognograph_core.graphs.dagitty import parse_dagitty
 from prognograph_core.graphs.edges import Edge
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.graphs.writing import write_graph
-from prognograph_trainer.discovery.knowledge_files import read_knowledge
+from prognograph_trainer.discovery.knowledge import read_knowledge
 
 DAGITTY = """dag {
 bb="-3,-0.5,2,1.2"

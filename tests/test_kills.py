@@ -12,7 +12,7 @@ import victims
 from patients import serving
 from prognograph_client import Client
 from prognograph_core.store import Store
-from prognograph_trainer.simulate_years import simulate_years
+from prognograph_trainer.simulate import simulate_years
 
 FORK = multiprocessing.get_context("forkserver")
 FORK.set_forkserver_preload(["pytest", "prognograph_cli.main", "prognograph_trainer.retraining.retrain"])

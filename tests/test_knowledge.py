@@ -7,8 +7,7 @@ from patients import arrows, cohort_of, make_patients, quick
 from prognograph_core.errors import InputError, LimitError
 from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.discover import discover
-from prognograph_trainer.discovery.knowledge import Knowledge
-from prognograph_trainer.discovery.knowledge_files import read_knowledge
+from prognograph_trainer.discovery.knowledge import Knowledge, read_knowledge
 from prognograph_trainer.simulate import simulate
 from prognograph_trainer.tuning.tune import tune
 

@@ -5,28 +5,27 @@ import pytest
 import scipy.linalg
 import torch
 
-from patients import altered, each_outcome, each_preset, job_for
+from patients import altered, each_outcome, each_preset, feed_for, job_for
 from prognograph_trainer.discovery.knowledge import Knowledge
-from prognograph_trainer.model.lagrangian import Lagrangian, cyclicity
+from prognograph_trainer.learners.presets import PaperPreset
 from prognograph_trainer.model.layers import Draws
-from prognograph_trainer.model.members import Members
+from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.paper import PaperNetwork
-from prognograph_trainer.model.stack import Recipe, fit_joint
-from prognograph_trainer.tuning.fits import fit_grid
+from prognograph_trainer.model.stopping import Lagrangian, cyclicity
 
 
 @each_preset
 @each_outcome
-def test_nothing_is_learnt_from_a_folds_test_rows(recipe, outcome):
+def test_nothing_is_learnt_from_a_folds_test_rows(learner, outcome):
     job = job_for(outcome)
     job = replace(job, splits=job.splits[:1])
     test = job.splits[0].test
-    inputs, labels = job.cohort.inputs.copy(), job.cohort.outcome.copy()
+    inputs, labels = job.cohort.inputs.copy(), job.cohort.outcome.values.copy()
     labels[test] = labels[test][::-1]
     inputs[test[10:], :3] *= 100
     inputs[test[10:], 4] = 0
-    (before,) = fit_grid(job, [0.5], recipe)
-    (after,) = fit_grid(replace(job, cohort=altered(job.cohort, inputs, labels)), [0.5], recipe)
+    (before,) = learner.cross_validate(job)
+    (after,) = learner.cross_validate(replace(job, cohort=altered(job.cohort, inputs, labels)))
     for result in (before, after):
         result["test_predictions"] = result["test_predictions"][:, :10]
     np.testing.assert_equal(before, after)
@@ -34,14 +33,14 @@ def test_nothing_is_learnt_from_a_folds_test_rows(recipe, outcome):
 
 @each_preset
 @each_outcome
-def test_the_head_is_blind_to_the_outcome_even_when_it_has_children(recipe, outcome):
+def test_the_head_is_blind_to_the_outcome_even_when_it_has_children(learner, outcome):
     job = job_for(outcome)
     causes_all = Knowledge(required=[(outcome, name) for name in job.cohort.schema.predictor_names[1:]])
-    fitted = fit_joint(job, [1.0], replace(recipe, knowledge=causes_all))
-    network, node = fitted.network, fitted.members.nodes.outcome
+    fitted = replace(learner, kappas=[1.0], knowledge=causes_all).fit(job)
+    network, node = fitted.network, fitted.network.nodes.outcome
     network.weights.data[:, node] = 1
     assert (network.adjacency()[:, node].sum(1) >= 5).all()
-    batch = next(fitted.members.feed.scoring([split.train for split in job.splits]))
+    batch = next(fitted.feed.scoring([split.train for split in job.splits]))
     changed = batch.features._replace(
         **{name: getattr(batch.features, name).clone() for name in ("value", "terms", "slot")}
     )
@@ -49,7 +48,7 @@ def test_the_head_is_blind_to_the_outcome_even_when_it_has_children(recipe, outc
     if outcome == "stay":
         changed.terms[:, node] *= -1
     else:
-        changed.slot[:, node - fitted.members.nodes.numbers] = 1
+        changed.slot[:, node - fitted.network.nodes.numbers] = 1
     other = batch._replace(features=changed)
     assert not torch.equal(network.encode(batch).latent, network.encode(other).latent)
     assert torch.equal(network.predict(batch), network.predict(other))
@@ -58,10 +57,10 @@ def test_the_head_is_blind_to_the_outcome_even_when_it_has_children(recipe, outc
 
 def test_the_paper_objective_is_equation_5():
     job = job_for("died", rows=60)
-    members = Members(replace(job, splits=job.splits[:1]))
-    network = PaperNetwork(members.nodes, Draws(0, [0]), torch.tensor([0.25]), 1 - torch.eye(7))
+    feed, nodes = feed_for(replace(job, splits=job.splits[:1])), Nodes.of(job.cohort)
+    network = PaperNetwork(nodes, Draws(0, [0]), torch.tensor([0.25]), 1 - torch.eye(7))
     train = job.splits[0].train
-    batch = members.feed.batch(torch.tensor(train)[None], members.feed.shares([len(train)], len(train)))
+    batch = feed.batch(torch.tensor(train)[None], feed.shares([len(train)], len(train)))
     x, seen, y = (
         part[0].numpy().T for part in (batch.features.value, batch.features.observed, batch.features.target)
     )
@@ -79,7 +78,7 @@ def test_the_paper_objective_is_equation_5():
     w = network.weights[0].detach().numpy() * (1 - np.eye(7))
     h = mlp(network.encoder, x)
     reconstruction = (seen * (x - mlp(network.decoder, h @ w)) ** 2).sum() / (2 * len(x))
-    h[:, members.nodes.outcome] = 0
+    h[:, nodes.outcome] = 0
     logits = dense(network.projection, h @ w)
     cross_entropy = np.mean(np.log(np.exp(logits).sum(1)) - logits[np.arange(len(y)), y.astype(int)])
     expected = 0.75 * reconstruction + 0.25 * cross_entropy + np.abs(w).sum()
@@ -109,8 +108,8 @@ def test_multipliers_follow_appendix_a():
 def test_the_published_schedule_learns_and_drives_out_cycles():
     job = job_for("stay", rows=150)
     job = replace(job, splits=job.splits[:1])
-    (result,) = fit_grid(job, [0.5], Recipe.of("paper", 150))
+    (result,) = PaperPreset(kappas=[0.5]).cross_validate(job)
     weights = torch.tensor(result["adjacency"])
     assert cyclicity(weights).item() < 1e-7 < weights.abs().max()
-    truth = job.cohort.outcome[job.splits[0].test]
+    truth = job.cohort.outcome.values[job.splits[0].test]
     assert np.mean((result["test_predictions"][0, :, 0] - truth) ** 2) < 0.7 * truth.var()

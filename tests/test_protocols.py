@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import prognograph as pg
 from calls import INFER, MODEL, batch, refusal, tensors
 from patients import PREDICTORS, make_patients, run_json
 from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import InvalidInputError
 from prognograph_core.scoring.contributions import contributions
-from prognograph_core.stored_scoring import score
 
 
 @pytest.fixture
@@ -61,7 +61,10 @@ def test_tritonclient_works_unchanged(server, store, table, tmp_path):
         MODEL,
         tmp_path / "t.parquet",
     ]
-    seen, expected = json.loads(subprocess.check_output(line)), score(store, MODEL, table, contributions=True)
+    seen, expected = (
+        json.loads(subprocess.check_output(line)),
+        pg.load(store.root, MODEL).predictions(table, contributions=True),
+    )
     np.testing.assert_allclose(seen.pop("p_1"), expected["p_1"], atol=1e-6)
     np.testing.assert_allclose(
         np.array(seen.pop("contributions"))[:, 1], expected.explanations["p_1"][1], atol=1e-6
@@ -126,7 +129,7 @@ def test_contributions_are_shapley_values_when_inputs_interact_in_pairs():
 
 
 def test_contributions_add_up_and_agree_everywhere(store, client, model_name, table):
-    offline = score(store, model_name, table, contributions=True)
+    offline = pg.load(store.root, model_name).predictions(table, contributions=True)
     answers = [client.predict(model_name, rows, contributions=True) for rows in (table, table.iloc[2])]
     np.testing.assert_allclose(answers[0].to_frame(), offline.to_frame(), atol=1e-5)
     np.testing.assert_allclose(answers[1].to_frame(), offline.to_frame()[2:3], atol=1e-5)
@@ -149,7 +152,7 @@ def test_the_client_cuts_contributions_to_the_servers_limit(stub, client, patien
 
 
 def test_absurd_values_are_flagged_and_ordinary_ones_are_not(store, client, table, tmp_path):
-    for found in (client.predict(MODEL, table), score(store, MODEL, table)):
+    for found in (client.predict(MODEL, table), pg.load(store.root, MODEL).predictions(table)):
         assert (found.unseen_levels, found.out_of_range) == ({"ward": [3]}, {"age": [6], "pressure": [5]})
     assert client.predict(MODEL, table.iloc[5]).out_of_range == {"pressure": [0]}
     assert sum(map(len, client.predict(MODEL, make_patients(5000, seed=8)).out_of_range.values())) < 15

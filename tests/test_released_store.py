@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import prognograph as pg
 from prognograph_core.errors import InputError
 from prognograph_core.store import Store
-from prognograph_core.stored_scoring import score
 from prognograph_core.tables import read_table
-from prognograph_core.whatif.questions import Answer, Question
-from prognograph_core.whatif.stored import StoredNetwork
+from prognograph_core.whatif.questions import Answer
 from prognograph_trainer.retraining.intake import digest_of
-from prognograph_trainer.retraining.retrain import retrain
 
 STORES = Path(__file__).with_name("stores")
 PATIENTS = STORES / "simulated_patients.csv"
@@ -29,14 +27,14 @@ def test_it_opens_and_predicts_as_it_did(store):
     bundle, patients = store.read("m"), pd.read_csv(PATIENTS)
     assert bundle.manifest.format_version == 1 and bundle.manifest.metrics["auc"].estimate > 0.7
     assert "age" in bundle.graph.related("parents", "died")
-    found = score(store, "m", patients[:20]).to_frame()
+    found = pg.load(store.root, "m").predict(patients[:20])
     np.testing.assert_allclose(found, pd.read_csv(store.root / "expected.csv"), atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "table"), [("number", "patients"), ("horizon", "years")])
 def test_a_numeric_outcome_and_a_horizon_predict_as_they_did(name, table):
     store, patients = Store(STORES / f"format-1-{name}"), pd.read_csv(STORES / f"simulated_{table}.csv")
-    found = score(store, "m", patients[:20]).to_frame()
+    found = pg.load(store.root, "m").predict(patients[:20])
     np.testing.assert_allclose(found, pd.read_csv(store.root / "expected.csv"), rtol=1e-6, atol=1e-5)
 
 
@@ -44,7 +42,7 @@ def test_a_numeric_outcome_and_a_horizon_predict_as_they_did(name, table):
 def test_its_mechanisms_answer_as_they_did(name, output):
     store = Store(STORES / f"format-1-{name}")
     expected = Answer.model_validate_json((store.root / "expected_whatif.json").read_text())
-    found = StoredNetwork(store, "m").ask(Question(do={"age": 80}))
+    found = pg.load(store.root, "m").whatif(do={"age": 80})
     assert dict(found.difference[output]) == pytest.approx(dict(expected.difference[output]), abs=0.02)
 
 
@@ -58,8 +56,8 @@ def test_a_store_with_no_fingerprints_can_be_retrained_and_rolled_back(tmp_path)
     store = Store(shutil.copytree(STORES / "format-1-plain", tmp_path / "store"))
     pd.read_csv(PATIENTS)[::-1].to_csv(tmp_path / "reversed.csv", index=False)
     with pytest.raises(InputError, match="do not start with exactly its cohort"):
-        retrain(store, "m", [tmp_path / "reversed.csv"])
-    decision = retrain(store, "m", [PATIENTS])
+        pg.retrain(store.root, "m", [tmp_path / "reversed.csv"])
+    decision = pg.retrain(store.root, "m", [PATIENTS])
     assert (decision.action, decision.evidence.old_rows, decision.evidence.new_rows) == ("promoted", 200, 200)
     assert store.rollback("m") == "1"
 
@@ -67,7 +65,7 @@ def test_a_store_with_no_fingerprints_can_be_retrained_and_rolled_back(tmp_path)
 def test_fingerprints_are_computed_as_they_were(tmp_path):
     store = Store(shutil.copytree(STORES / "format-1-retrained", tmp_path / "store"))
     pd.read_csv(PATIENTS).assign(ward_round=1).to_csv(tmp_path / "again.csv", index=False)
-    assert retrain(store, "m", [tmp_path / "again.csv"]).evidence.old_rows == 400
+    assert pg.retrain(store.root, "m", [tmp_path / "again.csv"]).evidence.old_rows == 400
 
 
 def test_a_table_has_the_digest_that_decisions_recorded_for_it(tmp_path):

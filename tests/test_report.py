@@ -8,11 +8,10 @@ from playwright.sync_api import sync_playwright
 
 from patients import cohort_of, make_patients, quick
 from prognograph_trainer.cohort import Study, build_cohort
-from prognograph_trainer.evaluation.validation import Predicted, Validation
+from prognograph_trainer.evaluation import evaluate
 from prognograph_trainer.pipeline import train
 from prognograph_trainer.report.verdict import verdict_on
-from prognograph_trainer.simulate import simulate
-from prognograph_trainer.simulate_years import simulate_years
+from prognograph_trainer.simulate import simulate, simulate_years
 from tools import tool
 
 HOSTILE = "</svg><script>window.broken=1</script><img src=//x onerror='window.broken=1'> & {{ 7*7 }}"
@@ -121,14 +120,11 @@ def test_fifty_nodes_are_readable(show):
         (2000, 1.6, 0.1, "fair", "Mind the cautions"),
     ],
 )
-def test_the_verdict(trained, rows, ours, theirs, tone, words):
+def test_the_verdict(rows, ours, theirs, tone, words):
     """Each model's log odds are that multiple of the true ones."""
     random, table = np.random.default_rng(0), make_patients(rows)
     logits = (table["age"].to_numpy() - 60) / 10
     cohort = cohort_of(table.assign(died=logits + random.logistic(size=rows) > 0))
     risks = [1 / (1 + np.exp(np.outer(scale * logits, [1, -1]))) for scale in (ours, theirs)]
-    validation = Validation(cohort, 10, Predicted(risks[0], {"linear": risks[1]}))
-    verdict = verdict_on(
-        trained["default-died"].bundle.manifest.model_copy(update=validation.manifest_fields()), validation
-    )
+    verdict = verdict_on(evaluate(cohort.outcome.with_sample(folds=10), risks[0], {"linear": risks[1]}))
     assert verdict.tone == tone and words in verdict.headline

@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import prognograph as pg
 from patients import COMMAND, PREDICTORS, make_patients, quick, run, run_json, serving
 from prognograph_client import Client
 from prognograph_core.errors import InputError
 from prognograph_core.store import Store
-from prognograph_core.stored_scoring import score
+from prognograph_core.tables import read_table
 from prognograph_trainer.cohort import Study, build_cohort
 from prognograph_trainer.cohort.fingerprints import are_among, fingerprints
 from prognograph_trainer.pipeline import train
 from prognograph_trainer.retraining.retrain import retrain
-from prognograph_trainer.simulate_years import simulate_years
+from prognograph_trainer.simulate import simulate_years
 
 SMALL = quick(kappas=(0.5,), baselines=("linear",))
 
@@ -48,7 +49,7 @@ def site(first_store, tmp_path):
     store = Store(shutil.copytree(first_store.root, tmp_path / "store"))
 
     def decide(accept=(), **later):
-        return retrain(store, "m", saved(tmp_path, first=year(2020, 0), **later), accept)
+        return pg.retrain(store.root, "m", saved(tmp_path, first=year(2020, 0), **later), accept=accept)
 
     return SimpleNamespace(store=store, decide=decide)
 
@@ -76,7 +77,7 @@ def test_a_real_shift_is_promoted_and_served_and_the_same_data_then_do_nothing(s
 
     site.store.rollback("m", "a doubt")
     together = saved(tmp_path, both=pd.concat(map(pd.read_csv, files)).sample(frac=1, random_state=0))
-    assert retrain(site.store, "m", together) is None
+    assert pg.retrain(site.store.root, "m", together).action == "unchanged"
     history = run_json("models", "history", "m", "--store", site.store.root)["decisions"]
     assert [(d["action"], d["before"], d["live"]) for d in history] == [
         ("promoted", None, "1"),
@@ -158,10 +159,10 @@ def test_a_failure_is_recorded_once_and_can_be_tried_again(site, tmp_path):
         in run("retrain", "m", *files, "--store", site.store.root, code=2).stderr
     )
     with pytest.raises(InputError, match="no column 'age'"):
-        retrain(site.store, "m", files)
+        pg.retrain(site.store.root, "m", files)
     assert [decision.action for decision in site.store.history("m")] == ["promoted", "failed"]
     with pytest.raises(InputError, match="only 0 of the 1,000 patients"):
-        retrain(site.store, "m", saved(tmp_path, second=year(2021, 1)))
+        pg.retrain(site.store.root, "m", saved(tmp_path, second=year(2021, 1)))
     with pytest.raises(InputError, match=r"second\.csv: column 'smoker' takes true/false"):
         site.decide(second=year(2021, 1).assign(smoker="often"))
 
@@ -169,7 +170,12 @@ def test_a_failure_is_recorded_once_and_can_be_tried_again(site, tmp_path):
 def test_a_promotion_by_hand_during_the_run_stands(site, tmp_path):
     other = site.store.publish("m", site.store.read("m"))
     files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1, drift=0.8))
-    decision = retrain(site.store, "m", files, progress=lambda done: site.store.promote("m", other))
+    decision = retrain(
+        site.store,
+        "m",
+        lambda: {str(file): read_table(file) for file in files},
+        progress=lambda done: site.store.promote("m", other),
+    )
     assert (decision.action, site.store.live_version("m")) == ("failed", other)
 
 
@@ -185,9 +191,9 @@ def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path):
     store.publish("m", train(build_cohort(waves["a"], outcome), SMALL))
     for seed, shift in [(1, 2), (2, -1.5)]:
         waves[f"w{seed}"] = wave(seed, shift)
-        assert retrain(store, "m", saved(tmp_path, **waves)).evidence.chosen == "recalibrated"
+        assert pg.retrain(store.root, "m", saved(tmp_path, **waves)).evidence.chosen == "recalibrated"
         later = wave(9, shift)
-        found = score(store, "m", later).to_frame()
+        found = pg.load(store.root, "m").predict(later)
         if outcome == "stay":
             assert (found["prediction"] - later["stay"]).mean() == pytest.approx(0, abs=0.2)
             assert later["stay"].between(found["low"], found["high"]).mean() == pytest.approx(0.95, abs=0.03)
@@ -203,7 +209,9 @@ def test_an_outcome_in_other_units_is_a_fault_and_a_later_year_is_not(tmp_path):
     )
     store = Store(tmp_path / "store")
     store.publish("m", train(build_cohort(first, "stay"), SMALL))
-    decision = retrain(store, "m", saved(tmp_path, a=first, b=second.assign(stay=second["stay"] * 24)))
+    decision = pg.retrain(
+        store.root, "m", saved(tmp_path, a=first, b=second.assign(stay=second["stay"] * 24))
+    )
     assert decision.action == "kept" and "'stay' seems to be in other units" in decision.reason
     assert "wave" not in decision.reason
 

@@ -13,12 +13,11 @@ import torch
 
 from patients import COMMAND, altered, cohort_of, make_patients, quick, run_json
 from prognograph_trainer import workers
+from prognograph_trainer.execution.dispatch import Dispatch
+from prognograph_trainer.execution.sizing import Capacity, StackShape, even_parts, gpu_is_faster
+from prognograph_trainer.execution.tasks import Unit, Workload
 from prognograph_trainer.pipeline import train
-from prognograph_trainer.tuning.dispatch import Dispatch
-from prognograph_trainer.tuning.plan import Plan
 from prognograph_trainer.tuning.settings import TrainSettings
-from prognograph_trainer.tuning.sizing import Capacity, StackShape, even_parts, gpu_is_faster
-from prognograph_trainer.tuning.units import Unit
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -65,20 +64,19 @@ def test_the_grid_is_cut_for_the_machines(capacity, sizes, share):
     class Recorder(list):
         submit = list.append
 
-    plan, units = Plan(cohort_of(make_patients(100)), TrainSettings()), Recorder()
+    (workload, grid), units = default_grid(), Recorder()
     units.capacity = capacity
-    Dispatch(plan.workload, units, capacity.gpus > 0, None, None, 1).start(plan.grid({}))
-    assert [(len(unit.places), unit.gpu_share) for unit in units] == [(size, share) for size in sizes]
+    Dispatch(workload, units, capacity.gpus > 0, None, None, 1).start(grid)
+    assert [(len(unit.indices), unit.gpu_share) for unit in units] == [(size, share) for size in sizes]
 
 
 def test_a_gpu_takes_as_many_splits_as_its_free_memory_holds(monkeypatch):
-    plan = Plan(cohort_of(make_patients(100)), TrainSettings())
-    stacks, grid = [], plan.grid({})
+    stacks, (workload, grid) = [], default_grid()
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (35e6, 1e12))
     task = replace(
         grid, fit=lambda job: stacks.append((job.device, len(job.splits))) or [{}] * len(job.splits)
     )
-    assert len(Unit(task, range(10), gpu_share=1).run(plan.workload, lambda done: None)) == 10
+    assert len(Unit(task, range(10), gpu_share=1).run(workload, lambda done: None)) == 10
     assert stacks == [("cuda", 4), ("cuda", 4), ("cuda", 2)]
 
 
@@ -112,7 +110,7 @@ def test_an_interrupted_run_fits_only_what_is_left(tmp_path, monkeypatch):
     failing = False
     for other in [
         (cohort, replace(settings, seed=1)),
-        (altered(cohort, outcome=1 - cohort.outcome), settings),
+        (altered(cohort, outcome=1 - cohort.outcome.values), settings),
     ]:
         fitted.clear()
         train(*other)
@@ -148,3 +146,8 @@ def test_no_way_of_stopping_leaves_a_process_or_a_bundle(tmp_path):
         assert not (store / "t").exists()
     assert run_json(*arguments, "--device", "cpu")["version"] == "1"
     assert [path.name for path in store.iterdir()] == ["t"]
+
+
+def default_grid():
+    cohort = cohort_of(make_patients(100))
+    return Workload.of(cohort, folds=10, seed=0), TrainSettings().learner().task("grid", cohort)

@@ -7,27 +7,24 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from patients import RECIPES, each_outcome, each_preset, job_for
-from prognograph_trainer.baselines import castle
+from patients import LEARNERS, each_outcome, each_preset, feed_for, job_for
+from prognograph_trainer.learners.baselines import Castle
 from prognograph_trainer.model import capture
-from prognograph_trainer.model.members import Members
-from prognograph_trainer.model.stack import fit_joint, fold_structures, untrained
 from prognograph_trainer.model.stopping import RoundResult, UntilAcyclic
 from prognograph_trainer.model.training import train_stack
-from prognograph_trainer.progress import ignore_progress
-from prognograph_trainer.tuning.fits import fit_grid
+from prognograph_trainer.workers import ignore_progress
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 @each_preset
 @each_outcome
-def test_a_stack_equals_its_members_trained_alone(recipe, outcome):
-    job, kappas = job_for(outcome), [0.2, 0.8]
-    for split, together in zip(job.splits, fit_grid(job, kappas, recipe), strict=True):
+def test_a_stack_equals_its_members_trained_alone(learner, outcome):
+    job, learner = job_for(outcome), replace(learner, kappas=[0.2, 0.8])
+    for split, together in zip(job.splits, learner.cross_validate(job), strict=True):
         assert np.abs(np.diff(together["test_predictions"], axis=0)).max() > 1e-3
-        np.testing.assert_equal(fit_grid(replace(job, splits=[split]), kappas, recipe), [together])
-        (alone,) = fit_grid(replace(job, splits=[split]), kappas[1:], recipe)
+        np.testing.assert_equal(learner.cross_validate(replace(job, splits=[split])), [together])
+        (alone,) = replace(learner, kappas=[0.8]).cross_validate(replace(job, splits=[split]))
         for name in ("test_predictions", "adjacency"):
             np.testing.assert_allclose(alone[name][0], together[name][1], atol=1e-4, rtol=1e-5)
 
@@ -52,9 +49,12 @@ class Scripted(UntilAcyclic):
 
 
 def train_until(last_rounds):
-    job, recipe, stopping = job_for(), RECIPES["paper"], Scripted(last_rounds)
-    network, schedule = untrained(job, [0.2, 0.8], recipe), replace(recipe.schedule, rounds=4)
-    train_stack(network, Members(job, copies=2).feed, schedule, stopping, ignore_progress)
+    job, learner, stopping = job_for(), LEARNERS["paper"], Scripted(last_rounds)
+    network, schedule = (
+        replace(learner, kappas=[0.2, 0.8]).untrained(job),
+        replace(learner.schedule, rounds=4),
+    )
+    train_stack(network, feed_for(job, copies=2), schedule, stopping, ignore_progress)
     return network.weights, stopping.seen
 
 
@@ -84,31 +84,31 @@ def recorded(step, device):
 
 @each_preset
 @pytest.mark.parametrize("outcome", ["died", "stay"])
-def test_replaying_one_recorded_step_trains_the_same_model(recipe, outcome, monkeypatch):
-    job, recipe = job_for(outcome), replace(recipe, schedule=replace(recipe.schedule, rounds=3))
-    expected = fit_grid(job, [0.5], recipe)
+def test_replaying_one_recorded_step_trains_the_same_model(learner, outcome, monkeypatch):
+    job = job_for(outcome)
+    learner = replace(learner, schedule=replace(learner.schedule_for(job.cohort), rounds=3))
+    expected = learner.cross_validate(job)
     monkeypatch.setattr(capture, "as_fast_as_possible", recorded)
-    np.testing.assert_equal(fit_grid(job, [0.5], recipe), expected)
+    np.testing.assert_equal(learner.cross_validate(job), expected)
 
 
 def test_replaying_trains_the_same_castle(monkeypatch):
-    monkeypatch.setattr(castle, "_EPOCHS", 3)
-    expected = castle.fit(job_for())
+    castle = Castle(replace(Castle().own_schedule(301), rounds=3))
+    expected = castle.cross_validate(job_for())
     monkeypatch.setattr(capture, "as_fast_as_possible", recorded)
-    np.testing.assert_equal(castle.fit(job_for()), expected)
+    np.testing.assert_equal(castle.cross_validate(job_for()), expected)
 
 
 @each_preset
 @each_outcome
-def test_a_step_makes_no_tensor_on_another_device(recipe, outcome):
+def test_a_step_makes_no_tensor_on_another_device(learner, outcome):
     """The meta device holds no data, but refuses a CPU tensor as CUDA would."""
     from prognograph_trainer.model.feed import Round
-    from prognograph_trainer.model.lagrangian import Lagrangian
+    from prognograph_trainer.model.stopping import Lagrangian
 
     job = job_for(outcome, rows=60)
-    recipe = replace(recipe, structures=fold_structures(job, recipe.knowledge))
-    network = untrained(job, [0.2, 0.8], recipe).to("meta")
-    batches = Round(Members(replace(job, device="meta"), copies=2).feed, recipe.schedule)
+    network = replace(learner, kappas=[0.2, 0.8]).untrained(job).to("meta")
+    batches = Round(feed_for(replace(job, device="meta"), copies=2), learner.schedule_for(job.cohort))
     batches.draw()
     loss = network.objective(batches.batch(torch.zeros(1, dtype=torch.long, device="meta")))
     loss = loss + Lagrangian(6, "meta").penalty(network.adjacency())
@@ -120,19 +120,19 @@ def test_a_step_makes_no_tensor_on_another_device(recipe, outcome):
 @needs_cuda
 @each_preset
 @each_outcome
-def test_cuda_matches_the_cpu(recipe, outcome):
+def test_cuda_matches_the_cpu(learner, outcome):
     job = job_for(outcome)
-    on_cpu, on_cuda = (fit_grid(replace(job, device=device), [0.5], recipe) for device in ("cpu", "cuda"))
+    on_cpu, on_cuda = (learner.cross_validate(replace(job, device=device)) for device in ("cpu", "cuda"))
     for expected, found in zip(on_cpu, on_cuda, strict=True):
         np.testing.assert_allclose(found["test_predictions"], expected["test_predictions"], atol=1e-2)
 
 
 @needs_cuda
 @each_preset
-def test_a_cuda_graph_matches_eager_steps(recipe, monkeypatch):
+def test_a_cuda_graph_matches_eager_steps(learner, monkeypatch):
     job = replace(job_for(), device="cuda")
-    captured = fit_joint(job, [0.2, 0.8], recipe).network.weights
+    captured = replace(learner, kappas=[0.2, 0.8]).fit(job).network.weights
     monkeypatch.setattr(capture, "as_fast_as_possible", lambda step, device: step)
     torch.testing.assert_close(
-        fit_joint(job, [0.2, 0.8], recipe).network.weights, captured, atol=1e-3, rtol=0
+        replace(learner, kappas=[0.2, 0.8]).fit(job).network.weights, captured, atol=1e-3, rtol=0
     )

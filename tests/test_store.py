@@ -10,7 +10,7 @@ import pytest
 from prognograph_core.errors import BundleError, InputError, NotFoundError
 from prognograph_core.scoring.runner import Runner
 from prognograph_core.store import Store
-from prognograph_trainer.export import ExportError, check_export
+from prognograph_trainer.model.export import ExportError, check_export
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import pytest
 
 from fuzzing import mutations
 from patients import cohort_of, make_patients
+from prognograph.arguments import frame_of
 from prognograph_core.errors import InputError
-from prognograph_core.tables import read_table, read_tables
+from prognograph_core.tables import read_table
 
 CLEAN = "age,dose,drug\n61,1.5,None\n70,,aspirin\n"
 
@@ -78,9 +79,9 @@ def test_a_bad_file_is_explained_without_quoting_it(tmp_path, content, words):
 def test_files_are_joined_by_column_name(tmp_path):
     for name, content in {"1": "a,b\n1,x\n", "2": "b,a\ny,2\n", "3": "a,c\n3,z\n"}.items():
         (tmp_path / name).write_text(content)
-    assert read_tables([tmp_path / "1", tmp_path / "2"]).to_dict("list") == {"a": [1, 2], "b": ["x", "y"]}
+    assert frame_of([tmp_path / "1", tmp_path / "2"], {}).to_dict("list") == {"a": [1, 2], "b": ["x", "y"]}
     with pytest.raises(InputError, match="has 'b', 'c'"):
-        read_tables([tmp_path / "1", tmp_path / "3"])
+        frame_of([tmp_path / "1", tmp_path / "3"], {})
 
 
 def test_a_mangled_file_is_typed_or_refused(tmp_path):

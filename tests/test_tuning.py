@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,10 @@ from sklearn.metrics import roc_auc_score
 from patients import PREDICTORS, altered, arrows, cohort_of, make_patients, quick
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError
-from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
-from prognograph_trainer.evaluation.metrics import mean_loss
-from prognograph_trainer.model import paper
-from prognograph_trainer.model.job import Job
-from prognograph_trainer.tuning.fits import table_adjacency
+from prognograph_trainer.execution.tasks import Job
+from prognograph_trainer.learners.baselines import BASELINES, Castle, CausalGae
+from prognograph_trainer.learners.presets import PaperPreset
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
 
@@ -22,7 +21,7 @@ each_preset = pytest.mark.parametrize("preset", ["default", "paper"])
 
 
 def metrics_of(tuned):
-    return tuned.validation.manifest_fields()["metrics"]
+    return tuned.held_out.metrics
 
 
 def risks(table, patients, **changes):
@@ -43,10 +42,10 @@ def test_random_labels_give_an_auc_interval_that_holds_a_half(preset):
 
 def test_every_model_learns_what_is_there(trained, model_name):
     model = trained[model_name]
-    if model.cohort.classes:
+    if not model_name.endswith("stay"):
         assert model.bundle.manifest.metrics["auc"].estimate > 0.7
     else:
-        assert model.bundle.manifest.metrics["mse"].estimate < 0.6 * model.cohort.outcome.var()
+        assert model.bundle.manifest.metrics["mse"].estimate < 0.6 * model.cohort.outcome.values.var()
 
 
 def test_the_default_graph_finds_the_true_causes(trained):
@@ -63,7 +62,7 @@ def test_the_default_graph_finds_the_true_causes(trained):
 
 def test_the_published_graph_is_the_one_that_every_member_uses(trained):
     tuned = trained["default-died"].tuned
-    assert ((table_adjacency(tuned.ensemble.network) != 0) == (np.array(tuned.graph.adjacency) != 0)).all()
+    assert ((tuned.ensemble.network.table_adjacency() != 0) == (np.array(tuned.graph.adjacency) != 0)).all()
 
 
 def test_prediction_intervals_cover_new_patients():
@@ -115,10 +114,10 @@ def test_no_choice_that_scores_a_row_depends_on_its_outcome(preset):
     """With a numeric outcome the folds ignore it, so one fold's outcomes can be replaced."""
     cohort, settings = cohort_of(make_patients(200), "stay"), quick(preset, kappas=(0.02, 0.3, 0.6, 1.0))
     fold = assign_folds(cohort, settings.folds, settings.seed)[0]
-    outcome = cohort.outcome.copy()
+    outcome = cohort.outcome.values.copy()
     outcome[fold] = 20 - outcome[fold]
     before, after = (
-        tune(each, settings).validation.held_out.model for each in (cohort, altered(cohort, outcome=outcome))
+        tune(each, settings).held_out.predictions for each in (cohort, altered(cohort, outcome=outcome))
     )
     np.testing.assert_array_equal(before[fold], after[fold])
     assert not np.allclose(np.delete(before, fold), np.delete(after, fold))
@@ -155,8 +154,8 @@ def test_a_table_with_no_complete_row_and_a_class_of_three():
         table.iloc[row, row % 6] = None
     table.loc[:2, "grade"] = "rare"
     tuned = tune(cohort_of(table, "grade"), quick(folds=10, kappas=(0.5,), baselines=("linear", "boosting")))
-    assert tuned.validation.held_out.model.shape == (300, 4)
-    assert metrics_of(tuned)["log_loss"].estimate < 1 and tuned.validation.held_out.model[:, 3].mean() < 0.03
+    assert tuned.held_out.predictions.shape == (300, 4)
+    assert metrics_of(tuned)["log_loss"].estimate < 1 and tuned.held_out.predictions[:, 3].mean() < 0.03
 
 
 def test_a_rare_outcome_keeps_its_rate():
@@ -182,20 +181,24 @@ def test_a_tiny_table_with_one_kind_of_column_exports(preset, columns, outcome):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
 @pytest.mark.parametrize("name", BASELINES)
-def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outcome, monkeypatch):
-    monkeypatch.setattr(paper, "_ROUNDS", 3)
-    monkeypatch.setattr("prognograph_trainer.baselines.castle._EPOCHS", 25)
+def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outcome):
+    shortened = {
+        "castle": Castle(replace(Castle().own_schedule(500), rounds=25)),
+        "causal-gae": CausalGae(PaperPreset(replace(PaperPreset().own_schedule(500), rounds=3), (0,))),
+    }
+    learner = shortened.get(name, BASELINES[name])
     cohort = cohort_of(make_patients(500), outcome)
     split = evaluation_splits(assign_folds(cohort, 5, seed=0))[0]
-    truth, blinded = cohort.outcome[split.test], cohort.outcome.copy()
+    truth, blinded = cohort.outcome.values[split.test], cohort.outcome.values.copy()
     blinded[split.test] = 0
     (found,), (blind,) = (
-        BASELINES[name].fit(Job(c, [split])) for c in (cohort, altered(cohort, outcome=blinded))
+        learner.fit(Job(c, [split])).predict([split.test])[0]
+        for c in (cohort, altered(cohort, outcome=blinded))
     )
     np.testing.assert_array_equal(found, blind)
-    base_rate = np.bincount(truth.astype(int)) / len(truth) if cohort.classes else [truth.mean()]
-    tested = cohort.truth.take(split.test)
-    assert mean_loss(tested, found) < mean_loss(tested, np.tile(base_rate, (len(truth), 1)))
+    base_rate = np.bincount(truth.astype(int)) / len(truth) if outcome != "stay" else [truth.mean()]
+    tested = cohort.outcome.take(split.test)
+    assert tested.mean_loss(found) < tested.mean_loss(np.tile(base_rate, (len(truth), 1)))
 
 
 def test_progress_rises_to_one_and_torch_is_left_as_it_was():

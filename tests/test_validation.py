@@ -10,7 +10,7 @@ from prognograph_core.errors import InputError
 from prognograph_trainer.cohort import ColumnChoices, Study, build_cohort
 from prognograph_trainer.cohort.roles import years_of
 from prognograph_trainer.cohort.splits import assign_folds, forward_splits
-from prognograph_trainer.evaluation.metrics import metrics
+from prognograph_trainer.pipeline import bundle_of
 from prognograph_trainer.tuning.tune import tune
 
 
@@ -52,11 +52,16 @@ def test_forward_validation_learns_only_from_earlier_years():
     assert [(s.seen.tolist(), s.test.tolist()) for s in splits] == [
         (list(range(end)), list(range(end, end + 200))) for end in (200, 400)
     ]
-    changed = altered(cohort, outcome=np.where(cohort.years >= 2020, 20 - cohort.outcome, cohort.outcome))
-    before, after = (tune(each, quick(baselines=("linear",))).validation for each in (cohort, changed))
-    np.testing.assert_array_equal(before.forward.model[:400], after.forward.model[:400])
-    forward = before.manifest_fields()["forward"]
-    assert list(forward.years) == [2020, 2022] and forward.metrics["mse"].high < 0.6 * cohort.outcome.var()
+    changed = altered(
+        cohort, outcome=np.where(cohort.years >= 2020, 20 - cohort.outcome.values, cohort.outcome.values)
+    )
+    before, after = (tune(each, quick(baselines=("linear",))) for each in (cohort, changed))
+    np.testing.assert_array_equal(before.forward.predictions[:200], after.forward.predictions[:200])
+    forward = bundle_of(before, cohort, quick()).manifest.forward
+    assert (
+        list(forward.years) == [2020, 2022]
+        and forward.metrics["mse"].high < 0.6 * cohort.outcome.values.var()
+    )
 
 
 @pytest.mark.parametrize("groups", [3, 12, 700])
@@ -82,9 +87,9 @@ def test_repeated_patients_do_not_flatter_the_metrics_even_unasked(spelt):
     table = table.assign(PatientID=[spelt(n) for n in range(100)]).iloc[np.tile(range(100), 6)]
     cohort = build_cohort(table, "died")
     assert cohort.study.group == "PatientID" and "PatientID" in cohort.schema.unused
-    validation = tune(cohort, quick(kappas=(0.5,), baselines=("boosting",))).validation
-    for predictions in (validation.held_out.model, validation.held_out.baselines["boosting"]):
-        auc = metrics(validation.truth, predictions)["auc"]
+    held_out = tune(cohort, quick(kappas=(0.5,), baselines=("boosting",))).held_out
+    for predictions in (held_out.predictions, held_out.others["boosting"]):
+        auc = held_out.outcome.metrics(predictions)["auc"]
         assert auc.low < 0.5 < auc.high and auc.high - auc.low > 0.25
 
 

@@ -10,10 +10,10 @@ import numpy as np
 import psutil
 import pytest
 
+import prognograph as pg
 from calls import MODEL, scrape, total, wait_until
 from patients import make_patients, run
 from prognograph_client import ModelNotFoundError, PrognographError
-from prognograph_core.stored_scoring import score
 
 
 def test_it_follows_promotions_and_outlives_a_bad_version(start, patient):
@@ -54,7 +54,9 @@ def test_a_pinned_version_answers_and_no_name_leaves_the_store(start):
     server, table = start(), make_patients(5)
     pinned = server.client.predict(MODEL, table, version="2")
     assert (pinned.version, server.client.describe(MODEL, version="2").version) == ("2", "2")
-    np.testing.assert_allclose(pinned.values, score(server.store, MODEL, table, "2").values, atol=1e-6)
+    np.testing.assert_allclose(
+        pinned.values, pg.load(server.store.root, MODEL, "2").predictions(table).values, atol=1e-6
+    )
     for model, version in [
         (MODEL, "4"),
         (MODEL, "../default-died/2"),
@@ -98,7 +100,7 @@ def test_a_shadow_is_measured_and_never_answers(start, trained):
     live = server.client.predict(MODEL, table)
     assert server.client.predict(MODEL, table.iloc[0]).version == live.version == "1"
     wait_until(lambda: total(scrape(server), "prognograph_shadow_difference_count") == 11)
-    gaps = np.abs(score(server.store, MODEL, table, "2")["p_1"] - live["p_1"])
+    gaps = np.abs(pg.load(server.store.root, MODEL, "2").predictions(table)["p_1"] - live["p_1"])
     assert total(scrape(server), "prognograph_shadow_difference_sum") == pytest.approx(
         gaps.sum() + gaps[0], abs=1e-4
     )

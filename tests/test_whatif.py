@@ -18,7 +18,7 @@ from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.whatif.network import CausalNetwork
 from prognograph_core.whatif.questions import Between, Question
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
-from prognograph_trainer.mechanisms import MechanismFitter, mechanisms_of
+from prognograph_trainer.mechanisms import mechanisms_of
 
 
 def network_of(table, outcome, arrows):
@@ -26,8 +26,7 @@ def network_of(table, outcome, arrows):
     cohort = build_cohort(table, outcome, ColumnChoices(allow=tuple(table)))
     edges = (Edge(source=a, target=b) for a, b in arrows)
     graph = CausalGraph.of(cohort.schema.node_names, edges)
-    cells = np.column_stack([cohort.inputs, cohort.outcome])
-    mechanisms = mechanisms_of(MechanismFitter(cohort.schema, graph, cells, cohort.weights))
+    mechanisms = mechanisms_of(cohort, graph)
     manifest = SimpleNamespace(columns=cohort.schema, study=cohort.study)
     return CausalNetwork("m", "1", SimpleNamespace(manifest=manifest, graph=graph, mechanisms=mechanisms))
 

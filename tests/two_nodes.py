@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from prognograph_trainer.tuning.ray_cluster import private_environment
+from prognograph_trainer.execution.ray_cluster import private_environment
 
 
 def worker_on(node, task, job):

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import prognograph as pg
+from prognograph.console import print_table
 from prognograph_cli.options import check_table_output
-from prognograph_cli.output import print_columns, print_edges, print_metrics, print_table, progress_bar, say
+from prognograph_cli.output import print_edges, print_metrics, say
 from prognograph_cli.remote import server_client
 
 if TYPE_CHECKING:
@@ -31,11 +33,8 @@ def demo(
     ] = None,
 ) -> None:
     """Train on a real cohort, serve the model, query it, and stop."""
-    from prognograph_core.store import Store
     from prognograph_core.tables import write_table
-    from prognograph_trainer import pipeline
-    from prognograph_trainer.cohort import build_cohort, nhefs
-    from prognograph_trainer.tuning.settings import TrainSettings
+    from prognograph_trainer import nhefs
 
     table = nhefs.load_nhefs()
     if save:
@@ -43,16 +42,11 @@ def demo(
         write_table(table, save)
     say(f"NHEFS: {len(table):,} US smokers examined in 1971. Who had died by 1992?")
     say(f"The first {_PATIENTS} are kept out of training, to ask about later.")
-    cohort = build_cohort(table[_PATIENTS:], nhefs.OUTCOME)
-    print_columns(cohort.predictors, cohort)
-    with progress_bar("Training") as progress:
-        bundle = pipeline.train(cohort, TrainSettings(), progress)
-    print_metrics(bundle.manifest)
-
-    with tempfile.TemporaryDirectory() as scratch:
-        store = Store(scratch)
-        store.publish(_MODEL, bundle)
-        with _served(store.root) as (address, metrics_url):
+    model = pg.fit(table[_PATIENTS:], nhefs.OUTCOME, verbose=True)
+    print_metrics(model.manifest)
+    with tempfile.TemporaryDirectory() as store:
+        model.save(store, _MODEL)
+        with _served(store) as (address, metrics_url):
             _ask(address, table[:_PATIENTS], nhefs.OUTCOME)
             _print_latency(metrics_url)
     say("Server stopped.")
@@ -86,9 +80,9 @@ def _print_latency(metrics_url: str) -> None:
 
 
 @contextmanager
-def _served(store: Path) -> Iterator[tuple[str, str]]:
+def _served(store: str) -> Iterator[tuple[str, str]]:
     """Run `prognograph serve` on free ports, and yield its address and its metrics' URL."""
-    command = [sys.executable, "-m", "prognograph_cli", "serve", "--store", str(store), "--json"]
+    command = [sys.executable, "-m", "prognograph_cli", "serve", "--store", store, "--json"]
     with subprocess.Popen([*command, "--port", "0", "--metrics-port", "0"], stdout=subprocess.PIPE) as server:
         try:
             line = server.stdout.readline() if server.stdout else b""

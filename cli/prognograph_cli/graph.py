@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
+import prognograph as pg
+from prognograph.console import note
 from prognograph_cli import options
-from prognograph_cli.output import note, print_edges, print_json, say
-from prognograph_cli.remote import server_client
+from prognograph_cli.output import print_edges, print_json, say
+from prognograph_cli.remote import open_model
 from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,7 +59,6 @@ def graph(
     """Show, export or query a causal graph."""
     from prognograph_core.graphs.orientations import equivalence_class
     from prognograph_core.graphs.separation import separation
-    from prognograph_core.identification import identify
 
     if (given and query != "separated") or (unobserved and query != "identify"):
         raise InputError("--given is for `separated`, and --unobserved is for `identify`")
@@ -88,7 +89,7 @@ def graph(
         result = apart.model_dump()
         lines = ["Separated." if apart.separated else f"Not separated. This path is open: {apart.open_path}"]
     elif query == "identify":
-        answers = identify(causal, nodes[0], nodes[1], options.items(unobserved))
+        answers = pg.identify(causal, nodes[0], nodes[1], options.items(unobserved))
         for doubt in causal.direction_warnings(nodes[0]):
             note(f"warning: {doubt}")
         result = {"answers": [answer.model_dump() for answer in answers]}
@@ -125,20 +126,15 @@ def _explained(answer: "Identification") -> list[str]:
         "Front-door": answer.front_door,
     }
     return lines + [
-        f"{kind} set: {', '.join(own) or 'nothing'}" for kind, own in sets.items() if own is not None
+        f"{kind} set: {', '.join(nodes) or 'nothing'}" for kind, nodes in sets.items() if nodes is not None
     ]
 
 
 def _fetch(name: str, server: str | None, store: Path) -> tuple["CausalGraph", str | None]:
     """The graph, and a model's outcome."""
-    if server:
-        with server_client(server) as client:
-            return client.graph(name), client.describe(name).schema.outcome.name
-    from prognograph_core.graph_reading import read_graph
     from prognograph_core.store import Store
 
-    models = Store(store)
-    if name.lower().endswith(_FILE_SUFFIXES) and name not in models.names():
-        return read_graph(Path(name)), None
-    bundle = models.read(name)
-    return bundle.graph, bundle.manifest.columns.outcome.name
+    if not server and name.lower().endswith(_FILE_SUFFIXES) and name not in Store(store).names():
+        return pg.read_graph(name), None
+    with open_model(name, None, server, store) as model:
+        return model.graph, model.schema.outcome.name

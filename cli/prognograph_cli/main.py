@@ -6,20 +6,9 @@ import sys
 
 import typer
 
-from prognograph_cli import (
-    demo,
-    discover,
-    effect,
-    graph,
-    models,
-    predict,
-    retrain,
-    serve,
-    simulate,
-    train,
-    whatif,
-)
+from prognograph_cli import demo, discover, effect, graph, models, predict, serve, simulate, train, whatif
 from prognograph_cli.extras import extra_with, install_line
+from prognograph_cli.output import as_flags
 from prognograph_core.errors import InputError
 
 app = typer.Typer(
@@ -30,8 +19,9 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    train.describe,
     train.train,
-    retrain.retrain,
+    train.retrain,
     predict.predict,
     serve.serve,
     graph.graph,
@@ -52,7 +42,7 @@ def main() -> None:
     try:
         app(prog_name="prognograph")
     except InputError as error:
-        _fail(str(error), 2)
+        _fail(as_flags(str(error)), 2)
     except ModuleNotFoundError as error:  # also what a missing distribution raises
         extra = extra_with(error.name)
         if extra is None:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from prognograph.console import print_table
 from prognograph_cli.options import DEFAULT_STORE, JsonOption, ModelArgument, StoreOption
-from prognograph_cli.output import print_json, print_metrics, print_table, say
+from prognograph_cli.output import as_flags, decision_json, print_json, print_metrics, say
 
 if TYPE_CHECKING:
     from prognograph_core.store import Store
@@ -44,7 +45,7 @@ def show(
     bundle, decisions = models.read(name, version), models.history(name)
     manifest = bundle.manifest
     if as_json:
-        history = [decision.model_dump(mode="json") for decision in decisions]
+        history = [decision_json(decision) for decision in decisions]
         print_json(
             {"name": name, "version": version, **manifest.model_dump(mode="json"), "decisions": history}
         )
@@ -60,9 +61,8 @@ def show(
     if bundle.report:
         say(f"Its report: {models.path(name, version) / REPORT_FILE}")
     for last in decisions[-1:]:
-        say(
-            f"The last decision, on {last.time:%Y-%m-%d}, was {last.action.replace('_', ' ')}: {last.reason}."
-        )
+        action = last.action.replace("_", " ")
+        say(f"The last decision, on {last.time:%Y-%m-%d}, was {action}: {as_flags(last.reason)}.")
 
 
 @app.command()
@@ -110,9 +110,12 @@ def history(name: ModelArgument, store: StoreOption = DEFAULT_STORE, as_json: Js
     """List each promotion, rollback and retraining, with its reason."""
     decisions = _open(store).history(name)
     if as_json:
-        print_json({"name": name, "decisions": [decision.model_dump(mode="json") for decision in decisions]})
+        print_json({"name": name, "decisions": [decision_json(decision) for decision in decisions]})
     else:
-        rows = ([f"{d.time:%Y-%m-%d %H:%M}", d.action.replace("_", " "), d.live, d.reason] for d in decisions)
+        rows = (
+            [f"{d.time:%Y-%m-%d %H:%M}", d.action.replace("_", " "), d.live, as_flags(d.reason)]
+            for d in decisions
+        )
         print_table(["time (UTC)", "action", "live", "reason"], rows)
 
 

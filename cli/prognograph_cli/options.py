@@ -1,6 +1,9 @@
 """Options that several commands share."""
 
 import csv
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -9,7 +12,7 @@ import typer
 from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
-    from prognograph_trainer.cohort import ColumnChoices
+    from prognograph_core.tables import TableFile
 
 
 def list_option(text: str) -> Any:
@@ -28,30 +31,20 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.
 ServerOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Ask this server instead of reading the store.")
 ]
-RayOption = Annotated[
-    str | None, typer.Option(metavar="local|ADDRESS", help="Run on a private or an existing Ray cluster.")
-]
-DeviceOption = Annotated[
-    Literal["auto", "cpu", "cuda"],
-    typer.Option(help="`auto` takes a GPU if the job is large enough to gain."),
-]
 SeedOption = Annotated[int, typer.Option(help="The same seed repeats a run.")]
-FeaturesOption = Annotated[list[str] | None, list_option("Use only these columns.")]
-IgnoreOption = Annotated[
-    list[str] | None, list_option("Leave these out, such as any known only after the outcome.")
-]
-CategoricalOption = Annotated[
-    list[str] | None, list_option("Read these as categories, even if coded as numbers.")
-]
-NumericOption = Annotated[list[str] | None, list_option("Read these as quantities.")]
-KnowledgeOption = Annotated[
-    Path | None, typer.Option(metavar="FILE.yaml", help="Time tiers, and required and forbidden edges.")
-]
-EventOption = Annotated[list[str] | None, list_option("The outcome's values that mean the event.")]
 KeepOption = Annotated[list[str] | None, list_option("Copy these columns, such as an ID, to the output.")]
 VersionOption = Annotated[str | None, typer.Option(help="By default, the live one.")]
+TablesArgument = Annotated[list[Path], typer.Argument(metavar="FILE...", help=TABLE_HELP)]
 TableArgument = Annotated[Path, typer.Argument(metavar="FILE", help=TABLE_HELP)]
 ModelArgument = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
+
+
+def open_table(file: Path, keywords: dict[str, Any]) -> "TableFile":
+    """For a command that also copies columns from the file. It takes the reading options from `keywords`."""
+    from prognograph_core.tables import TableFile
+    from prognograph_core.tables.layout import Reading
+
+    return TableFile(file, Reading(**{name: keywords.pop(name) for name in READING if name in keywords}))
 
 
 def check_output(out: Path, source: Path | None = None) -> None:
@@ -81,13 +74,92 @@ def items(uses: list[str] | None) -> tuple[str, ...]:
     return tuple(item.strip() for line in lines for item in line if item.strip())
 
 
-def column_choices(
-    features: list[str] | None,
-    ignore: list[str] | None,
-    numeric: list[str] | None,
-    categorical: list[str] | None,
-    allow: list[str] | None = None,
-) -> "ColumnChoices":
-    from prognograph_trainer.cohort import ColumnChoices
+def _option(kind: Any, text: str, *flags: str, **settings: Any) -> Any:
+    return Annotated[kind | None, typer.Option(*flags, help=text, **settings)]
 
-    return ColumnChoices(items(features), items(ignore), items(numeric), items(categorical), items(allow))
+
+def _names(text: str) -> Any:
+    return Annotated[list[str] | None, list_option(text)]
+
+
+def _column(text: str) -> Any:
+    return _option(str, text, metavar="COL")
+
+
+_reading = partial(_option, rich_help_panel="Reading files")
+READING = {
+    "sheet": _reading(str, "The workbook's sheet.", metavar="NAME"),
+    "header_row": _reading(int, "The row of column names, from 1.", min=1, metavar="N"),
+    "decimal": _reading(Literal["point", "comma"], "The decimal mark, if 1,234 is unclear."),
+    "encoding": _reading(str, "Of text that is not UTF-8, such as windows-1252.", metavar="NAME"),
+    "codes": _reading(bool, "Read Stata's and SPSS's codes, and not their labels.", "--codes"),
+}
+_KEYWORDS = READING | {
+    "features": _names("Use only these columns."),
+    "ignore": _names("Leave these out, such as any known only after the outcome."),
+    "categorical": _names("Read these as categories, even if coded as numbers."),
+    "numeric": _names("Read these as quantities."),
+    "allow": _names("Keep these, though they seem to give the outcome away."),
+    "time": _column("The time to the event, or to leaving."),
+    "horizon": _option(str, "Predict the event before this time, in --time's units.", metavar="H|median"),
+    "event": _names("The outcome's values that mean the event."),
+    "censored": _names("The values that mean lost to follow-up. Any others compete."),
+    "competing": _option(bool, "Leaving rules the event out, as discharge alive does.", "--competing"),
+    "year": _column("A year or date: also test each year on those before."),
+    "group": _column("A patient or site, whose rows are kept together."),
+    "subgroups": _names("Also report results by these columns."),
+    "knowledge": _option(Path, "Time tiers, and required and forbidden edges.", metavar="FILE.yaml"),
+    "preset": _option(Literal["default", "paper"], "`paper` is the published model, and slow."),
+    "baselines": _names("Models to compare with, `all` or `none`. By default, linear,boosting."),
+    "kappa": _names("Weights of the outcome loss to try. By default, 0.1,0.25,0.5,0.75,0.9."),
+    "folds": _option(int, "Folds of cross-validation. By default, 10."),
+    "ray": _option(str, "Run on a private or an existing Ray cluster.", metavar="local|ADDRESS"),
+    "device": _option(Literal["auto", "cpu", "cuda"], "By default `auto`: a GPU if the job is large enough."),
+    "seed": _option(int, "The same seed repeats a run. By default, 0."),
+    "accept": _names("Columns whose change is real, and no fault in the data."),
+    "method": _option(
+        Literal["joint", "order", "pc", "ges", "hill-climb", "mmhc"],
+        "`joint` (the default) and `order` learn curves. The others leave an edge undirected if the data do.",
+    ),
+    "test": _option(Literal["mixed", "fisher-z", "chi2", "g2"], "For pc and mmhc. By default, mixed."),
+    "alpha": _option(float, "The test's level. By default, 0.05."),
+    "score": _option(
+        Literal["bic", "aic", "bdeu"],
+        "For ges, hill-climb, mmhc and order. By default bic, or bdeu if all is discrete.",
+    ),
+    "resamples": _option(int, "Searches on random halves, for each edge's stability. By default, 20."),
+    "adjust": _names("The confounders. With --graph, it checks them."),
+    "randomised": _option(bool, "Chance chose the treatment.", "--randomised", "--randomized"),
+    "population": _option(Literal["all", "treated"], "Whose average effect it is. By default, all."),
+    "treated": _option(str, "The main arm. By default, the last.", metavar="VALUE"),
+    "control": _option(str, "By default 0, no, placebo or the like, or else the first.", metavar="VALUE"),
+    "by": _names("Also estimate within subgroups of these columns."),
+}
+COLUMNS = ("features", "ignore", "categorical", "numeric")
+
+
+def keywords(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these options, and those for reading files, as its `**keywords`.
+
+    They are the library's own keywords. One that is not given is left out, so defaults are written once.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        added = {name: _KEYWORDS[name] for name in (*names, *READING)}
+
+        @wraps(command)
+        def wrapped(**arguments: Any) -> None:
+            given = {name: value for name in added if (value := arguments.pop(name)) is not None}
+            command(
+                **arguments, **{name: items(v) if isinstance(v, list) else v for name, v in given.items()}
+            )
+
+        declared = list(inspect.signature(command).parameters.values())[:-1]
+        declared += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in added.items()
+        ]
+        wrapped.__dict__["__signature__"] = inspect.Signature(declared)
+        return wrapped
+
+    return decorate

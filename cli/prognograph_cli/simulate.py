@@ -33,7 +33,6 @@ def simulate(
     from prognograph_core.graphs.writing import write_graph
     from prognograph_core.tables import write_table
     from prognograph_trainer import simulate as generators
-    from prognograph_trainer.simulate_years import simulate_years
 
     check_table_output(out)
     if graph:
@@ -41,7 +40,7 @@ def simulate(
     if mechanism == "years":
         if graph:
             raise InputError("`years` has no true graph to write")
-        table, edges = simulate_years(rows, years, drift, seed).table, {}
+        table, edges = generators.simulate_years(rows, years, drift, seed).table, {}
     else:
         simulation = generators.simulate(mechanism, rows, columns, seed)
         table, truth = simulation.table, simulation.graph()

@@ -9,7 +9,8 @@ from prognograph_client import replies
 from prognograph_client.errors import InvalidInputError
 from prognograph_client.exchanges import Call, Exchange, describe
 from prognograph_client.requests import Row, batch_requests, struct_of
-from prognograph_core.columns.frames import plain_cell
+from prognograph_core.columns.cells import plain_cell
+from prognograph_core.columns.frames import as_frame
 from prognograph_core.errors import check_seed
 from prognograph_core.graphs.graph import DEFAULT_PATHS, RELATIONS, CausalGraph, Paths, Relation
 from prognograph_core.graphs.separation import Separation
@@ -141,7 +142,7 @@ def sample(
         version=version,
     )
     reply = yield Call("SamplePatients", request, timeout)
-    return replies.frame_of(reply.columns), list(reply.warnings)
+    return replies.sampled_frame(reply.columns), list(reply.warnings)
 
 
 def fill(
@@ -155,7 +156,7 @@ def fill(
     """An estimate of each blank predictor. Only the predictors are sent."""
     check_seed(seed)
     described = yield from describe(model, timeout, version=version)
-    read = frame.filter(described.schema.predictor_names)
+    read = as_frame(frame).filter(described.schema.predictor_names)
     batches = list(batch_requests(model, read, most_cells=MAX_FILLED_CELLS))
     answered = yield (
         Call(

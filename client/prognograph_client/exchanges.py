@@ -11,7 +11,8 @@ import pandas as pd
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import replies
 from prognograph_client.errors import PrognographError
-from prognograph_client.requests import Row, as_frame, batch_requests, row_request
+from prognograph_client.requests import Row, batch_requests, row_request
+from prognograph_core.columns.frames import as_frame
 from prognograph_core.scoring.predictions import Predictions
 
 # So that the server scores one batch while the next is built.
@@ -75,7 +76,7 @@ def predict(
         return replies.row_predictions(
             (yield Call("Predict", row_request(model, rows, version, contributions), timeout))
         )
-    frame = rows if isinstance(rows, pd.DataFrame) else as_frame(rows)
+    frame = as_frame(rows)
     if frame.columns.empty and len(frame) == 0:
         described = yield from describe(model, timeout, version=version)
         names = described.schema.output_names

@@ -75,7 +75,7 @@ def answer_of(reply: pb.WhatIfResponse) -> Answer:
     )
 
 
-def frame_of(columns: Iterable[pb.InputColumn]) -> pd.DataFrame:
+def sampled_frame(columns: Iterable[pb.InputColumn]) -> pd.DataFrame:
     def cells(column: pb.InputColumn) -> np.ndarray:
         if column.HasField("coded_texts"):
             return np.array(column.coded_texts.texts, object).take(column.coded_texts.codes)

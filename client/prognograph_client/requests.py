@@ -1,6 +1,6 @@
 """Patients into protobuf messages."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,9 +9,9 @@ from google.protobuf.struct_pb2 import Struct
 
 from prognograph.packed import extend_fixed
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_core.columns.cells import Coded, Values, is_missing, level_name
-from prognograph_core.columns.frames import frame_values, plain_cell
-from prognograph_core.errors import InputError, listed
+from prognograph_core.columns.cells import Coded, Values, is_missing, level_name, plain_cell
+from prognograph_core.columns.frames import frame_values
+from prognograph_core.errors import InputError
 from prognograph_core.wire import MAX_EXPLAINED_CELLS
 
 Row: TypeAlias = Mapping[str, Any]
@@ -41,19 +41,6 @@ def struct_of(row: Row | pd.Series) -> Struct:
             )
         struct[str(name)] = plain_cell(value)
     return struct
-
-
-def as_frame(rows: Sequence[Row]) -> pd.DataFrame:
-    """pandas alone would fill an absent key with NaN, and so pass it off as a missing value."""
-    for number, row in enumerate(rows, 1):
-        if not isinstance(row, Mapping):
-            raise InputError(f"row {number} is a {type(row).__name__}, not a dict of column names")
-        if differing := row.keys() ^ rows[0].keys():
-            raise InputError(
-                f"only one of rows 1 and {number} has column {listed(sorted(map(str, differing)))}: "
-                "give every row the same keys, with None for a missing value"
-            )
-    return pd.DataFrame([dict(row) for row in rows])
 
 
 def batch_requests(
@@ -92,9 +79,9 @@ def _fill(column: pb.InputColumn, values: Values) -> None:
     cells = [None if is_missing(cell) else cell for cell in coded.cells]
     if any(isinstance(cell, str) for cell in cells):
         column.coded_texts.texts.extend("" if cell is None else level_name(cell) for cell in cells)
-        extend_fixed(column.coded_texts, "codes", coded.places, "<u4")
+        extend_fixed(column.coded_texts, "codes", coded.codes, "<u4")
         return
-    numbers = np.array(cells, np.float64)[coded.places]
+    numbers = np.array(cells, np.float64)[coded.codes]
     if all(isinstance(cell, bool | None) for cell in cells):
         column.booleans.SetInParent()
         extend_fixed(column.booleans, "values", numbers == 1, "?")

@@ -20,7 +20,7 @@ def document(path: Path, most_bytes: int) -> Iterator[bytes]:
 
 
 @contextmanager
-def named(path: Path) -> Iterator[None]:
+def named(path: Path | str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:

@@ -1,7 +1,11 @@
-"""Errors that are the caller's to fix. Their messages name columns and rows, never values."""
+"""Errors that are the caller's to fix. Their messages name columns and rows, never values.
+
+A message writes an option as a keyword between backticks, such as `ignore=` or `decimal='comma'`.
+The command shows those as its flags.
+"""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
@@ -20,6 +24,10 @@ class BundleError(InputError):
     """A bundle is incomplete, damaged or of a later format."""
 
 
+class DataWarning(UserWarning):
+    """An answer was given, but some of the input deserves a look."""
+
+
 def printable(text: str) -> str:
     """Names come from users' files. Spell out the characters that would steer a terminal or break XML."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
@@ -34,6 +42,12 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(quoted, names[:most])) + rest
+
+
+def listed_rows(indices: Sequence[int], most: int = 5) -> str:
+    """Counted from 1, as people do."""
+    rest = f" and {len(indices) - most:,} more" if len(indices) > most else ""
+    return f"row {', '.join(str(index + 1) for index in indices[:most])}{rest}"
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:

@@ -20,8 +20,8 @@ class _Written(BaseModel):
     unobserved: list[str] = []
 
 
-def read_graph(path: Path) -> CausalGraph:
-    """JSON, or dagitty's model code."""
+def read_graph(path: Path | str) -> CausalGraph:
+    """Read the file at `path`, which holds JSON or dagitty's model code."""
     with document(Path(path), MAX_GRAPH_BYTES) as content:
         text = content.decode("utf-8-sig")
         if not text.lstrip().startswith(("{", "[")):

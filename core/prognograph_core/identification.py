@@ -33,7 +33,14 @@ class Identification(BaseModel, frozen=True):
 def identify(
     graph: CausalGraph, treatment: str, outcome: str, unobserved: Sequence[str] = ()
 ) -> list[Identification]:
-    """One answer, unless it depends on how undirected edges point."""
+    """What to adjust for. There is one answer, unless it depends on how undirected edges point.
+
+    Args:
+        graph: A causal graph.
+        treatment: The node whose effect is wanted.
+        outcome: The node that it may affect.
+        unobserved: Nodes that were not measured, besides those that the graph marks.
+    """
     asked = questions(graph, treatment, outcome, unobserved)
     answers = merged((question.identification(), assumes) for assumes, question in asked)
     return [answer.model_copy(update={"assumes": assumes}) for answer, assumes in answers.items()]

@@ -1,6 +1,6 @@
 """An estimate with its interval, as every result reports it."""
 
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from pydantic import BaseModel
 
@@ -12,10 +12,27 @@ class Interval(BaseModel, frozen=True, allow_inf_nan=False):
     low: float
     high: float
 
+    @classmethod
+    def of(cls, estimate: float, low: float, high: float) -> Self:
+        return cls(estimate=estimate, low=low, high=high)
+
+    def side_of(self, value: float) -> int:
+        """1 if it lies wholly above the value, −1 if wholly below, and otherwise 0."""
+        return (self.low > value) - (self.high < value)
+
     def __str__(self) -> str:
+        return self.written()
+
+    def written(self, style: str | None = None) -> str:
+        """In a format such as ".2f", or by default one that suits its size."""
         size = max(abs(self.low), abs(self.high))
-        style = ".3f" if 0.01 < size < 100 or not size else ".4f" if 0.001 < size < 100 else ".4g"
+        style = style or (".3f" if 0.01 < size < 100 or not size else ".4f" if 0.001 < size < 100 else ".4g")
         return f"{self.estimate:{style}} ({self.low:{style}} to {self.high:{style}})"
 
 
 Metrics: TypeAlias = dict[str, Interval]
+METRIC_NAMES = {"auc": "AUC", "log_loss": "Log loss", "brier": "Brier score", "mse": "Mean squared error"}
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"

@@ -37,7 +37,10 @@ def check_model_name(name: str) -> None:
 
 
 class Store:
-    """Bundles at `root/NAME/VERSION`. Readers take no lock: every change is one rename."""
+    """The models in the folder `root`, at `root/NAME/VERSION`.
+
+    Readers take no lock: every change is one rename.
+    """
 
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root).expanduser().absolute()

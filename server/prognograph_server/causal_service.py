@@ -113,10 +113,10 @@ class CausalService:
             if not isinstance(values, Coded):
                 extend_fixed(column.numbers, "values", np.asarray(values))
             elif isinstance(values.cells[0], bool):
-                extend_fixed(column.booleans, "values", values.places, "?")
+                extend_fixed(column.booleans, "values", values.codes, "?")
             else:
                 column.coded_texts.texts.extend(values.cells)
-                extend_fixed(column.coded_texts, "codes", values.places, "<u4")
+                extend_fixed(column.coded_texts, "codes", values.codes, "<u4")
         return reply
 
     def FillMissing(self, request: pb.FillMissingRequest) -> pb.FillMissingResponse:

@@ -9,7 +9,6 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.profile import bin_counts
 from prognograph_core.scoring.scorer import Scorer
 
-_RISK_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # Drift is that of about this many of the latest rows, and is not shown for so few that it describes one.
 _WINDOW_ROWS = 2000
 _MIN_ROWS = 50
@@ -25,10 +24,8 @@ class Monitor:
     def __init__(self, scorer: Scorer) -> None:
         self._profiles = [scorer.manifest.profiles.get(name) for name in scorer.schema.predictor_names]
         self._names, self._output = scorer.schema.predictor_names, len(scorer.explained_outputs) - 1
-        self.buckets: tuple[float, ...] = _RISK_BUCKETS
-        if not scorer.schema.outcome.levels:
-            outcome = scorer.manifest.profiles.get(scorer.schema.outcome.name)
-            self.buckets = outcome.edges if outcome else ()
+        outcome = scorer.manifest.profiles.get(scorer.schema.outcome.name)
+        self.buckets = scorer.schema.outputs.buckets or (outcome.edges if outcome else ())
         self._predictions, self._sum = np.zeros(len(self.buckets) + 2, int), 0.0
         self._counts = [np.zeros(len(profile.counts) if profile else 2) for profile in self._profiles]
         self._pending: list[tuple[Floats, Floats]] = []

@@ -99,10 +99,10 @@ def _values(name: str, column: pb.InputColumn) -> Floats | Coded:
     if kind == "coded_texts":
         texts, codes = column.coded_texts.texts, column.coded_texts.codes
         check_length(max(len(texts), len(codes)))
-        places = np.array(codes, np.intp)
-        if len(places) and places.max() >= len(texts):
+        indices = np.array(codes, np.intp)
+        if len(indices) and indices.max() >= len(texts):
             raise InputError(f"column {quoted(name)} has a code past the end of its texts")
-        return Coded(texts[:], places)
+        return Coded(texts[:], indices)
     sent = getattr(column, kind).values
     check_length(len(sent))
     if kind == "numbers":
@@ -120,5 +120,5 @@ def _with_missing(name: str, values: Floats | Coded, missing_rows: Sequence[int]
     if isinstance(values, np.ndarray):
         values[missing] = np.nan
         return values
-    values.places[missing] = len(values.cells)
-    return Coded([*values.cells, None], values.places)
+    values.codes[missing] = len(values.cells)
+    return Coded([*values.cells, None], values.codes)

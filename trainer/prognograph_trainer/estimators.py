@@ -7,29 +7,29 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from prognograph_core.columns.cells import Floats
-from prognograph_core.columns.frames import frame_values, plain_cell
-from prognograph_core.errors import InputError, listed
+from prognograph_core.columns.cells import Floats, plain_cell
+from prognograph_core.columns.frames import as_pandas
+from prognograph_core.columns.study import Study
+from prognograph_core.errors import DataWarning, InputError, listed
+from prognograph_core.scoring.frames import score_frame
+from prognograph_core.scoring.scorer import Scorer
 from prognograph_core.store import Store
 from prognograph_trainer.cohort import Cohort, ColumnChoices, build_cohort
 from prognograph_trainer.cohort.typed_table import MIN_ROWS
-from prognograph_trainer.discovery.knowledge import Knowledge
-from prognograph_trainer.discovery.knowledge_files import read_knowledge
-from prognograph_trainer.model.stack import Preset
-from prognograph_trainer.pipeline import bundle_of
-from prognograph_trainer.tuning.settings import Device, TrainSettings
-from prognograph_trainer.tuning.tune import tune
-
-_CHUNK_ROWS = 2048
+from prognograph_trainer.discovery.knowledge import Knowledge, read_knowledge
+from prognograph_trainer.execution.dispatch import Device
+from prognograph_trainer.pipeline import train
+from prognograph_trainer.tuning.settings import Preset, TrainSettings
 
 
 class _JointEstimator(BaseEstimator):  # type: ignore[misc]
+    _labels: list[Any] | None
+
     def __init__(
         self,
         *,
@@ -54,20 +54,12 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def predict_frame(self, X: Any) -> pd.DataFrame:
-        """What `prognograph predict` writes: the predictions, their spread, and a number's interval."""
+        """What `prognograph predict` writes for `X`: the predictions, their spread, and any interval."""
         check_is_fitted(self)
-        frame, schema = self._frame(X, reset=False), self.bundle_.manifest.columns
-        inputs = schema.encode(frame_values(frame, only=schema.predictor_names))
-        columns = zip(schema.predictors, inputs.T, strict=True)
-        if unseen := [
-            column.name for column, codes in columns if column.levels and len(column.levels) in codes
-        ]:
-            warnings.warn(
-                f"a level of {listed(unseen)} was unseen or rare in training, and is read as missing",
-                stacklevel=2,
-            )
-        outputs = torch.cat([self._ensemble(chunk) for chunk in torch.from_numpy(inputs).split(_CHUNK_ROWS)])
-        return pd.DataFrame(outputs.numpy(), index=frame.index, columns=schema.output_names)
+        predictions = score_frame(self._scorer, self._frame(X, reset=False))
+        for warning in predictions.warnings():
+            warnings.warn(warning, DataWarning, stacklevel=2)
+        return predictions.to_frame()
 
     def save(self, store: Path | str, name: str) -> Path:
         """Add the model to a store as the next version of `name`, and return the bundle's folder."""
@@ -80,69 +72,87 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _cohort(self, X: Any, y: Any, labels: Any, is_number: bool) -> Cohort:
+    def _cohort(self, X: Any, y: Any, labels: Any, kind: str, groups: Any, sample_weight: Any) -> Cohort:
+        """`kind` is the field of `ColumnChoices` that the outcome goes in."""
         frame = self._frame(X, reset=True)
-        check_consistent_length(frame, labels)
-        name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "outcome"
-        if name in frame.columns:
-            raise InputError(f"X has the outcome column {name!r}, which would give the answer away")
-        if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and not X.index.equals(y.index):
-            raise InputError("X and y have different indexes: align them, or pass y as an array")
-        # X lists the predictors, as --features does, so a column that gives y away only draws a warning.
-        choices = ColumnChoices(
-            allow=tuple(map(str, frame.columns)),
-            numeric=(name,) if is_number else (),
-            categorical=(*self.categorical, *(() if is_number else (name,))),
-        )
-        cohort = build_cohort(
-            pd.concat([frame, pd.Series(labels, frame.index, name=name)], axis=1), name, choices
-        )
+        outcome = str(getattr(y, "name", None) or "outcome")
+        if outcome in frame.columns:
+            raise InputError(f"X has the outcome column {outcome!r}, which would give the answer away")
+        for argument, given in {"y": y, "groups": groups, "sample_weight": sample_weight}.items():
+            if (
+                isinstance(X, pd.DataFrame)
+                and isinstance(given, pd.Series)
+                and not X.index.equals(given.index)
+            ):
+                raise InputError(f"X and {argument} have different indexes: align them, or pass an array")
+        added = {outcome: labels}
+
+        def column_of(given: Any, default: str) -> str | None:
+            if given is None:
+                return None
+            name = str(getattr(given, "name", None) or default)
+            while name in frame.columns or name in added:
+                name += "_"
+            added[name] = column_or_1d(given)
+            return name
+
+        study = Study(group=column_of(groups, "group"), weight=column_of(sample_weight, "sample_weight"))
+        check_consistent_length(frame, *added.values())
+        # X lists the predictors, as `features` does, so a column that gives y away only draws a warning.
+        choices = {"allow": tuple(frame.columns), "categorical": tuple(self.categorical), "numeric": ()}
+        choices[kind] += (outcome,)
+        table = pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
+        cohort = build_cohort(table, outcome, ColumnChoices(**choices), study)
         if cohort.leaks:
-            warnings.warn(
-                f"{listed(cohort.leaks)} gives the outcome away: is it known beforehand?", stacklevel=3
-            )
+            doubt = f"{listed(cohort.leaks)} gives the outcome away: is it known beforehand?"
+            warnings.warn(doubt, DataWarning, stacklevel=3)
         return cohort
 
     def _fit(self, cohort: Cohort) -> None:
-        settings = self._settings()
-        tuned = tune(cohort, settings)
-        self.bundle_ = bundle_of(tuned, cohort, settings)
-        self.graph_, self.metrics_, self.kappa_ = tuned.graph, self.bundle_.manifest.metrics, tuned.kappa
-        self.column_notes_ = {name: note for name, note in cohort.predictors.notes.items() if note}
-        # In float64, so that a row's prediction does not depend on the rows that come with it.
-        self._ensemble = tuned.ensemble.double()
-
-    def _settings(self) -> TrainSettings:
-        knowledge, seed = self.knowledge, self.random_state
-        if not isinstance(knowledge, Knowledge):
-            knowledge = read_knowledge(Path(knowledge) if knowledge else None)
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        return TrainSettings(
+        seed = self.random_state
+        settings = TrainSettings(
             self.preset,
             tuple(map(float, self.kappas)),
             int(self.folds),
             tuple(self.baselines),
-            int(seed),
-            knowledge,
+            int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)),
+            read_knowledge(self.knowledge),
             device=self.device,
             ray=self.ray,
         )
+        self.bundle_ = train(cohort, settings)
+        self.graph_ = self.bundle_.graph
+        self.metrics_ = self.bundle_.manifest.metrics
+        self.kappa_ = self.bundle_.manifest.kappa
+        self.column_notes_ = {name: note for name, note in cohort.predictors.notes.items() if note}
+        self._scorer = Scorer(self.bundle_)
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """An array must be numeric, and its columns are called x0, x1, ..."""
-        if not isinstance(X, pd.DataFrame):
+        """A frame's columns are bound by name. An array must be numeric, and its columns are x0, x1, ..."""
+        frame = as_pandas(X)
+        if frame is None:
             rows = MIN_ROWS if reset else 1
             X = check_array(
                 X, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=rows, estimator=self
             )
+        elif reset or self._labels is None:
+            X = frame
+        elif absent := [str(label) for label in self._labels if label not in frame.columns]:
+            raise InputError(f"X has no column {listed(absent)}")
+        else:
+            X = frame[self._labels]
+        if reset:
+            self._labels = None if frame is None else list(frame.columns)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
+        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
         return pd.DataFrame(X).set_axis(list(names), axis=1)
 
 
 class JointClassifier(ClassifierMixin, _JointEstimator):  # type: ignore[misc]
-    """Predicts a class, and learns a causal graph. The settings are those of `prognograph train`.
+    """Predicts a class, and learns a causal graph.
+
+    Its settings are those of `prognograph.fit`, with `kappas` for `kappa`, `random_state` for `seed`,
+    and no baselines by default.
 
     After `fit`: `classes_`, `graph_`, `metrics_` (cross-validated), `kappa_`, `column_notes_`, `bundle_`.
 
@@ -153,13 +163,21 @@ class JointClassifier(ClassifierMixin, _JointEstimator):  # type: ignore[misc]
     (200, 2)
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from the predictors `X` and the classes `y`.
+
+        Args:
+            X: A pandas or polars frame, which may have text and blanks, or an array of numbers.
+            y: Each row's class.
+            sample_weight: How many patients each row stands for, in training and in the metrics.
+            groups: Each row's patient or site. A group's rows stay in one fold.
+        """
         labels = column_or_1d(y, warn=True)
         check_classification_targets(labels)
         classes = np.unique(labels)
-        cohort = self._cohort(X, y, labels, is_number=False)
-        codes = cohort.outcome_column.encode([plain_cell(label) for label in classes])
-        if sorted(codes) != list(range(cohort.classes)):
+        cohort = self._cohort(X, y, labels, "categorical", groups, sample_weight)
+        codes = cohort.outcome.column.encode([plain_cell(label) for label in classes])
+        if sorted(codes) != list(range(cohort.outcome.width)):
             raise InputError(
                 "y has a class that is spelt in two ways, or one that reads as missing, such as NA"
             )
@@ -178,9 +196,10 @@ class JointClassifier(ClassifierMixin, _JointEstimator):  # type: ignore[misc]
 class JointRegressor(RegressorMixin, _JointEstimator):  # type: ignore[misc]
     """Predicts a number, and learns a causal graph. See `JointClassifier`."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """As `JointClassifier.fit`, with a number in `y`."""
         values = check_array(column_or_1d(y, warn=True), dtype=np.float64, ensure_2d=False, input_name="y")
-        self._fit(self._cohort(X, y, values, is_number=True))
+        self._fit(self._cohort(X, y, values, "numeric", groups, sample_weight))
         return self
 
     def predict(self, X: Any) -> Floats:

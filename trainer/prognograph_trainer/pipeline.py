@@ -8,22 +8,27 @@ from typing import Any
 import numpy as np
 
 from prognograph_core.bundles.bundle import Bundle
-from prognograph_core.bundles.manifest import Manifest
-from prognograph_core.columns.cells import Floats
+from prognograph_core.bundles.manifest import Forward, Manifest
 from prognograph_core.columns.profile import profiles_of
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.fingerprints import fingerprints
-from prognograph_trainer.evaluation.validation import Validation
-from prognograph_trainer.mechanisms import MechanismFitter, mechanisms_of
-from prognograph_trainer.progress import Progress, ignore_progress
-from prognograph_trainer.report.page import render_report
+from prognograph_trainer.evaluation import Evaluation
+from prognograph_trainer.mechanisms import mechanisms_of
+from prognograph_trainer.report.page import training_report
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import Tuned, tune
+from prognograph_trainer.workers import Progress, ignore_progress
 
 
 def train(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_progress) -> Bundle:
-    """Tune, fit, export and report. `Store.publish` takes the result."""
+    """Tune, fit, export and report. `Store.publish` takes the result.
+
+    Args:
+        cohort: From `cohort.build_cohort`.
+        settings: What to tune, and where.
+        progress: Is told the share of the work that is done.
+    """
     return bundle_of(tune(cohort, settings, progress), cohort, settings)
 
 
@@ -33,36 +38,54 @@ def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
         "settings": {
             "preset": settings.preset,
             "kappas": list(settings.kappas),
-            "folds": tuned.validation.folds,
+            "folds": tuned.held_out.outcome.sample.folds,
             "most_folds": settings.folds,
             "baselines": list(settings.baselines),
             "seed": settings.seed,
             "knowledge": settings.knowledge.model_dump(mode="json"),
-            "schedule": asdict(tuned.schedule),
+            "schedule": asdict(settings.learner().schedule_for(cohort)),
             "versions": {name: version(name) for name in ("prognograph", "torch", "scikit-learn")},
         },
         "kappa": tuned.kappa,
         "kappa_curve": tuned.kappa_curve,
         "importance": tuned.importance,
-        "profiles": profiles_of(cohort.schema, cohort.inputs, cohort.outcome),
+        "forward": _forward(cohort, tuned.forward),
     }
-    return assembled(made, cohort, tuned.validation, tuned.graph, tuned.onnx_model, cohort.inputs)
+    return assembled(made, cohort, tuned.graph, tuned.onnx_model, cohort, tuned.held_out, tuned.forward)
 
 
 def assembled(
     made: dict[str, Any],
-    cohort: Cohort,
-    validation: Validation,
+    fitted_on: Cohort,
     graph: CausalGraph,
     onnx_model: bytes,
-    inputs: Floats,
+    tested_on: Cohort,
+    held_out: Evaluation,
+    forward: Evaluation | None = None,
 ) -> Bundle:
-    """`made` has the manifest's fields that say how the model was made. `inputs` is encoded for it."""
-    data = {"study": cohort.study, "rows": validation.cohort.rows, "data_hash": cohort.data_hash()}
-    manifest = Manifest.model_validate(
-        made | data | validation.manifest_fields() | {"created": datetime.now(UTC)}
+    """`made` has the manifest's fields that say how the model was made. `fitted_on` is encoded for it."""
+    data = {
+        "created": datetime.now(UTC),
+        "study": fitted_on.study,
+        "data_hash": fitted_on.data_hash(),
+        "profiles": profiles_of(fitted_on.schema.columns, fitted_on.cells()),
+        "rows": tested_on.rows,
+        "class_counts": tested_on.outcome.class_counts(),
+        "calibration": held_out.calibration,
+    }
+    manifest = Manifest.model_validate(made | data | dict(held_out.scores))
+    mechanisms = mechanisms_of(fitted_on, graph)
+    report = training_report(manifest, graph, tested_on, held_out, forward)
+    return Bundle(
+        manifest, graph, onnx_model, report.html, fingerprints(fitted_on.inputs, fitted_on.years), mechanisms
     )
-    cells = np.column_stack([inputs, cohort.known_outcome])
-    mechanisms = mechanisms_of(MechanismFitter(manifest.columns, graph, cells, cohort.weights))
-    report = render_report(manifest, graph, validation)
-    return Bundle(manifest, graph, onnx_model, report, fingerprints(inputs, cohort.years), mechanisms)
+
+
+def _forward(cohort: Cohort, forward: Evaluation | None) -> Forward | None:
+    if forward is None or cohort.years is None:
+        return None
+    by_year = {
+        int(year): forward.among(cohort.years == year).metrics
+        for year in np.unique(cohort.years[forward.rows])
+    }
+    return Forward(**dict(forward.scores), years=by_year)

@@ -1,4 +1,4 @@
-"""Spread work over this machine's cores.
+"""Spread work over this machine's cores, and follow its progress.
 
 On Linux the workers are forked, so they start at once and share the table. Elsewhere they are threads.
 """
@@ -22,14 +22,16 @@ from concurrent.futures import (
 )
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import joblib
 import psutil
 from threadpoolctl import threadpool_limits
 
-from prognograph_trainer.progress import Progress
-
+# Told what share of a piece of work is done. It may raise, to cancel the work.
+Progress: TypeAlias = Callable[[float], None]
+# For work of unknown length: no progress to report, but a chance to be cancelled.
+Heartbeat: TypeAlias = Callable[[], None]
 _Shared = TypeVar("_Shared")
 _Result = TypeVar("_Result")
 
@@ -39,6 +41,10 @@ _POLL_SECONDS = 0.1
 _MAX_THREADS = 4
 _WORKER_BYTES = 200e6
 _WORKER_BYTES_PER_CELL = 100
+
+
+def ignore_progress(done: float) -> None:
+    pass
 
 
 def worker_count(cells: int) -> int:

@@ -5,7 +5,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from prognograph_core.bundles.manifest import FORMAT_VERSION, Manifest
+from prognograph_core.bundles.manifest import Manifest
+from prognograph_core.bundles.upgrade import upgraded_manifest
 from prognograph_core.errors import BundleError
 from prognograph_core.graphs.graph import CausalGraph
 
@@ -44,10 +45,7 @@ def read_bundle(folder: Path) -> Bundle:
         return content
 
     try:
-        fields = json.loads((folder / MANIFEST_FILE).read_bytes())
-        if fields["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"format version {fields['format_version']} needs a later Prognograph")
-        manifest = Manifest.model_validate(fields)
+        manifest = upgraded_manifest(json.loads((folder / MANIFEST_FILE).read_bytes()))
         graph = CausalGraph.model_validate_json(verified(GRAPH_FILE))
         report = verified(REPORT_FILE).decode() if REPORT_FILE in manifest.checksums else None
         mechanisms = verified(MECHANISMS_FILE) if MECHANISMS_FILE in manifest.checksums else None

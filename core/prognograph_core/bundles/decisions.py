@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 from prognograph_core.intervals import Metrics
 
-Action: TypeAlias = Literal["promoted", "rolled_back", "kept", "failed"]
+Action: TypeAlias = Literal[
+    "promoted", "rolled_back", "kept", "failed", "unchanged"
+]  # the last is not recorded
 CandidateName: TypeAlias = Literal["live", "recalibrated", "retrained"]
 
 

@@ -20,7 +20,7 @@ class KappaScore(BaseModel, frozen=True):
 class Scores(BaseModel, frozen=True):
     metrics: Metrics
     baselines: dict[str, Metrics]
-    differences: dict[str, Metrics] = {}  # the model's metrics less each baseline's, paired by patient
+    differences: dict[str, Metrics]  # the model's metrics less each baseline's, paired by patient
 
 
 class Forward(Scores, frozen=True):
@@ -30,21 +30,19 @@ class Forward(Scores, frozen=True):
 
 
 class Manifest(Scores, frozen=True, validate_by_name=True, serialize_by_alias=True):
-    """A field with a default may be absent from a bundle."""
-
     format_version: int = FORMAT_VERSION
     created: datetime
     columns: Schema = Field(validation_alias="schema", serialization_alias="schema")
-    study: Study = Study()
+    study: Study
     settings: dict[str, JsonValue]
     rows: int
-    class_counts: dict[str, int] = {}
+    class_counts: dict[str, int]
     data_hash: str
     kappa: float
     kappa_curve: tuple[KappaScore, ...]
-    calibration: dict[str, Metrics] = {}  # each output's slope and intercept
+    calibration: dict[str, Metrics]  # each output's slope and intercept
     forward: Forward | None = None
-    importance: dict[str, Interval] = {}
-    profiles: dict[str, Profile] = {}  # of each predictor, and of a numeric outcome
+    importance: dict[str, Interval]
+    profiles: dict[str, Profile]  # of each column
     recalibrates: str | None = None  # the version whose predictions this one adjusts
     checksums: dict[str, str] = {}

@@ -1,9 +1,11 @@
 """What one cell means, the same in a file, a DataFrame and a request."""
 
 import math
+import numbers
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,58 +17,40 @@ Cell: TypeAlias = float | bool | str | None
 Values: TypeAlias = Floats | Sequence[Cell]
 
 
-class Coded(Sequence[Any]):
-    """A column as a few cells, and each row's place among them."""
+# Fewer rows teach little and may identify a patient, so no level or mean in a bundle rests on fewer.
+MIN_LEVEL_ROWS = 5
 
-    def __init__(self, cells: Sequence[Any], places: NDArray[np.intp]) -> None:
-        self.cells, self.places = cells, places
+
+class Coded(Sequence[Any]):
+    """A column as its distinct cells, and each row's index among them."""
+
+    def __init__(self, cells: Sequence[Any], codes: NDArray[np.intp]) -> None:
+        self.cells, self.codes = cells, codes
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> "Coded":
         if isinstance(values, Coded):
             return values
-        places = {cell: place for place, cell in enumerate(dict.fromkeys(values))}
-        return cls(list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values)))
+        codes = {cell: code for code, cell in enumerate(dict.fromkeys(values))}
+        return cls(list(codes), np.fromiter(map(codes.__getitem__, values), np.intp, len(values)))
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Any:
         if not isinstance(rows, slice):
-            return self.cells[self.places[rows]]
-        used, places = np.unique(self.places[rows], return_inverse=True)
-        return Coded([self.cells[place] for place in used.tolist()], places)
+            return self.cells[self.codes[rows]]
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Coded([self.cells[code] for code in used.tolist()], codes)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.cells.__getitem__, self.places.tolist())
+        return map(self.cells.__getitem__, self.codes.tolist())
 
 
 # "None" is absent on purpose: it is a real answer to "which drug?".
-MISSING_TEXT = frozenset(
-    [
-        "",
-        ".",
-        "?",
-        "NA",
-        "na",
-        "N/A",
-        "n/a",
-        "#N/A",
-        "NaN",
-        "nan",
-        "NULL",
-        "null",
-        "N/a",
-        "NAN",
-        "Null",
-        "<NA>",
-        "#NULL!",
-        "#DIV/0!",
-        "#VALUE!",
-        "#NUM!",
-        "#REF!",
-    ]
-)
+_MISSING_WORDS = ("NA", "na", "N/A", "n/a", "N/a", "NaN", "nan", "NAN", "NULL", "null", "Null", "<NA>")
+_SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
+MISSING_TEXT = frozenset(["", ".", "?", *_MISSING_WORDS, *_SPREADSHEET_ERRORS])
 BOOLEAN_KEYS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1, "n": 0, "y": 1}
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)")
@@ -99,3 +83,19 @@ def key_aliases(keys: Collection[str]) -> dict[str, str]:
     """Beside other Roman numerals, II is a grade and no genotype."""
     is_roman = any(numeral in keys for numeral in ("i", "iii", "iv"))
     return dict.fromkeys(["II", "Ii", "iI", "ii"], "ii") if is_roman else {}
+
+
+def level_meaning(cell: Cell) -> str | int:
+    """As `level_key`, but 1, yes and true are one value."""
+    return BOOLEAN_KEYS.get(level_key(cell), level_key(cell))
+
+
+def plain_cell(value: object) -> Cell:
+    """Turn any scalar of Python, NumPy or pandas into a float, bool, str or None."""
+    if isinstance(value, str | float | bool | None):
+        return value
+    if isinstance(value, np.bool_):
+        return bool(value)
+    if isinstance(value, numbers.Real | Decimal):
+        return float(value)
+    return None if str(value) in ("<NA>", "NaT") else str(value)  # pandas's blanks, without importing it

@@ -1,26 +1,25 @@
-"""Columns out of DataFrames."""
+"""Columns out of DataFrames, always by name."""
 
-import numbers
 from collections import Counter
-from collections.abc import Collection, Iterable
-from decimal import Decimal
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import Cell, Coded, Values
+from prognograph_core.columns.cells import Coded, Values, plain_cell
 from prognograph_core.errors import InputError, listed
 
 
-def plain_cell(value: object) -> Cell:
-    """Turn any scalar of Python, NumPy or pandas into a float, bool, str or None."""
-    if isinstance(value, str | float | bool | None):
-        return value
-    if isinstance(value, np.bool_):
-        return bool(value)
-    if isinstance(value, numbers.Real | Decimal):
-        return float(value)
-    return None if value is pd.NA or value is pd.NaT else str(value)
+def as_pandas(table: object) -> pd.DataFrame | None:
+    """A frame of pandas, polars, Arrow or the like, or None if it is no frame."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    import narwhals.stable.v2 as nw
+
+    frame: Any = nw.from_native(table, pass_through=True)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    return frame.to_pandas() if isinstance(frame, nw.DataFrame) else None
 
 
 def column_values(series: pd.Series) -> Values:
@@ -43,3 +42,19 @@ def frame_values(frame: pd.DataFrame, only: Collection[str] | None = None) -> di
     columns = [(str(name), cells) for name, cells in frame.items() if only is None or str(name) in only]
     check_distinct(name for name, _ in columns)
     return {name: column_values(cells) for name, cells in columns}
+
+
+def as_frame(rows: Any) -> pd.DataFrame:
+    """Any library's frame, or one dict or many. pandas alone would take an absent key for a blank."""
+    if (frame := as_pandas(rows)) is not None:
+        return frame
+    rows = [dict(rows)] if isinstance(rows, Mapping | pd.Series) else rows
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise InputError(f"row {number} is a {type(row).__name__}, not a dict of column names")
+        if differing := row.keys() ^ rows[0].keys():
+            raise InputError(
+                f"only one of rows 1 and {number} has column {listed(sorted(map(str, differing)))}: "
+                "give every row the same keys, with None for a missing value"
+            )
+    return pd.DataFrame([dict(row) for row in rows])

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from prognograph_core.columns.cells import Floats
-from prognograph_core.columns.schema import Column, Schema
+from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
+from prognograph_core.columns.schema import Column
 
 _BINS = 10
-_AVERAGED = 5
 # A cell this many times the middle 90% away from it was a mistake in training too.
 _ABSURD = 100
 
@@ -30,10 +29,10 @@ class Profile(BaseModel, frozen=True):
     @classmethod
     def of(cls, column: Column, cells: Floats) -> Self:
         ordered, low, high = np.sort(cells[~np.isnan(cells)]), None, None
-        if column.kind != "number" or len(ordered) < _AVERAGED:
+        if column.kind != "number" or len(ordered) < MIN_LEVEL_ROWS:
             edges = [code + 0.5 for code in range(max(len(column.levels), 1))]
         else:
-            edges = sorted({near(ordered, k / _BINS) for k in range(1, _BINS)})
+            edges = sorted({private_quantile(ordered, k / _BINS) for k in range(1, _BINS)})
             low, high = _range_of(ordered)
         return cls(edges=tuple(edges), counts=tuple(bin_counts(edges, cells).tolist()), low=low, high=high)
 
@@ -50,12 +49,8 @@ class Profile(BaseModel, frozen=True):
         return max(float(np.sum((now - before) * np.log(now / before)) - by_chance), 0)
 
 
-def profiles_of(schema: Schema, inputs: Floats, outcome: Floats) -> dict[str, Profile]:
-    columns = schema.predictors if schema.outcome.levels else schema.columns
-    return {
-        column.name: Profile.of(column, cells)
-        for column, cells in zip(columns, [*inputs.T, outcome], strict=False)
-    }
+def profiles_of(columns: Sequence[Column], cells: Floats) -> dict[str, Profile]:
+    return {column.name: Profile.of(column, values) for column, values in zip(columns, cells.T, strict=True)}
 
 
 def bin_counts(edges: Sequence[float], cells: Floats) -> NDArray[np.intp]:
@@ -68,7 +63,9 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
     lower, upper = np.quantile(ordered, [0.05, 0.95], method="nearest")
     reach = _ABSURD * (upper - lower) or np.inf
     sane = ordered[(ordered >= lower - reach) & (ordered <= upper + reach)]
-    if len(sane) < _AVERAGED or (least := near(sane, 0)) == (most := near(sane, 1)):
+    if len(sane) < MIN_LEVEL_ROWS or (least := private_quantile(sane, 0)) == (
+        most := private_quantile(sane, 1)
+    ):
         return None, None
     below, above = (most - least) / 2, most - least
     while least - below > sane[0] or most + above < sane[-1]:
@@ -76,8 +73,8 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
     return max(least - below, 0 if ordered[0] >= 0 else -np.inf), most + above
 
 
-def near(ordered: Floats, share: float) -> float:
+def private_quantile(ordered: Floats, share: float) -> float:
     """A quantile as the mean of a few values, so that it is never one patient's."""
-    first = int(np.clip(round(share * len(ordered)) - _AVERAGED // 2, 0, len(ordered) - _AVERAGED))
-    values = ordered[first : first + _AVERAGED]
+    first = int(np.clip(round(share * len(ordered)) - MIN_LEVEL_ROWS // 2, 0, len(ordered) - MIN_LEVEL_ROWS))
+    values = ordered[first : first + MIN_LEVEL_ROWS]
     return float(values[0] if values[0] == values[-1] else values.mean())

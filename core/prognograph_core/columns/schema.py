@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
@@ -23,6 +23,7 @@ from prognograph_core.columns.cells import (
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 
 Kind: TypeAlias = Literal["number", "boolean", "category"]
+_RISK_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 class Column(BaseModel, frozen=True):
@@ -97,13 +98,17 @@ class Column(BaseModel, frozen=True):
             # Neither comparison holds for NaN.
             if self.kind == "boolean" and not np.count_nonzero((np.abs(values) > 0) & (values != 1)):
                 return values
-            distinct, places = np.unique(values, return_inverse=True)
-            values = Coded(distinct.tolist(), places)
+            distinct, codes = np.unique(values, return_inverse=True)
+            values = Coded(distinct.tolist(), codes)
         coded = Coded.of(values)
         try:
-            return np.array([*map(self.encode_cell, coded.cells)], np.float64)[coded.places]
+            return np.array([*map(self.encode_cell, coded.cells)], np.float64)[coded.codes]
         except InputError:
             return self._encode_or_blame(coded[:])
+
+    def blank_unseen(self, codes: Floats) -> Floats:
+        """Encoded cells, with NaN for a level that is not among the column's."""
+        return np.where(codes < len(self.levels), codes, np.nan) if self.levels else codes
 
     def _encode_or_blame(self, coded: Coded) -> Floats:
         codes = np.empty(len(coded.cells))
@@ -112,11 +117,28 @@ class Column(BaseModel, frozen=True):
             try:
                 codes[place] = self.encode_cell(coded.cells[place])
             except InputError as error:
-                raise InputError(f"{error} in row {np.argmax(coded.places == place) + 1}") from None
-        return codes[coded.places]
+                raise InputError(f"{error} in row {np.argmax(coded.codes == place) + 1}") from None
+        return codes[coded.codes]
 
     def _refusal(self, problem: str) -> InputError:
         return InputError(f"column {quoted(self.name)} {problem}")
+
+
+class Outputs(NamedTuple):
+    """What a model answers with, which is all that serving knows of the kind of outcome.
+
+    `spread` is how much the members disagree. `low` and `high` bound a 95% prediction interval.
+    """
+
+    predictions: tuple[str, ...]
+    extras: tuple[str, ...]
+    buckets: tuple[float, ...] = ()  # for a histogram of predictions, where their range is known
+
+    @classmethod
+    def of(cls, outcome: Column) -> "Outputs":
+        if outcome.levels:
+            return cls(tuple(f"p_{level}" for level in outcome.levels), ("spread",), _RISK_BUCKETS)
+        return cls(("prediction",), ("spread", "low", "high"))
 
 
 class Schema(BaseModel, frozen=True):
@@ -143,11 +165,12 @@ class Schema(BaseModel, frozen=True):
         return (*self.predictor_names, self.outcome.name)
 
     @cached_property
+    def outputs(self) -> Outputs:
+        return Outputs.of(self.outcome)
+
+    @cached_property
     def output_names(self) -> tuple[str, ...]:
-        """`spread` is how much the members disagree. `low` and `high` bound a 95% prediction interval."""
-        if self.outcome.levels:
-            return (*(f"p_{level}" for level in self.outcome.levels), "spread")
-        return ("prediction", "spread", "low", "high")
+        return (*self.outputs.predictions, *self.outputs.extras)
 
     @cached_property
     def _required(self) -> frozenset[str]:

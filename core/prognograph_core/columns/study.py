@@ -11,6 +11,7 @@ class Study(BaseModel, frozen=True):
 
     Any other ending is a loss to follow-up, unless `censored` names the values that are, or `competing`
     says that none is. Rows of one `group` stay in one fold, and a `year` adds forward validation.
+    `weight` is a column of sampling weights.
     """
 
     time: str | None = None
@@ -21,19 +22,29 @@ class Study(BaseModel, frozen=True):
     year: str | None = None
     group: str | None = None
     subgroups: tuple[str, ...] = ()
+    weight: str | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.time is None) != (self.horizon is None):
-            raise ValueError("--time and --horizon go together")
+            raise ValueError("`time=` and `horizon=` go together")
         if isinstance(self.horizon, float) and not 0 < self.horizon < math.inf:
             raise ValueError(f"the horizon must be above 0, not {self.horizon:g}")
         if (self.censored or self.competing) and not self.time:
-            raise ValueError("--censored and --competing need --time")
+            raise ValueError("`censored=` and `competing=True` need `time=`")
         if self.censored and self.competing:
-            raise ValueError("pass --censored or --competing, not both: values that are not censored compete")
+            raise ValueError(
+                "pass `censored=` or `competing=True`, not both: values that are not censored compete"
+            )
+        if self.weight and self.time:
+            raise ValueError("sampling weights cannot yet be combined with follow-up")
         return self
 
     @property
+    def derives_outcome(self) -> bool:
+        """Whether the table's own column means something other than the model's classes."""
+        return bool(self.time or self.event)
+
+    @property
     def columns(self) -> list[str]:
-        return [name for name in (self.time, self.year, self.group, *self.subgroups) if name]
+        return [name for name in (self.time, self.year, self.group, self.weight, *self.subgroups) if name]

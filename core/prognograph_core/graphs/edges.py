@@ -11,6 +11,7 @@ Arrow: TypeAlias = tuple[str, str]
 # Shares of resamples, below which an edge, or its direction, is shown as doubtful.
 UNSTABLE = 0.5
 UNSURE_DIRECTION = 0.75
+EDGE_CAUTION = "Edges learnt from observational data are leads to check, not proof of cause."
 
 
 class Edge(BaseModel, frozen=True):

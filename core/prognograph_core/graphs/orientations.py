@@ -13,7 +13,7 @@ from prognograph_core.graphs.pdag import Pdag, bitset, members_of
 _MAX_ORIENTATIONS = 256
 _MAX_LINES = 500
 _MAX_EDGES_IN_ALL = 500_000
-_ADVICE = "give some a direction, for instance with time tiers in --knowledge"
+_ADVICE = "give some a direction, for instance with time tiers in `knowledge=`"
 
 Dag: TypeAlias = "nx.DiGraph[str]"
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from prognograph_core.columns.cells import Floats
+from prognograph_core.errors import listed_rows
 
 
 class Explanation(NamedTuple):
@@ -40,6 +41,18 @@ class Predictions:
         if column not in self.columns:
             raise KeyError(f"{column!r} is not one of {self.columns}")
         return self.values[:, self.columns.index(column)]
+
+    def warnings(self) -> list[str]:
+        """A line for each flagged column, with rows counted from 1."""
+        problems = {
+            "a level unseen or rare in training, read as missing": self.unseen_levels,
+            "a value far outside the training range": self.out_of_range,
+        }
+        return [
+            f"{column!r} has {problem}: {listed_rows(rows)}"
+            for problem, flagged in problems.items()
+            for column, rows in flagged.items()
+        ]
 
     def to_frame(self) -> pd.DataFrame:
         """The values, and any contributions as `OUTPUT from COLUMN`, under the scored DataFrame's index."""

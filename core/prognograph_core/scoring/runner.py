@@ -48,9 +48,14 @@ class Runner:
     """An ONNX session that threads may share."""
 
     def __init__(self, onnx_model: bytes, device: Literal["cpu", "cuda"] = "cpu") -> None:
+        self._arguments = onnx_model, device
         self._session = onnx_session(onnx_model, device)
         self._chunk_rows = _CHUNK_ROWS[device]
         self._outputs = self._session.get_outputs()[0].shape[1]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A session cannot be pickled, and scikit-learn's estimators must be."""
+        return Runner, self._arguments
 
     def run(self, inputs: Floats) -> Floats:
         """Map encoded [rows, predictors] to [rows, the schema's outputs]."""

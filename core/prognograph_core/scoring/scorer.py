@@ -22,7 +22,7 @@ class Scorer:
     def __init__(self, bundle: Bundle, device: Literal["cpu", "cuda"] = "cpu") -> None:
         self.manifest, self.graph, self.schema = bundle.manifest, bundle.graph, bundle.manifest.columns
         self.run = Runner(bundle.onnx_model, device).run
-        self.explained_outputs = self.schema.output_names[: len(self.schema.outcome.levels) or 1]
+        self.explained_outputs = self.schema.outputs.predictions
         # An unseen level has the code after the last, so one range check finds both kinds of flag.
         self._low, self._high = np.full((2, len(self.schema.predictors)), np.nan)
         for place, column in enumerate(self.schema.predictors):

@@ -43,7 +43,7 @@ def read_delimited(path: Path, reading: Reading) -> tuple[pa.Table, str]:
 def _wrong_encoding(encoding: str) -> InputError:
     return InputError(
         f"it is not {encoding.upper()} text: save it as CSV UTF-8, "
-        "or pass its --encoding, such as windows-1252 or utf-16"
+        "or pass its `encoding=`, such as windows-1252 or utf-16"
     )
 
 
@@ -105,7 +105,7 @@ def _parsed(path: Path, separator: str, skipped: int, encoding: str) -> pa.Table
             raise InputError(
                 f"line {ragged[0].number} has {ragged[0].actual_columns} cells, but the header on line "
                 f"{skipped + 1} has {ragged[0].expected_columns}: correct it, or if that line is not the "
-                "header, pass the header's number to --header-row"
+                "header, pass the header's number to `header_row=`"
             ) from None
         if "UTF8" in str(error):
             raise _wrong_encoding(encoding) from None

@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from prognograph_core.columns.frames import check_distinct
 from prognograph_core.documents import named
-from prognograph_core.errors import InputError, listed, unknown_name
+from prognograph_core.errors import InputError, unknown_name
 from prognograph_core.tables.delimited import read_delimited
 from prognograph_core.tables.layout import Reading, check_table_size
 from prognograph_core.tables.numerals import TextColumn, bare, read_numerals
@@ -26,17 +26,9 @@ STATISTICAL = (".sas7bdat", ".xpt", ".dta", ".sav", ".zsav")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?", re.I)
 
 
-def read_table(path: Path, reading: Reading | None = None) -> pd.DataFrame:
+def read_table(path: Path | str, reading: Reading | None = None) -> pd.DataFrame:
+    """Read a CSV, Excel, Parquet, SAS, Stata or SPSS file. `reading` settles what the file leaves open."""
     return TableFile(path, reading).frame()
-
-
-def read_tables(paths: Sequence[Path], reading: Reading | None = None) -> pd.DataFrame:
-    """Read files with the same columns as one table."""
-    frames = [read_table(path, reading) for path in paths]
-    for path, frame in zip(paths, frames, strict=True):
-        if differing := set(frame.columns) ^ set(frames[0].columns):
-            raise InputError(f"only one of {paths[0]} and {path} has {listed(sorted(differing))}")
-    return pd.concat(frames, ignore_index=True)
 
 
 class TableFile:

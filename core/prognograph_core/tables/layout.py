@@ -37,7 +37,7 @@ def header_index(rows: Sequence[Sequence[str]]) -> int:
         if 2 * len(cells) > width[len(width) // 2] or _lacks_only_first(rows[place], width[-1])
     )
     if any(filled[:place]) and any(map(NUMBER.fullmatch, filled[place])):
-        raise InputError("it is unclear which row has the columns' names: pass its number to --header-row")
+        raise InputError("it is unclear which row has the columns' names: pass its number to `header_row=`")
     return place
 
 

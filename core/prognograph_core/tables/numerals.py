@@ -114,6 +114,6 @@ def read_numerals(
     if len(shown) != 1 or (_MARKS[min(shown)] == mark and own.is_mostly_hundreds()):
         raise InputError(
             f"column {quoted(name)} has numbers like 1{mark}234, which may be decimals or thousands: "
-            "pass --decimal point or --decimal comma"
+            "pass `decimal='point'` or `decimal='comma'`"
         )
     return own.numbers(shown.pop())

@@ -34,7 +34,7 @@ def read_statistical(path: Path, reading: Reading) -> pa.Table:
         columns, about = read(path, row_limit=most + 1, **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         is_encoding = isinstance(error, UnicodeError) or re.search("encoding|character set", str(error))
-        hint = ": pass its --encoding, such as windows-1252" if is_encoding else ""
+        hint = ": pass its `encoding=`, such as windows-1252" if is_encoding else ""
         raise InputError(f"it cannot be read as {path.suffix}{hint}") from None
     labels = {} if reading.codes else about.variable_value_labels
     table = pa.table(

@@ -7,8 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from prognograph_core.columns.cells import is_missing, level_name
-from prognograph_core.columns.frames import plain_cell
+from prognograph_core.columns.cells import is_missing, level_name, plain_cell
 from prognograph_core.errors import InputError, LimitError, listed, unknown_name
 from prognograph_core.tables.layout import MAX_CELLS, ROWS_SEARCHED, Reading, check_table_size, header_index
 
@@ -55,7 +54,7 @@ def _sheet_name(workbook: CalamineWorkbook, wanted: str | None) -> str:
         names = [name for name in names if workbook.get_sheet_by_name(name, load_merged_cells=False).height]
     if len(names) != 1:
         raise InputError(
-            f"it has the sheets {listed(names)}: choose one with --sheet" if names else "it is empty"
+            f"it has the sheets {listed(names)}: choose one with `sheet=`" if names else "it is empty"
         )
     return names[0]
 

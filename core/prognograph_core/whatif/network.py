@@ -7,12 +7,13 @@ import numpy as np
 
 from prognograph_core.bundles.bundle import Bundle
 from prognograph_core.columns.cells import Cell, Coded, Floats, Values
+from prognograph_core.columns.coding import Coding
 from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, LimitError, check_seed, quoted
 from prognograph_core.intervals import Interval
 from prognograph_core.whatif.estimation import LikelihoodWeighting
 from prognograph_core.whatif.filling import draws_of_blanks
-from prognograph_core.whatif.mechanisms import Coding, Mechanisms
+from prognograph_core.whatif.mechanisms import Mechanisms
 from prognograph_core.whatif.queries import QuestionReader
 from prognograph_core.whatif.questions import Answer, FilledCell, Question
 from prognograph_core.whatif.simulation import Evidence, Simulator
@@ -105,8 +106,7 @@ class CausalNetwork:
         inputs, cells = self.schema.encode(table), list[FilledCell]()
         states = np.full((len(inputs), len(self._codings)), np.nan)
         for node, (column, codes) in enumerate(zip(self.schema.predictors, inputs.T, strict=True)):
-            is_unseen = bool(column.levels) & (codes == len(column.levels))
-            states[:, node] = self._codings[node].states(np.where(is_unseen, np.nan, codes))
+            states[:, node] = self._codings[node].states(column.blank_unseen(codes))
         for node, rows, draws, weights in draws_of_blanks(self._simulator, states, inputs.shape[1], seed):
             column = self.schema.predictors[node]
             summaries = _summaries(column, self._codings[node], draws, weights)

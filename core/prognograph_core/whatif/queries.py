@@ -34,8 +34,7 @@ class QuestionReader:
         self._names, self._columns = manifest.columns.node_names, manifest.columns.columns
         self._nodes = {name: node for node, name in enumerate(self._names)}
         self._codings = [mechanism.coding for mechanism in mechanisms.nodes]
-        # The table's own column then means something other than the model's classes.
-        self._outcome_is_derived = bool(manifest.study.time or manifest.study.event)
+        self._outcome_is_derived = manifest.study.derives_outcome
 
     def query(self, question: Question) -> Query:
         target, warnings = self._node(question.target or self._schema.outcome.name), list[str]()

@@ -1,18 +1,18 @@
-"""Predictors and an outcome, checked and encoded for training."""
+"""Predictors and an outcome, checked and encoded."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.columns.study import Study
-from prognograph_trainer.cohort.roles import Strata
+from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.cohort.typed_table import TypedTable
-from prognograph_trainer.evaluation.truth import Truth
+from prognograph_trainer.statistics.sampling import Rows
 
 
 @dataclass(frozen=True)
@@ -20,22 +20,18 @@ class Cohort:
     """`notes` tells the user how the outcome was read, and which rows were left out."""
 
     predictors: TypedTable
-    outcome_column: Column
-    outcome: Floats  # [rows] a class's code, or the number itself
-    weights: Floats  # [rows] 0 for a patient lost before the horizon; 1 for all if none was
-    table_rows: NDArray[np.intp]  # [rows] places in the table that it was built from
+    outcome: Outcome
+    table_rows: Rows  # [rows] indices in the table that it was built from
     study: Study = field(default_factory=Study)
     years: Floats | None = None
-    groups: NDArray[np.intp] | None = None
-    subgroups: tuple[Strata, ...] = ()
-    losses_depend_on: tuple[str, ...] = ()
+    subgroups: tuple[tuple[Column, Floats], ...] = ()  # columns to break results down by
     leaks: tuple[str, ...] = ()  # that the user has vouched for
     notes: tuple[str, ...] = ()
 
     @cached_property
     def schema(self) -> Schema:
         return Schema(
-            predictors=self.predictors.columns, outcome=self.outcome_column, unused=self.predictors.unused
+            predictors=self.predictors.columns, outcome=self.outcome.column, unused=self.predictors.unused
         )
 
     @property
@@ -46,50 +42,30 @@ class Cohort:
     def rows(self) -> int:
         return len(self.outcome)
 
-    @property
-    def classes(self) -> int:
-        """0 for a numeric outcome."""
-        return len(self.outcome_column.levels)
+    def cells(self) -> Floats:
+        """[rows, the schema's columns], with the outcome blank where it is not known."""
+        return np.column_stack([self.inputs, self.outcome.known_values])
 
-    @property
-    def truth(self) -> Truth:
-        return Truth(self.outcome, self.weights, self.classes, self.groups)
-
-    @property
-    def known_outcome(self) -> Floats:
-        """NaN for a patient who was lost."""
-        return np.where(self.weights > 0, self.outcome, np.nan)
-
-    def class_counts(self) -> dict[str, int]:
-        counts = self.truth.counts.tolist() if self.classes else []
-        return dict(zip(self.outcome_column.levels, counts, strict=True))
-
-    def take(self, rows: NDArray[np.intp]) -> "Cohort":
+    def take(self, rows: Rows) -> "Cohort":
         return replace(
             self,
             predictors=replace(self.predictors, cells=self.inputs[rows]),
-            outcome=self.outcome[rows],
-            weights=self.weights[rows],
+            outcome=self.outcome.take(rows),
             table_rows=self.table_rows[rows],
             years=None if self.years is None else self.years[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            subgroups=tuple(Strata(column, cells[rows]) for column, cells in self.subgroups),
+            subgroups=tuple((column, cells[rows]) for column, cells in self.subgroups),
         )
 
-    def balanced(self) -> "Cohort":
-        """For the graph search, which takes no weights: keep outcomes with a chance in step with those.
-
-        A column that only decides who is lost would otherwise seem to cause the event.
-        """
-        if not self.losses_depend_on:
-            return self
-        luck = np.random.default_rng(0).random(self.rows) * np.quantile(self.weights[self.weights > 0], 0.95)
-        return replace(self, weights=(luck < self.weights).astype(float))
+    def summary(self) -> pd.DataFrame:
+        """The predictors' summary, with the outcome's type and distribution."""
+        summary, column = self.predictors.summary(), self.outcome.column
+        summary.loc[column.name, ["type", "note"]] = [column.kind, "; ".join(self.outcome.summary())]
+        return summary
 
     def data_hash(self) -> str:
-        extras: list[np.ndarray] = [self.weights] if self.study.time else []
-        extras += [part for part in (self.years, self.groups) if part is not None]
-        return data_hash(self.schema, self.inputs, self.outcome, *extras)
+        weights = self.outcome.weights if self.study.time or self.study.weight else None
+        extras = (part for part in (weights, self.years, self.outcome.sample.groups) if part is not None)
+        return data_hash(self.schema, self.inputs, self.outcome.values, *extras)
 
 
 def data_hash(schema: Schema, *arrays: np.ndarray) -> str:

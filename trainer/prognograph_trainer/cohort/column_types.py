@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from prognograph_core.columns.cells import (
-    BOOLEAN_KEYS,
+    MIN_LEVEL_ROWS,
     NUMBER,
     Cell,
     Floats,
@@ -17,21 +16,17 @@ from prognograph_core.columns.cells import (
     is_missing,
     key_aliases,
     level_key,
+    level_meaning,
     level_name,
 )
 from prognograph_core.columns.schema import Column
-from prognograph_core.errors import InputError, LimitError, listed, quoted
-from prognograph_trainer.cohort.identifiers import are_dates, is_named_identifier, is_serial
+from prognograph_core.errors import InputError, LimitError, quoted
+from prognograph_trainer.cohort.roles import Declared, Role, are_dates, is_identifier, is_serial
 
-# A rarer level teaches little and may identify a patient, so its name stays out of the bundle.
-MIN_LEVEL_ROWS = 5
 _MAX_STORED_LEVELS = 250
-# A test and a validation fold can each take one row, and training needs another.
-MIN_CLASS_ROWS = 3
 MAX_CLASSES = 50
 _MAX_CLASSES_CODED_AS_NUMBERS = 10
 
-Declared: TypeAlias = Literal["number", "category"] | None
 
 _NUMBER_LIKE = re.compile(r"[<>≤≥~=$€£(+−\- ]*[0-9][0-9.,' ]*[%)\-]?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -48,44 +43,46 @@ _CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")
 _MIN_CODES = 3
 
 
-@dataclass(frozen=True)
-class Typed:
+class Typed(NamedTuple):
     """A column's type, or None if it is left out, with a line for the user."""
 
     column: Column | None
     note: str = ""
+    role: Role = Role.PREDICTOR
+
+
+_IDENTIFIER = Typed(None, "an identifier", Role.IDENTIFIER)
+_DATES = Typed(None, "dates", Role.DATE)
+_CONSTANT = Typed(None, "constant", Role.UNINFORMATIVE)
 
 
 def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) -> Typed:
     """Type a predictor. One that the user `wanted` by name is not taken for an identifier or date."""
     values = _as_numbers_if_possible(values)
-    if declared is None and not wanted and is_named_identifier(name, values):
-        return Typed(None, "an identifier")
+    if declared is None and not wanted and is_identifier(name, values):
+        return _IDENTIFIER
     if isinstance(values, np.ndarray) and declared != "category":
         return _type_numbers(name, values[~np.isnan(values)], declared, wanted)
     counts = level_counts(values)
-    if declared is None and not wanted and _most(counts, _DATE):
-        return Typed(None, "dates")
-    if are_no_and_yes(counts):
+    if declared is None and not wanted and _mostly_match(counts, _DATE):
+        return _DATES
+    if _are_no_and_yes(counts):
         return Typed(Column(name=name, kind="boolean"))
     if declared != "category" and (declared == "number" or _mostly_numbers(counts)):
         raise _mixed_column(name, values)
     levels = [level for level, rows in counts.most_common(_MAX_STORED_LEVELS) if rows >= MIN_LEVEL_ROWS]
     if not levels:
-        return Typed(None, f"no value appears {MIN_LEVEL_ROWS} times: an identifier or free text")
+        return Typed(
+            None, f"no value appears {MIN_LEVEL_ROWS} times: an identifier or free text", Role.IDENTIFIER
+        )
     if len(values) == counts[levels[0]]:
-        return Typed(None, "constant")
-    rare = (
-        f", and {len(counts) - len(levels)} too rare to learn, read as missing"
-        if len(counts) > len(levels)
-        else ""
-    )
-    column = Column(name=name, kind="category", levels=in_order(levels))
-    is_mixed = declared is None and 0 < sum(map(bool, map(NUMBER.fullmatch, counts))) < len(counts)
-    return Typed(
-        column,
-        f"levels: {len(levels)}{rare}" + "; it mixes numbers and text, and all are read as levels" * is_mixed,
-    )
+        return _CONSTANT
+    note = f"levels: {len(levels)}"
+    if len(counts) > len(levels):
+        note += f", and {len(counts) - len(levels)} too rare to learn, read as missing"
+    if declared is None and 0 < sum(map(bool, map(NUMBER.fullmatch, counts))) < len(counts):
+        note += "; it mixes numbers and text, and all are read as levels"
+    return Typed(Column(name=name, kind="category", levels=in_order(levels)), note)
 
 
 def type_outcome(name: str, values: Values, declared: Declared) -> Column:
@@ -101,26 +98,21 @@ def type_outcome(name: str, values: Values, declared: Declared) -> Column:
         raise _mixed_column(name, values)
     if len(counts) > MAX_CLASSES:
         raise LimitError(f"the outcome {quoted(name)} has {len(counts)} classes; the limit is {MAX_CLASSES}")
-    if rare := [level for level, rows in counts.items() if rows < MIN_CLASS_ROWS]:
-        raise InputError(
-            f"class {listed(rare)} of the outcome {quoted(name)} has fewer than {MIN_CLASS_ROWS} rows: "
-            "merge it with another, drop its rows, or pass --numeric if the outcome is a quantity"
-        )
-    return Column(name=name, kind="category", levels=in_order(list(counts)))
+    return Column(name=name, kind="category", levels=in_order(counts))
 
 
 def _type_numbers(name: str, present: Floats, declared: Declared, wanted: bool) -> Typed:
     distinct = np.unique(present)
     if len(present) < MIN_LEVEL_ROWS:
-        return Typed(None, f"fewer than {MIN_LEVEL_ROWS} values")
+        return Typed(None, f"fewer than {MIN_LEVEL_ROWS} values", Role.UNINFORMATIVE)
     if len(distinct) == 1:
-        return Typed(None, "constant")
+        return _CONSTANT
     if declared is None and distinct.tolist() == [0, 1]:
         return Typed(Column(name=name, kind="boolean"))
     if declared is None and not wanted and is_serial(present):
-        return Typed(None, "an identifier")
+        return _IDENTIFIER
     if declared is None and not wanted and are_dates(name, present):
-        return Typed(None, "dates")
+        return _DATES
     return Typed(Column(name=name, kind="number"))
 
 
@@ -132,8 +124,8 @@ def _as_numbers_if_possible(values: Values) -> Values:
     return np.array([None if isinstance(cell, str) else cell for cell in values], np.float64)
 
 
-def are_no_and_yes(levels: Collection[str]) -> bool:
-    return len(levels) == 2 and {BOOLEAN_KEYS.get(level_key(level)) for level in levels} == {0, 1}
+def _are_no_and_yes(levels: Collection[str]) -> bool:
+    return len(levels) == 2 and set(map(level_meaning, levels)) == {0, 1}
 
 
 def level_counts(values: Values) -> Counter[str]:
@@ -151,7 +143,7 @@ def level_counts(values: Values) -> Counter[str]:
     return counts
 
 
-def _most(counts: Counter[str], pattern: re.Pattern[str]) -> bool:
+def _mostly_match(counts: Counter[str], pattern: re.Pattern[str]) -> bool:
     return (
         2 * sum(rows for level, rows in counts.items() if pattern.fullmatch(level.lower())) > counts.total()
     )
@@ -160,7 +152,7 @@ def _most(counts: Counter[str], pattern: re.Pattern[str]) -> bool:
 def _mostly_numbers(counts: Counter[str]) -> bool:
     """A measurement with stray text. A few bands such as 0, 1, 2, >2 are a category, and so are codes."""
     words = [level for level in counts if not NUMBER.fullmatch(level)]
-    if not _most(counts, _NUMBER_LIKE) or 2 * sum(map(bool, map(_CODE.fullmatch, words))) > max(
+    if not _mostly_match(counts, _NUMBER_LIKE) or 2 * sum(map(bool, map(_CODE.fullmatch, words))) > max(
         len(words), 2 * _MIN_CODES - 1
     ):
         return False
@@ -180,16 +172,14 @@ def _mixed_column(name: str, values: Values) -> InputError:
     problem = f"but row {row} is not a plain number" if row else "stored as text"
     return InputError(
         f"column {quoted(name)} holds numbers {problem}: correct it, "
-        "or pass the column to --categorical if these are codes, or to --ignore"
+        "or pass the column to `categorical=` if these are codes, or to `ignore=`"
     )
 
 
-def in_order(levels: list[str]) -> tuple[str, ...]:
-    return tuple(
-        sorted(
-            levels,
-            key=lambda level: (
-                (0, float(level), "") if NUMBER.fullmatch(level) else (1, 0, level.casefold() + level)
-            ),
-        )
-    )
+def in_order(levels: Iterable[str]) -> tuple[str, ...]:
+    """Numbers by size, and then words by the alphabet."""
+
+    def key(level: str) -> tuple[int, float, str]:
+        return (0, float(level), "") if NUMBER.fullmatch(level) else (1, 0, level.casefold() + level)
+
+    return tuple(sorted(levels, key=key))

@@ -1,30 +1,113 @@
-"""Columns that arrange the validation: years, groups and subgroups."""
+"""What a column is for, and all that is guessed from a column's name."""
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import astuple, dataclass
+from enum import StrEnum
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from prognograph_core.columns.cells import NUMBER, Cell, Floats, Values, is_missing, level_key, level_name
-from prognograph_core.columns.schema import Column
-from prognograph_core.errors import InputError, quoted
-from prognograph_trainer.cohort.identifiers import is_named_identifier
+from prognograph_core.columns.cells import (
+    NUMBER,
+    Cell,
+    Floats,
+    Values,
+    is_missing,
+    level_key,
+    level_meaning,
+    level_name,
+)
+from prognograph_core.columns.frames import frame_values
+from prognograph_core.columns.study import Study
+from prognograph_core.errors import InputError, listed, quoted, unknown_name
+from prognograph_trainer.statistics.sampling import Mask, Rows
+
+Declared: TypeAlias = Literal["number", "category"] | None
 
 _YEAR_IN_DATE = re.compile(
     r"(?<![\d:.])(1[89]\d\d|2[01]\d\d)(?![\d:])|(?<=\d\.)(1[89]\d\d|2[01]\d\d)(?![\d:])"
 )
 _LAST_YEAR = 2200
 _MAX_YEARS = 150
+_IDENTIFIER_NAME = re.compile(
+    r"(^|_)(ids?|pid|mrn|uuid|seqn|identifier)$"
+    r"|(^|_)(patient|pat|pt|subject|u?subj|person|participant|record|case|encounter|visit|nhs)_?(id|nbr|no|num|number|key)$"
+    r"|^(patient|subject|participant)$"
+)
+_DATE_NAME = re.compile(r"date(_|$)|(^|_)(dt|dob|datetime|timestamp)$")
+_DEMOGRAPHIC_NAME = re.compile(r"(^|_)(age|sex|gender|male|female|race|ethnic[a-z]*)($|_)")
+# In these, as in CDISC's CNSR, 1 often means that there was no event.
+_EVENT_FREE_NAME = re.compile(r"cnsr|censor|alive|surviv")
+_CONTROL_ARMS = (0, "control", "placebo", "none", "untreated", "usual care", "standard")
+_MIN_IDENTIFIERS = 20
+_MAX_ROWS_FOR_EACH = 50
+# In days since 1900 or 1960, or written as 20240131.
+_MIN_DATE_NUMBER = 3000
 
 
-class Strata(NamedTuple):
-    """A column, typed and encoded, that results are to be broken down by."""
+class Role(StrEnum):
+    """Only a predictor is an input to a model, or a node of a graph beside the outcome."""
 
-    column: Column
-    cells: Floats
+    PREDICTOR = "predictor"
+    OUTCOME = "outcome"
+    FOLLOW_UP = "follow-up"
+    YEAR = "year"
+    GROUP = "group"
+    WEIGHT = "weight"
+    IDENTIFIER = "identifier"
+    DATE = "date"
+    UNINFORMATIVE = "uninformative"
+    IGNORED = "ignored"
+
+
+@dataclass(frozen=True)
+class ColumnChoices:
+    """The user's word on columns, which overrules every guess.
+
+    Args:
+        features: Use only these, even if they look like identifiers, dates or leaks.
+        ignore: Leave these out.
+        numeric: Read these as quantities.
+        categorical: Read these as categories, even if they are coded as numbers.
+        allow: Keep these, though they seem to give the outcome away.
+    """
+
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+
+    def declared(self, name: str) -> Declared:
+        return "number" if name in self.numeric else "category" if name in self.categorical else None
+
+    def roles(self, names: list[str], outcome: str | None, study: Study) -> dict[str, Role]:
+        """Each column's, as far as the user has said. Its cells may yet show that a predictor is none."""
+        named = [outcome] if outcome is not None else []
+        check_columns([*named, *study.columns, *(name for group in astuple(self) for name in group)], names)
+        if self.features and self.ignore:
+            raise InputError("pass `features=` or `ignore=`, not both")
+        if both := set(self.numeric) & set(self.categorical):
+            raise InputError(f"{listed(sorted(both))} cannot be both numeric and categorical")
+        if outcome in self.features + self.ignore:
+            raise InputError(f"the outcome {outcome!r} cannot be in `features=` or `ignore=`")
+        if outcome in study.columns:
+            raise InputError(f"the outcome {outcome!r} cannot also be the time, year, group or a subgroup")
+        if study.time in self.features:
+            raise InputError(f"the time {study.time!r} is part of the outcome, and cannot be in `features=`")
+        chosen = set(self.features or names).difference(self.ignore)
+        roles = {study.group: Role.GROUP, study.year: Role.YEAR, study.weight: Role.WEIGHT}
+        roles |= {study.time: Role.FOLLOW_UP, outcome: Role.OUTCOME}
+        roles |= dict.fromkeys(self.features, Role.PREDICTOR)
+        return {name: roles.get(name, Role.PREDICTOR if name in chosen else Role.IGNORED) for name in names}
+
+
+def check_columns(wanted: Iterable[str], names: Sequence[str]) -> None:
+    for name in wanted:
+        if name not in names:
+            raise InputError(f"{unknown_name('column', name, names)}; the table has {listed(names)}")
 
 
 def years_of(name: str, values: Values) -> Floats:
@@ -33,7 +116,7 @@ def years_of(name: str, values: Values) -> Floats:
     years = [_year(cell) for cell in distinct]
     if None in years:
         raise InputError(
-            f"--year takes years, or dates with a year of four digits, but column {quoted(name)} "
+            f"`year=` takes years, or dates with a year of four digits, but column {quoted(name)} "
             f"has neither in row {np.argmax(index == years.index(None)) + 1}"
         )
     if not 0 < len({year for year in years if year == year}) <= _MAX_YEARS:
@@ -41,22 +124,23 @@ def years_of(name: str, values: Values) -> Floats:
     return np.array([*years, np.nan], np.float64)[index]
 
 
-def groups_of(values: Values) -> NDArray[np.intp]:
-    """A code for each row. A blank cell is a group of its own."""
+def groups_of(values: Values, rows: Mask | slice = slice(None)) -> Rows:
+    """A code from 0 up for each of the `rows`. A blank cell is a group of its own."""
     index, distinct = pd.factorize(np.asarray(values, object))
     keys = [None if is_missing(cell) else level_key(cell) for cell in distinct]
     codes = np.append(pd.factorize(np.array(keys, object))[0], -1)[index]
-    return np.where(codes < 0, len(keys) + np.arange(len(codes)), codes)
+    codes = np.where(codes < 0, len(keys) + np.arange(len(codes)), codes)
+    return np.unique(codes[rows], return_inverse=True)[1]
 
 
-def repeated_identifier(columns: Mapping[str, Values]) -> str | None:
+def group_column(frame: pd.DataFrame, taken: Collection[str]) -> str | None:
     """Of the identifiers that repeat, the one with the fewest values: a patient's, and not a visit's."""
+    names = [name for name in map(str, frame.columns) if names_identifier(name) and name not in taken]
+    columns = frame_values(frame, only=names)
     counts = {
-        name: len(np.unique(groups_of(values)))
-        for name, values in columns.items()
-        if is_named_identifier(name, values)
+        name: groups_of(values).max() + 1 for name, values in columns.items() if is_identifier(name, values)
     }
-    repeated = [name for name, count in counts.items() if count < len(columns[name])]
+    repeated = [name for name, count in counts.items() if count < len(frame)]
     return min(repeated, key=counts.__getitem__, default=None)
 
 
@@ -71,3 +155,58 @@ def _year(cell: Cell) -> float | None:
     if 1800 * 10_000 < number < _LAST_YEAR * 10_000:  # 20240131
         return number // 10_000
     return number // 1 if 0 <= number < _LAST_YEAR else None
+
+
+def names_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.search(_words(name)))
+
+
+def names_demographic(name: str) -> bool:
+    return bool(_DEMOGRAPHIC_NAME.search(_words(name)))
+
+
+def names_being_event_free(name: str) -> bool:
+    return bool(_EVENT_FREE_NAME.search(name.lower()))
+
+
+def names_control_arm(level: str) -> bool:
+    return level_meaning(level) in _CONTROL_ARMS
+
+
+def is_identifier(name: str, values: Values) -> bool:
+    """By its name and its many values. A code such as `admission_type_id` has few."""
+    if not names_identifier(name):
+        return False
+    if isinstance(values, np.ndarray):
+        values = values[~np.isnan(values)]
+        if not _are_whole(values):
+            return False
+    return len(set(values)) >= max(_MIN_IDENTIFIERS, len(values) / _MAX_ROWS_FOR_EACH)
+
+
+def is_serial(present: Floats) -> bool:
+    """Whether these are distinct whole numbers that rise, or lie too close never to repeat by chance."""
+    if not _are_whole(present) or len(np.unique(present)) < len(present):
+        return False
+    expected_repeats = len(present) ** 2 / (2 * np.ptp(present))
+    return bool(expected_repeats > 7 or (len(present) >= _MIN_IDENTIFIERS and np.all(np.diff(present) > 0)))
+
+
+def are_dates(name: str, present: Floats) -> bool:
+    if _DATE_NAME.search(_words(name)):
+        return bool(np.median(np.abs(present)) > _MIN_DATE_NUMBER)
+    if not _are_whole(present):
+        return False
+    year, month, day = present // 10_000, present // 100 % 100, present % 100
+    return bool(
+        np.all((year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31))
+    )
+
+
+def _are_whole(present: Floats) -> bool:
+    return bool(np.isfinite(present).all() and not np.any(present % 1))
+
+
+def _words(name: str) -> str:
+    """PatientID and "patient id" both become patient_id."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")

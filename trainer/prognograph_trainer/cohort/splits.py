@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
 
+from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import InputError, quoted
 from prognograph_trainer.cohort.cohort import Cohort
-from prognograph_trainer.cohort.column_types import MIN_CLASS_ROWS
-from prognograph_trainer.cohort.sampling import Rows
-from prognograph_trainer.evaluation.truth import Truth
+from prognograph_trainer.cohort.outcome import Outcome
+from prognograph_trainer.cohort.outcome.classes import MIN_CLASS_ROWS
+from prognograph_trainer.statistics.sampling import Rows
 
 _MIN_FOLDS = 3
 # scikit-learn balances groups one at a time. Past this many, dealing them at random is as even.
@@ -38,38 +39,39 @@ class Split:
 
 
 def assign_folds(cohort: Cohort, folds: int, seed: int) -> list[Rows]:
-    dealt = deal(cohort.truth, folds, seed)
-    if cohort.groups is not None:
-        group = quoted(cohort.study.group or "")
+    dealt = deal(cohort.outcome, folds, seed)
+    if cohort.study.group:
+        group = quoted(cohort.study.group)
         if len(dealt) < _MIN_FOLDS:
             raise InputError(f"cross-validation needs {_MIN_FOLDS} groups, but {group} has {len(dealt)}")
-        if any(cohort.truth.take(split.train).fewest == 0 for split in evaluation_splits(dealt)):
+        if any(cohort.outcome.take(split.train).effective_size == 0 for split in evaluation_splits(dealt)):
             raise InputError(f"a class occurs in too few groups of {group} to be both learnt and tested")
     return dealt
 
 
-def deal(truth: Truth, folds: int, seed: int) -> list[Rows]:
+def deal(outcome: Outcome, folds: int, seed: int) -> list[Rows]:
     """Deal rows, or whole groups, into folds, evenly by class. A small cohort gets fewer folds."""
-    rows = np.arange(len(truth.outcome))
-    strata = (
-        np.where(truth.weights > 0, truth.outcome, truth.classes).astype(int) if truth.classes else 0 * rows
+    rows = np.arange(len(outcome))
+    strata, most_folds = outcome.strata()
+    folds = min(folds, most_folds)
+    is_grouped = outcome.sample.groups is not None
+    groups = (
+        rows if outcome.sample.groups is None else np.unique(outcome.sample.groups, return_inverse=True)[1]
     )
-    folds = min(folds, truth.counts.max() if truth.classes else len(rows) // 2)
-    groups = rows if truth.groups is None else np.unique(truth.groups, return_inverse=True)[1]
     count = groups.max() + 1
     if count <= folds or folds < 2:
         return [rows[groups == group] for group in range(count)] if folds >= 2 else [rows]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        if truth.groups is not None and count <= _MAX_GROUPS_BALANCED:
+        if is_grouped and count <= _MAX_GROUPS_BALANCED:
             dealer = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
-            return [own for _, own in dealer.split(rows, strata, groups) if len(own)]
+            return [fold for _, fold in dealer.split(rows, strata, groups) if len(fold)]
         # A group goes by the rarest class among its rows.
-        of_group = np.zeros(count, int)
+        group_strata = np.zeros(count, int)
         commonest_first = np.argsort(-np.bincount(strata)[strata], kind="stable")
-        of_group[groups[commonest_first]] = strata[commonest_first]
-        dealer = (StratifiedKFold if truth.classes else KFold)(folds, shuffle=True, random_state=seed)
-        return [rows[np.isin(groups, own)] for _, own in dealer.split(of_group, of_group)]
+        group_strata[groups[commonest_first]] = strata[commonest_first]
+        dealer = (StratifiedKFold if strata.any() else KFold)(folds, shuffle=True, random_state=seed)
+        return [rows[np.isin(groups, fold)] for _, fold in dealer.split(group_strata, group_strata)]
 
 
 def evaluation_splits(folds: list[Rows]) -> list[Split]:
@@ -89,10 +91,11 @@ def forward_splits(cohort: Cohort, seed: int) -> list[Split]:
     splits: list[Split] = []
     for year in np.unique(cohort.years[~np.isnan(cohort.years)])[-_MAX_FORWARD_YEARS:]:
         earlier, test = np.flatnonzero(cohort.years < year), np.flatnonzero(cohort.years == year)
-        if len(earlier) >= _MIN_EARLIER_ROWS and cohort.truth.take(earlier).fewest > MIN_CLASS_ROWS:
-            folds = [earlier[fold] for fold in deal(cohort.truth.take(earlier), _FORWARD_FOLDS, seed)]
+        if len(earlier) >= _MIN_EARLIER_ROWS and cohort.outcome.take(earlier).effective_size > MIN_CLASS_ROWS:
+            folds = [earlier[fold] for fold in deal(cohort.outcome.take(earlier), _FORWARD_FOLDS, seed)]
             split = split_of(_FIRST_FORWARD_NUMBER + len(splits), folds, folds[0], test)
-            splits += [split] if cohort.truth.take(split.train).fewest else []
+            if cohort.outcome.take(split.train).effective_size:
+                splits.append(split)
     return splits
 
 
@@ -102,7 +105,17 @@ def split_of(number: int, folds: list[Rows], validation: Rows, test: Rows) -> Sp
 
 
 def by_rows_seen(splits: Sequence[Split]) -> tuple[list[Split], list[int]]:
-    """One split for each set of rows seen, and each split's place among those."""
+    """One split for each set of rows seen, and each split's index among those."""
     keys = [split.seen.tobytes() for split in splits]
     distinct = dict(zip(keys, splits, strict=True))
     return list(distinct.values()), [list(distinct).index(key) for key in keys]
+
+
+def pooled_predictions(cohort: Cohort, splits: Sequence[Split], predictions: Sequence[Floats]) -> Floats:
+    """[rows, c] the mean over the splits that test each row, and NaN if none does."""
+    sums = np.zeros((cohort.rows, cohort.outcome.width))
+    counts = np.zeros((cohort.rows, 1))
+    for split, tested in zip(splits, predictions, strict=True):
+        sums[split.test] += tested
+        counts[split.test] += 1
+    return sums / np.where(counts, counts, np.nan)

@@ -1,8 +1,8 @@
 """A table's columns, typed and encoded."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from prognograph_core.columns.cells import Floats, Values
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.schema import Column
-from prognograph_core.errors import InputError, LimitError, listed, unknown_name
-from prognograph_trainer.cohort.column_types import Declared, type_predictor
+from prognograph_core.columns.study import Study
+from prognograph_core.errors import InputError, LimitError
+from prognograph_trainer.cohort.column_types import type_predictor
+from prognograph_trainer.cohort.roles import ColumnChoices, Role
 
 MIN_ROWS = 10
 MAX_PREDICTORS = 500
@@ -20,90 +22,85 @@ MAX_TRAINING_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
-class ColumnChoices:
-    """The user's word on columns: which to use, how to read them, and which to `allow` as no leak."""
-
-    features: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    allow: tuple[str, ...] = ()
-
-    def declared(self, name: str) -> Declared:
-        return "number" if name in self.numeric else "category" if name in self.categorical else None
-
-    def without(self, name: str) -> "ColumnChoices":
-        return ColumnChoices(*(tuple(other for other in names if other != name) for names in astuple(self)))
-
-    def chosen(self, names: list[str]) -> list[str]:
-        for name in (*self.features, *self.ignore, *self.numeric, *self.categorical, *self.allow):
-            check_column(name, names)
-        if self.features and self.ignore:
-            raise InputError("pass --features or --ignore, not both")
-        if both := set(self.numeric) & set(self.categorical):
-            raise InputError(f"{listed(sorted(both))} cannot be both numeric and categorical")
-        chosen = set(self.features or names).difference(self.ignore)
-        return [name for name in names if name in chosen]
-
-
-@dataclass(frozen=True)
 class TypedTable:
-    """`cells` is [rows, columns]. `notes` says how a column was typed or why it was left out."""
+    """`cells` is [rows, columns], of the predictors. `roles` has every column of the table.
+
+    `notes` says how a column was typed, or why it was left out.
+    """
 
     columns: tuple[Column, ...]
     cells: Floats
-    notes: dict[str, str]
-    unused: tuple[str, ...]
+    roles: dict[str, Role] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
 
-    def missing_shares(self) -> dict[str, float]:
-        shares = np.isnan(self.cells).mean(axis=0).tolist()
-        return {column.name: share for column, share in zip(self.columns, shares, strict=True)}
+    def __iter__(self) -> Iterator[tuple[Column, Floats]]:
+        return zip(self.columns, self.cells.T, strict=True)
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        return tuple(name for name, role in self.roles.items() if role not in (Role.PREDICTOR, Role.OUTCOME))
+
+    def summary(self) -> pd.DataFrame:
+        """For each column: its role and note, and a predictor's type and share of blanks."""
+        kinds = {column.name: column.kind for column in self.columns}
+        missing = {column.name: np.isnan(cells).mean() for column, cells in self}
+        rows = [
+            (
+                name,
+                kinds.get(name, "left out"),
+                missing.get(name, np.nan),
+                role.value,
+                self.notes.get(name, ""),
+            )
+            for name, role in self.roles.items()
+        ]
+        return pd.DataFrame(rows, columns=["column", "type", "missing", "role", "note"]).set_index("column")
 
 
 def type_table(
     frame: pd.DataFrame,
     choices: ColumnChoices | None = None,
     rows: NDArray[np.bool_] | None = None,
-    set_aside: Mapping[str, str] | None = None,
+    roles: Mapping[str, Role] | None = None,
 ) -> TypedTable:
-    """Type and encode the chosen columns but those `set_aside`, over all rows or those marked in `rows`."""
+    """Type and encode a table's predictors.
+
+    Args:
+        frame: The table.
+        choices: Which columns to use, and how to read them.
+        rows: Marks the rows to use. By default, all.
+        roles: Each column's role, if more is known than `choices` says.
+    """
     choices = choices or ColumnChoices()
     rows = np.ones(len(frame), bool) if rows is None else rows
-    names = [str(name) for name in frame.columns]
-    notes = dict(set_aside or {})
-    chosen = [name for name in choices.chosen(names) if name not in notes]
+    roles = dict(roles or choices.roles([str(name) for name in frame.columns], None, Study()))
+    chosen = [name for name, role in roles.items() if role == Role.PREDICTOR]
     if len(chosen) > MAX_PREDICTORS or len(frame) * len(chosen) > MAX_TRAINING_CELLS:
         raise LimitError(
             f"{len(frame):,} rows of {len(chosen):,} columns is past the limit of "
-            f"{MAX_PREDICTORS} columns and {MAX_TRAINING_CELLS:,} cells: choose some with --features"
+            f"{MAX_PREDICTORS} columns and {MAX_TRAINING_CELLS:,} cells: choose some with `features=`"
         )
     if rows.sum() < MIN_ROWS:
         raise InputError(f"learning needs {MIN_ROWS} rows or more, but there are {rows.sum()} to use")
 
     encoded: dict[Column, Floats] = {}
     shapes: dict[bytes, str] = {}
+    notes: dict[str, str] = {}
     for name, whole in frame_values(frame, only=set(chosen)).items():
         values = _blank_unless(rows, whole)
         typed = type_predictor(name, values, choices.declared(name), name in choices.features)
-        notes[name] = typed.note
+        notes[name], roles[name] = typed.note, typed.role
         if typed.column:
             codes = typed.column.encode(values)[rows]
             twin = shapes.setdefault(_shape(codes), name)
             if twin == name:
                 encoded[typed.column] = codes
             else:
-                notes[name] = f"the same as {twin}, but for units"
+                notes[name], roles[name] = f"the same as {twin}, but for units", Role.UNINFORMATIVE
     if not encoded:
         reasons = "".join(f"; {name}: {note}" for name, note in list(notes.items())[:8])
         raise InputError(f"no column is left to learn from{reasons}")
-    used = {column.name for column in encoded}
-    unused = tuple(name for name in names if name not in used)
-    return TypedTable(tuple(encoded), np.column_stack(list(encoded.values())), notes, unused)
-
-
-def check_column(name: str, names: list[str]) -> None:
-    if name not in names:
-        raise InputError(f"{unknown_name('column', name, names)}; the table has {listed(names)}")
+    return TypedTable(tuple(encoded), np.column_stack(list(encoded.values())), roles, notes)
 
 
 def _blank_unless(keep: NDArray[np.bool_], values: Values) -> Values:

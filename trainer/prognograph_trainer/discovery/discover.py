@@ -1,8 +1,7 @@
 """A causal graph for a table that has no outcome."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,19 +10,15 @@ from prognograph_core.errors import InputError, LimitError, check_seed
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer import workers
 from prognograph_trainer.cohort.typed_table import TypedTable
-from prognograph_trainer.discovery.classical import ClassicalSearch
-from prognograph_trainer.discovery.edge_score import ScoreName
-from prognograph_trainer.discovery.independence import TestName
+from prognograph_trainer.discovery.classical.search import ClassicalSearch
+from prognograph_trainer.discovery.joint.search import JointSearch
 from prognograph_trainer.discovery.knowledge import Knowledge
-from prognograph_trainer.discovery.methods import RESAMPLES, Algorithm, Method
-from prognograph_trainer.discovery.publish import published_graph
-from prognograph_trainer.progress import Progress, ignore_progress
+from prognograph_trainer.discovery.methods import Algorithm, Method, ScoreName, TestName
+from prognograph_trainer.discovery.stability import RESAMPLES, published_graph
+from prognograph_trainer.workers import Progress, ignore_progress
 
 MAX_RESAMPLES = 1000
-
-
-class _Search(Protocol):
-    def graph(self, number: int | None, heartbeat: Callable[[], None]) -> Floats: ...
+_AnySearch: TypeAlias = ClassicalSearch | JointSearch
 
 
 def discover(
@@ -38,22 +33,29 @@ def discover(
     alpha: float | None = None,
     resamples: int = RESAMPLES,
 ) -> CausalGraph:
-    """With no resamples, edges have no stability."""
+    """Search for a graph among the columns of a typed table.
+
+    Args:
+        table: From `cohort.type_table`.
+        method: The search. `test` and `alpha` are for pc and mmhc, and `score` for all but pc and joint.
+        knowledge: Time tiers, and required and forbidden edges.
+        seed: The same seed repeats a search.
+        progress: Is told the share of the work that is done.
+        resamples: Searches on random halves of the rows. With none, edges have no stability.
+    """
     check_seed(seed)
     algorithm, names = Algorithm(method, test, score, alpha), tuple(column.name for column in table.columns)
     if len(names) < 2:
         raise InputError("a graph needs two columns that vary")
     if not 0 <= resamples <= MAX_RESAMPLES:
-        raise LimitError(f"--resamples must be from 0 to {MAX_RESAMPLES:,}, not {resamples:,}")
+        raise LimitError(f"`resamples=` must be from 0 to {MAX_RESAMPLES:,}, not {resamples:,}")
     knowledge = knowledge or Knowledge()
     knowledge.check_names(names, table.unused)
-    search: _Search
+    search: _AnySearch
     if algorithm.is_classical:
         search = ClassicalSearch.of(table, algorithm, knowledge, seed)
     else:
-        from prognograph_trainer.discovery.graph_search import GraphSearch  # it loads torch
-
-        search = GraphSearch.of(table, method, knowledge, seed)
+        search = JointSearch(table.columns, table.cells, knowledge, seed, refines=method == "joint")
     numbers = [None, *range(resamples)]
     with workers.started(search, min(workers.worker_count(table.cells.size), len(numbers))) as pool:
         futures = [pool.submit(partial(_graph, number), 1 / len(numbers)) for number in numbers]
@@ -63,5 +65,5 @@ def discover(
     return published_graph(names, graphs[0], graphs[1:])
 
 
-def _graph(number: int | None, search: _Search, progress: Progress) -> Floats:
+def _graph(number: int | None, search: _AnySearch, progress: Progress) -> Floats:
     return search.graph(number, partial(progress, 0))

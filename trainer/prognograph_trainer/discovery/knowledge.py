@@ -1,18 +1,25 @@
-"""What the user knows about the graph before seeing the data."""
+"""What the user knows about the graph before seeing the data, and the files that say it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Self
 
 import networkx as nx
 import numpy as np
+import yaml
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, model_validator
 
+from prognograph_core.documents import document, named
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
-from prognograph_core.graphs.graph import check_acyclic
+from prognograph_core.graph_reading import read_graph
+from prognograph_core.graphs.graph import CausalGraph, check_acyclic
 from prognograph_core.graphs.pdag import Pdag, bitset
+
+MAX_KNOWLEDGE_BYTES = 256 * 2**10
+_MAX_NESTING = 3
 
 
 def _split_arrow(edge: object) -> object:
@@ -66,7 +73,13 @@ class Constraints:
 
 
 class Knowledge(BaseModel, frozen=True, extra="forbid"):
-    """Nothing causes a column of an earlier tier. If `complete`, the required edges are the whole graph.
+    """What is known of a graph beforehand. An edge is a pair of columns, or is written `cause -> effect`.
+
+    Args:
+        tiers: Lists of columns in time order. Nothing causes a column of an earlier tier.
+        required: Edges that the graph must have.
+        forbidden: Edges that it must not.
+        complete: Whether the required edges are the whole graph.
 
     >>> Knowledge(tiers=[["age"], ["bmi"]], required=["age -> bmi"]).required
     (('age', 'bmi'),)
@@ -107,18 +120,18 @@ class Knowledge(BaseModel, frozen=True, extra="forbid"):
 
     def constraints(self, names: Sequence[str], sink: str | None) -> Constraints:
         """The `sink` causes nothing, except by a required edge or in a later tier than its own."""
-        place = {name: place for place, name in enumerate(names)}
+        index = {name: index for index, name in enumerate(names)}
         tier_of = self._tier_of()
         tier = np.array([tier_of.get(name, np.nan) for name in names])
         allowed = ~(tier[:, None] > tier) & ~np.eye(len(names), dtype=bool) & (not self.complete)
         if sink is not None:
-            allowed[place[sink]] &= tier > tier[place[sink]]
+            allowed[index[sink]] &= tier > tier[index[sink]]
         for source, target in self.forbidden:
-            if source in place and target in place:
-                allowed[place[source], place[target]] = False
+            if source in index and target in index:
+                allowed[index[source], index[target]] = False
         required = np.zeros_like(allowed)
         for source, target in self.required:
-            required[place[source], place[target]] = True
+            required[index[source], index[target]] = True
         return Constraints((allowed & ~required.T) | required, required)
 
     def later_than(self, name: str) -> set[str]:
@@ -127,3 +140,50 @@ class Knowledge(BaseModel, frozen=True, extra="forbid"):
 
     def _tier_of(self) -> dict[str, int]:
         return {name: tier for tier, names in enumerate(self.tiers) for name in names}
+
+
+def read_knowledge(
+    knowledge: Knowledge | Path | str | None, graph: CausalGraph | Path | str | None = None
+) -> Knowledge:
+    """Each may be a file. A graph fixes every edge, and must agree with the knowledge if there is any."""
+    if isinstance(knowledge, Path | str):
+        with document(Path(knowledge), MAX_KNOWLEDGE_BYTES) as content:
+            knowledge = Knowledge.model_validate(_fields(content))
+    knowledge = knowledge or Knowledge()
+    if graph:
+        edges = (graph if isinstance(graph, CausalGraph) else read_graph(graph)).edges
+        with named("the graph" if isinstance(graph, CausalGraph) else graph):
+            if loose := next((edge for edge in edges if not edge.directed), None):
+                raise InputError(f"the edge between {loose.source} and {loose.target} needs a direction")
+            arrows = tuple((edge.source, edge.target) for edge in edges)
+            if absent := set(knowledge.required).difference(arrows):
+                raise InputError(f"it lacks the required edge {' -> '.join(min(absent))}")
+            knowledge = Knowledge(
+                tiers=knowledge.tiers, required=arrows, forbidden=knowledge.forbidden, complete=True
+            )
+    return knowledge
+
+
+def _fields(content: bytes) -> object:
+    try:
+        _check_plain(content)
+        # BaseLoader leaves every scalar as text, so that a column may be called "no" or "1971".
+        fields = yaml.load(content, yaml.BaseLoader) or {}
+    except yaml.YAMLError as error:
+        raise InputError(str(error)) from None
+    return (
+        {key: value for key, value in fields.items() if value != ""} if isinstance(fields, dict) else fields
+    )
+
+
+def _check_plain(content: bytes) -> None:
+    """Aliases and deep nesting let a small file take any amount of time."""
+    depth = 0
+    for event in yaml.parse(content, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_NESTING or isinstance(event, yaml.AliasEvent):
+            raise InputError("it must hold plain lists of column names, with no aliases or deeper lists")
+    node = yaml.compose(content, yaml.BaseLoader)
+    keys = [str(key.value) for key, _ in node.value] if isinstance(node, yaml.MappingNode) else []
+    if len(set(keys)) < len(keys):
+        raise InputError("a heading is given twice, and the first would be lost")

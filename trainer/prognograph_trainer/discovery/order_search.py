@@ -1,15 +1,35 @@
-"""Search over orders of the nodes. Parents come before their child, so there is never a cycle."""
+"""Search over orders of the nodes. Parents come before their child, so there is never a cycle.
 
-from collections.abc import Callable, Sequence
+A set of nodes is a bitset.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from prognograph_trainer.discovery.score import NodeScore, ParentSet
+from prognograph_trainer.workers import Heartbeat
 
 _MAX_SWEEPS = 10
 # Orders that differ by less are equivalent, and rounding must not choose between them.
 _MIN_GAIN = 0.01
+
+
+class ParentSet(NamedTuple):
+    """A node's parents, and its log likelihood given them, less a penalty and the likelihood given none."""
+
+    score: float
+    parents: int
+    terms: tuple[int, ...] = ()
+
+
+class NodeScore(Protocol):
+    allowed: int
+    required: int
+
+    def best(self, candidates: int) -> ParentSet:
+        """The best parents that it can find among the candidates, with all that are required."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +37,7 @@ class OrderSearch:
     """`heartbeat` may raise, to cancel the search."""
 
     scores: Sequence[NodeScore]
-    heartbeat: Callable[[], None]
+    heartbeat: Heartbeat
 
     def best_order(self, start: list[int], restarts: int, generator: np.random.Generator) -> list[int]:
         """Climb from `start`, then from the best order so far with a stretch of it shuffled."""
@@ -48,7 +68,7 @@ class OrderSearch:
             before = order
             for node in before:
                 self.heartbeat()
-                order = self._with_best_place(order, node)
+                order = self._with_best_position(order, node)
             if order == before:
                 break
         return order
@@ -61,11 +81,11 @@ class OrderSearch:
             earlier |= 1 << placed[-1]
         return placed
 
-    def _with_best_place(self, order: list[int], node: int) -> list[int]:
+    def _with_best_position(self, order: list[int], node: int) -> list[int]:
         """Move one node to wherever the total score is highest."""
-        others, bit, own = [other for other in order if other != node], 1 << node, self.scores[node]
-        own_score = -np.inf if own.required else own.best(0).score
-        totals, earlier, passed = [own_score], 0, 0.0
+        others, bit, mover = [other for other in order if other != node], 1 << node, self.scores[node]
+        node_score = -np.inf if mover.required else mover.best(0).score
+        totals, earlier, passed = [node_score], 0, 0.0
         for other in others:
             theirs = self.scores[other]
             if theirs.required & bit:
@@ -73,11 +93,11 @@ class OrderSearch:
             if theirs.allowed & bit:
                 passed += theirs.best(earlier).score - theirs.best(earlier | bit).score
             earlier |= 1 << other
-            if own.allowed >> other & 1 and not own.required & ~earlier:
-                own_score = own.best(earlier).score
-            totals.append(passed + own_score)
+            if mover.allowed >> other & 1 and not mover.required & ~earlier:
+                node_score = mover.best(earlier).score
+            totals.append(passed + node_score)
         good = np.array(totals) > max(totals) - _MIN_GAIN
         if good[order.index(node)]:
             return order
-        place = int(good.argmax())
-        return [*others[:place], node, *others[place:]]
+        position = int(good.argmax())
+        return [*others[:position], node, *others[position:]]

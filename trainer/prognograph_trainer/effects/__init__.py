@@ -2,6 +2,6 @@
 
 from prognograph_trainer.effects.analysis import estimate_effect
 from prognograph_trainer.effects.design import Design
-from prognograph_trainer.effects.results import Effect
+from prognograph_trainer.effects.effect import Effect
 
 __all__ = ["Design", "Effect", "estimate_effect"]

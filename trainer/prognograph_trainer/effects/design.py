@@ -13,8 +13,7 @@ from prognograph_trainer.discovery.knowledge import Knowledge
 class Design:
     """Give a `graph`, the columns to `adjust` for, or say that the treatment was `randomised`.
 
-    With `adjust`, a graph or the tiers of `knowledge` check the columns. `by` names subgroups. Rows of one
-    `group` count as one patient's. `event` has the outcome's values whose risk is wanted.
+    The fields are the arguments of `prognograph.effect`, which describes them.
     """
 
     treatment: str
@@ -37,15 +36,18 @@ class Design:
     def __post_init__(self) -> None:
         check_seed(self.seed)
         if self.graph is None and self.adjust is None and not self.randomised:
-            raise InputError("say how to deal with confounding: pass --graph, --adjust or --randomised")
+            raise InputError(
+                "say how to deal with confounding: pass `graph=`, `adjust=` or `randomised=True`"
+            )
         if self.graph and self.randomised:
-            raise InputError("pass --graph or --randomised, not both")
+            raise InputError("pass `graph=` or `randomised=True`, not both")
         if self.population not in ("all", "treated"):
             raise InputError(f"the population is all or treated, not {self.population!r}")
-        if self.treatment == self.outcome or {self.treatment, self.outcome} & {
-            *(self.adjust or ()),
-            *self.by,
-        }:
+        if self.treatment == self.outcome or {self.treatment, self.outcome} & set(self.covariates):
             raise InputError(
-                "the treatment, the outcome and the columns of --adjust and --by must all differ"
+                "the treatment, the outcome and the columns of `adjust=` and `by=` must all differ"
             )
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        return (*(self.adjust or ()), *self.by)

@@ -1,50 +1,51 @@
-"""How far to trust an adjusted estimate: overlap, balance, and hidden confounding."""
+"""How far to trust an estimate: overlap, balance and hidden confounding, and what to say of them."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
-from prognograph_trainer.effects.covariates import Covariates
-from prognograph_trainer.effects.estimators import Estimator
-from prognograph_trainer.effects.results import Balance, Comparison, Overlap, Sensitivity
+from prognograph_core.errors import InputError, listed, quoted
+from prognograph_trainer.effects.aipw import Aipw
+from prognograph_trainer.effects.patients import Covariates, Patients
+from prognograph_trainer.effects.results import Analysis, Balance, Comparison, Overlap, Sensitivity
+from prognograph_trainer.statistics.uncertainty import kish_size
 
 _BINS = 20
+_NOTABLE_LACK, _FATAL_LACK = 0.05, 1 / 3
+_NOTABLE_IMBALANCE = 0.25
+_PLACEBO_LEEWAY = 1.5  # of its interval's half width, which chance passes 3 times in 1,000
 
 
-def overlap_of(estimator: Estimator, arm: int) -> Overlap:
-    chances, arms = estimator.chances, estimator.arms
-    lacks = {own: chances[own] < estimator.least_chance(own) for own in (arm, 0)}
-    lacking = lacks[0][arms == arm] if estimator.on_treated else lacks[0] | lacks[arm]
-    treated = chances[arm] / (chances[arm] + chances[0])
-    shares = [np.histogram(treated[arms == own], _BINS, (0, 1))[0] / np.sum(arms == own) for own in (arm, 0)]
-    return Overlap(lacking=lacking.mean(), treated_shares=tuple(shares[0]), control_shares=tuple(shares[1]))
-
-
-def balance_of(estimator: Estimator, arm: int, covariates: Covariates) -> tuple[Balance, ...]:
-    """The worst before weighting comes first."""
-    like = arm if estimator.on_treated else None
-    plain, weighted = (
-        [estimator.weights(own, own if raw else like) for own in (arm, 0)] for raw in (True, False)
+def overlap_of(aipw: Aipw, arm: int) -> Overlap:
+    propensities, arms = aipw.propensities, aipw.arms
+    no_treatment, no_control = (propensities[side] < aipw.min_propensity(side) for side in (arm, 0))
+    lacking = no_control[arms == arm] if aipw.on_treated else no_control | no_treatment
+    scores = propensities[arm] / (propensities[arm] + propensities[0])
+    treated, control = (
+        np.histogram(scores[arms == side], _BINS, (0, 1))[0] / np.sum(arms == side) for side in (arm, 0)
     )
-    contrasts = np.array([a / a.sum() - b / b.sum() for a, b in (plain, weighted)])
+    return Overlap(lacking=lacking.mean(), treated_shares=tuple(treated), control_shares=tuple(control))
+
+
+def balance_of(aipw: Aipw, arm: int, covariates: Covariates) -> tuple[Balance, ...]:
+    """The worst before weighting comes first."""
+    plain = [aipw.weights(side, side) for side in (arm, 0)]
+    contrasts = np.array([a / a.sum() - b / b.sum() for a, b in (plain, aipw.arm_weights(arm))])
     worst: dict[str, Floats] = {}
-    for name, own in zip(covariates.names, covariates.inputs, strict=True):
-        for values in (
-            [own.values] if own.is_ordered else (own.values == level for level in range(own.levels))
-        ):
-            spread = math.sqrt(np.mean([values[estimator.arms == side].var() for side in (arm, 0)]))
+    for name, (cells, levels, is_ordered) in covariates:
+        for values in [cells] if is_ordered else (cells == level for level in range(levels)):
+            spread = math.sqrt(np.mean([values[aipw.arms == side].var() for side in (arm, 0)]))
             worst[name] = np.maximum(worst.get(name, 0), np.abs(contrasts @ values) / (spread or 1))
     found = (Balance(column=name, before=before, after=after) for name, (before, after) in worst.items())
     return tuple(sorted(found, key=lambda balance: -balance.before))
 
 
-def sensitivity_of(estimator: Estimator, arm: int, comparison: Comparison) -> Sensitivity:
+def sensitivity_of(aipw: Aipw, arm: int, comparison: Comparison) -> Sensitivity:
     """The omitted-variable bound of Chernozhukov and others (2022), and VanderWeele and Ding's E-value."""
-    like, rows = arm if estimator.on_treated else None, np.arange(len(estimator.arms))
-    residuals = estimator.truth.outcome - estimator.expected[estimator.arms, rows]
-    shares = [weights / weights.sum() for weights in (estimator.weights(own, like) for own in (arm, 0))]
-    reach = math.sqrt(residuals @ residuals * sum(own @ own for own in shares))
+    residuals = aipw.outcome.values - aipw.expected[aipw.arms, np.arange(len(aipw.arms))]
+    reach = math.sqrt(residuals @ residuals * np.sum(1 / kish_size(aipw.arm_weights(arm))))
 
     def share_to_move(distance: float) -> float:
         squared = (distance / (reach or 1e-300)) ** 2
@@ -58,3 +59,34 @@ def sensitivity_of(estimator: Estimator, arm: int, comparison: Comparison) -> Se
         robustness_of_interval=share_to_move(max(difference.low, -difference.high, 0)),
         e_value=larger + math.sqrt(larger * (larger - 1)) if larger else None,
     )
+
+
+def check_overlap(patients: Patients, arm: int, overlap: Overlap) -> None:
+    if overlap.lacking > _FATAL_LACK:
+        narrower = "" if patients.design.population == "treated" else "ask for `population='treated'`, or "
+        raise InputError(
+            f"{_lack(patients, patients.levels[arm], overlap)}, so the effect cannot be learnt for them: "
+            f"{narrower}keep to patients who could have had either"
+        )
+
+
+def cautions(patients: Patients, analyses: Sequence[Analysis]) -> Iterator[str]:
+    if graph := patients.design.graph:
+        yield from graph.direction_warnings(patients.design.treatment)
+    if len(analyses) > 1:
+        yield "The answer depends on how the graph's undirected edges point, so it is a range."
+    for contrast in (contrast for analysis in analyses for contrast in analysis.contrasts):
+        if contrast.overlap and contrast.overlap.lacking > _NOTABLE_LACK:
+            lack = _lack(patients, contrast.treated, contrast.overlap)
+            yield f"There is {lack}. For them it is extrapolated."
+        if uneven := [balance.column for balance in contrast.balance if balance.after > _NOTABLE_IMBALANCE]:
+            yield f"Weighting does not balance {listed(uneven)}, so the estimate leans on the outcome model."
+        if (sham := contrast.placebo) and abs(sham.estimate) > _PLACEBO_LEEWAY * (sham.high - sham.estimate):
+            yield f"A sham treatment shows an effect of {sham}, so the adjustment is not working."
+    yield from patients.outcome.effect_warnings(patients.arms, np.flatnonzero(patients.used))
+
+
+def _lack(patients: Patients, treated: str, overlap: Overlap) -> str:
+    whom = "the treated" if patients.design.population == "treated" else "the patients"
+    arms = f"{quoted(treated)} and {quoted(patients.levels[0])}"
+    return f"poor overlap: {overlap.lacking:.0%} of {whom} had next to no chance of one of {arms}"

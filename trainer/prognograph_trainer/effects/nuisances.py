@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.coding import REGRESSOR_BOUND
 from prognograph_core.whatif.mechanisms import continuation_probabilities
-from prognograph_trainer.cohort.sampling import Rows, chunked, subsample
-from prognograph_trainer.cohort.scaling import MAX_DEVIATIONS, robust_scale
-from prognograph_trainer.regression.basis import BasisBuilder, Input, by_relevance
-from prognograph_trainer.regression.choices import fit_continuation_ratio
-from prognograph_trainer.regression.posterior import regress
+from prognograph_trainer.cohort.outcome import Outcome
+from prognograph_trainer.statistics.basis import BasisBuilder, Regressor, by_relevance
+from prognograph_trainer.statistics.glm import Glm
+from prognograph_trainer.statistics.regression import MAX_REGRESSION_ROWS, fit_continuation_ratio, regress
+from prognograph_trainer.statistics.sampling import Rows, chunked, subsample
 
 FOLDS = 5
-_MAX_ROWS = 20_000
 _MAX_MODIFIERS = 40
 _ROWS_AT_ONCE = 10_000
 
@@ -33,26 +33,27 @@ def folds_of(arms: Rows, groups: Rows | None, count: int, generator: np.random.G
     else:
         fold = generator.permutation(groups.max() + 1)[groups] % count
     return [
-        Fold(subsample(np.flatnonzero(fold != k), _MAX_ROWS), np.flatnonzero(fold == k)) for k in range(count)
+        Fold(subsample(np.flatnonzero(fold != k), MAX_REGRESSION_ROWS), np.flatnonzero(fold == k))
+        for k in range(count)
     ]
 
 
-def propensities(inputs: Sequence[Input], arms: Rows, folds: Sequence[Fold]) -> Floats:
+def propensities(inputs: Sequence[Regressor], arms: Rows, folds: Sequence[Fold]) -> Floats:
     """[arms, n]"""
     found = np.empty((arms.max() + 1, len(arms)))
     for train, test in folds:
-        some = [own.take(train) for own in inputs]
-        builder = BasisBuilder(some)
-        builder.add_effects(by_relevance(some, *(arms[train] == np.arange(len(found))[:, None]) * 1.0))
+        training = [regressor.take(train) for regressor in inputs]
+        builder = BasisBuilder(training)
+        builder.add_effects(by_relevance(training, *(arms[train] == np.arange(len(found))[:, None]) * 1.0))
         basis = builder.basis()
-        values = basis([own.values for own in some], len(train))
+        values = basis([regressor.values for regressor in training], len(train))
         turns = list(
             fit_continuation_ratio(
                 values, basis.groups, arms[train], range(len(found) - 1), np.ones(len(train))
             )
         )
         for rows in chunked(test, _ROWS_AT_ONCE):
-            cells = [own.values[rows] for own in inputs]
+            cells = [regressor.values[rows] for regressor in inputs]
             logits = [turn.mean @ basis.only(turn.terms)(cells, len(rows)) for turn in turns]
             found[:, rows] = continuation_probabilities(np.array(logits)[None], rest=(1,))[0]
     return found
@@ -61,21 +62,20 @@ def propensities(inputs: Sequence[Input], arms: Rows, folds: Sequence[Fold]) -> 
 class OutcomeModel:
     """Effects may vary with any covariate, and with baseline risk, which a first fit gives to a second."""
 
-    def __init__(
-        self, inputs: Sequence[Input], arms: Rows, outcome: Floats, is_binary: bool, train: Rows
-    ) -> None:
-        self._inputs, self._is_binary, self._arms = inputs, is_binary, int(arms.max()) + 1
-        self._centre, self._scale = (0.0, 1.0) if is_binary else robust_scale(np.sort(outcome[train]))
-        target = ((outcome[train] - self._centre) / self._scale).clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+    def __init__(self, inputs: Sequence[Regressor], arms: Rows, outcome: Outcome, train: Rows) -> None:
+        self._inputs = inputs
+        self._family = outcome.family
+        self._arms = int(arms.max()) + 1
+        target, self._centre, self._scale = outcome.standardised(train)
         self._shares = np.bincount(arms[train], minlength=self._arms) / len(train)
-        some, self._stages = [own.take(train) for own in inputs], list[_Stage]()
-        ranked = by_relevance(some, target)
-        some.append(Input(arms[train].astype(float), self._arms, is_ordered=False))
-        self._stages.append(_Stage(some, ranked, target, is_binary))
-        risk = self._baseline([own.values for own in some[:-1]], len(train))
+        training, self._stages = [regressor.take(train) for regressor in inputs], list[_Stage]()
+        ranked = by_relevance(training, target)
+        training.append(Regressor(arms[train].astype(float), self._arms, is_ordered=False))
+        self._stages.append(_Stage(training, ranked, target, self._family))
+        risk = self._baseline([regressor.values for regressor in training[:-1]], len(train))
         self._risk_centre, self._risk_scale = risk.mean(), risk.std() or 1
-        some.append(Input(self._standardised(risk)))
-        self._stages.append(_Stage(some, ranked, target, is_binary))
+        training.append(Regressor(self._standardised(risk)))
+        self._stages.append(_Stage(training, ranked, target, self._family))
 
     def expected(self, rows: Rows) -> Floats:
         """[arms, n]"""
@@ -94,14 +94,12 @@ class OutcomeModel:
 
     def _fitted(self, terms: np.ndarray) -> tuple[Floats, Floats]:
         """The expected outcome, and its slope in the linear predictor."""
-        linear = self._stages[-1].posterior.mean @ terms
-        if self._is_binary:
-            return expit(linear), expit(linear) * expit(-linear)
-        return self._centre + self._scale * linear, np.full(linear.shape, self._scale)
+        mean = self._family.inverse_link(self._stages[-1].posterior.mean @ terms)
+        return self._centre + self._scale * mean, self._scale * self._family.variance(mean)
 
     def _terms(self, rows: Rows) -> np.ndarray:
         """[arms, terms, n]"""
-        cells = [own.values[rows] for own in self._inputs]
+        cells = [regressor.values[rows] for regressor in self._inputs]
         risk = self._standardised(self._baseline(cells, len(rows)))
         return np.array(
             [
@@ -119,42 +117,42 @@ class OutcomeModel:
         return np.asarray(self._shares @ by_arm)
 
     def _standardised(self, risk: Floats) -> Floats:
-        return np.asarray((risk - self._risk_centre) / self._risk_scale).clip(-6, 6)
+        return np.asarray((risk - self._risk_centre) / self._risk_scale).clip(
+            -REGRESSOR_BOUND, REGRESSOR_BOUND
+        )
 
 
 class _Stage:
     """The inputs are the `ranked` covariates, the arm, and perhaps the baseline risk."""
 
     def __init__(
-        self, inputs: Sequence[Input], ranked: Sequence[int], target: Floats, is_binary: bool
+        self, inputs: Sequence[Regressor], ranked: Sequence[int], target: Floats, family: type[Glm]
     ) -> None:
         builder, arm = BasisBuilder(inputs), len(ranked)
         arms, modifiers = builder.levels(arm), ranked[:_MAX_MODIFIERS]
         builder.add([(factor, 0) for factor in builder.plain(arm)], is_free=True)
         builder.add_effects(ranked)
-        slopes = [
-            [(factor, own) for factor in builder.plain(place)[:4] for own in arms] for place in modifiers
-        ]
-        builder.add([pair for pairs in slopes for pair in pairs], price=1)
-        for place, pairs in zip(modifiers, slopes, strict=True):
-            builder.add(pairs, price=1 + math.log(len(modifiers)) / 2)
-            builder.add_curve(place, arms, price=1 + math.log(len(modifiers)) / 2)
+        slopes = [list(product(builder.plain(index)[:4], arms)) for index in modifiers]
+        builder.add([pair for pairs in slopes for pair in pairs], penalty=1)
+        for index, pairs in zip(modifiers, slopes, strict=True):
+            builder.add(pairs, penalty=1 + math.log(len(modifiers)) / 2)
+            builder.add_curve(index, arms, penalty=1 + math.log(len(modifiers)) / 2)
         for risk in range(arm + 1, len(inputs)):
-            builder.add([(1 + risk, own) for own in arms], price=1)
-            builder.add_curve(risk, [0], price=1)
-            builder.add_curve(risk, arms, price=1)
+            builder.add([(1 + risk, indicator) for indicator in arms], penalty=1)
+            builder.add_curve(risk, [0], penalty=1)
+            builder.add_curve(risk, arms, penalty=1)
         basis = builder.basis()
         self.posterior = regress(
-            basis([own.values for own in inputs], len(target)), basis.groups, target, is_binary
+            basis([regressor.values for regressor in inputs], len(target)), basis.groups, target, family
         )
         self.basis = basis.only(self.posterior.terms)
 
 
 def expectations(
-    inputs: Sequence[Input], arms: Rows, outcome: Floats, is_binary: bool, folds: Sequence[Fold]
+    inputs: Sequence[Regressor], arms: Rows, outcome: Outcome, folds: Sequence[Fold]
 ) -> tuple[Floats, list[OutcomeModel]]:
     """[arms, n], and each fold's model."""
-    models = [OutcomeModel(inputs, arms, outcome, is_binary, fold.train) for fold in folds]
+    models = [OutcomeModel(inputs, arms, outcome, fold.train) for fold in folds]
     found = np.empty((arms.max() + 1, len(arms)))
     for fold, model in zip(folds, models, strict=True):
         found[:, fold.test] = model.expected(fold.test)

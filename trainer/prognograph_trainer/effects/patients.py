@@ -1,32 +1,32 @@
-"""The arm and the outcome of each patient who has both."""
+"""The arm, the outcome and the covariates of each patient who has the first two."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from prognograph_core.columns.cells import BOOLEAN_KEYS, NUMBER, Floats, Values, level_key
+from prognograph_core.columns.cells import MIN_LEVEL_ROWS, NUMBER, Values
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.schema import Column
-from prognograph_core.errors import InputError, listed, quoted
-from prognograph_trainer.cohort import roles
-from prognograph_trainer.cohort.column_types import (
-    MIN_LEVEL_ROWS,
-    are_no_and_yes,
-    in_order,
-    level_counts,
-    type_outcome,
-)
-from prognograph_trainer.cohort.identifiers import looks_like_identifier
-from prognograph_trainer.cohort.sampling import Rows
-from prognograph_trainer.cohort.typed_table import check_column
+from prognograph_core.columns.study import Study
+from prognograph_core.errors import InputError, quoted
+from prognograph_trainer.cohort import ColumnChoices, TypedTable, type_table
+from prognograph_trainer.cohort.column_types import in_order, level_counts
+from prognograph_trainer.cohort.outcome import Outcome, levels_named, read_outcome
+from prognograph_trainer.cohort.roles import check_columns, group_column, names_control_arm
 from prognograph_trainer.effects.design import Design
+from prognograph_trainer.statistics.basis import Regressor
+from prognograph_trainer.statistics.encoding import ColumnEncoder
+from prognograph_trainer.statistics.imputation import impute
+from prognograph_trainer.statistics.sampling import Mask, Rows
 
+Covariates: TypeAlias = list[tuple[str, Regressor]]
+IMPUTATIONS = 5
+_SWEEPS = 4
 _MAX_ARMS = 12
 _MIN_GROUPS = 10
-_CONTROL_WORDS = ("control", "placebo", "none", "untreated", "usual care", "standard")
 
 
 @dataclass(frozen=True)
@@ -35,25 +35,24 @@ class Patients:
 
     frame: pd.DataFrame
     design: Design
-    used: NDArray[np.bool_]
+    used: Mask
     levels: tuple[str, ...]
     arms: Rows
-    outcome: Floats
-    event: tuple[str, ...]  # empty for a number
-    groups: Rows | None
+    outcome: Outcome
+    event: tuple[str, ...]  # the values whose risk is wanted, if any
 
     @classmethod
     def of(cls, frame: pd.DataFrame, design: Design, notes: list[str]) -> "Patients":
-        names = [str(name) for name in frame.columns]
-        roles_given = [design.treatment, design.outcome, *([design.group] if design.group else [])]
-        for name in (*roles_given, *(design.adjust or ()), *design.by):
-            check_column(name, names)
-        identifiers = [name for name in names if looks_like_identifier(name) and name not in roles_given]
-        columns = frame_values(frame, only=[*roles_given, *identifiers])
+        named = [design.treatment, design.outcome]
+        study = Study(event=tuple(design.event), group=design.group or group_column(frame, named))
+        check_columns([*named, *study.columns, *design.covariates], [str(name) for name in frame.columns])
+        columns = frame_values(frame, only=[*named, *study.columns])
         levels = _arms(design, columns[design.treatment])
         arms = Column(name=design.treatment, kind="category", levels=levels).encode(columns[design.treatment])
-        outcome, event = _outcome(design, columns[design.outcome])
-        used = ~np.isnan(arms + outcome)
+        kind: Any = "number" if design.outcome in design.numeric else "event or number"
+        outcome, used, study, _ = read_outcome(design.outcome, columns, study, kind)
+        outcome = outcome.take(~np.isnan(arms[used]))
+        used &= ~np.isnan(arms)
         if not used.all():
             notes.append(
                 f"{np.sum(~used):,} rows lack the treatment or the outcome and are left out, "
@@ -65,59 +64,62 @@ class Patients:
                 f"treatment {quoted(levels[counts.argmin()])} has under {MIN_LEVEL_ROWS} patients with an "
                 "outcome: merge it with another, or drop its rows"
             )
-        group, groups = design.group or roles.repeated_identifier({n: columns[n] for n in identifiers}), None
-        if group:
-            groups = np.unique(roles.groups_of(columns[group])[used], return_inverse=True)[1]
-            if groups.max() + 1 < _MIN_GROUPS:
-                raise InputError(f"--group needs {_MIN_GROUPS} groups: adjust for {quoted(group)} instead")
+        if study.group:
+            if outcome.sample.group_count < _MIN_GROUPS:
+                raise InputError(
+                    f"`group=` needs {_MIN_GROUPS} groups: adjust for {quoted(study.group)} instead"
+                )
             notes.append(
-                f"Rows that share {quoted(group)} are kept together, and the intervals allow for it."
+                f"Rows that share {quoted(study.group)} are kept together, and the intervals allow for it."
             )
-        return cls(frame, design, used, levels, arms[used].astype(np.intp), outcome[used], event, groups)
+        return cls(frame, design, used, levels, arms[used].astype(np.intp), outcome, study.event)
+
+    def typed(self, names: Sequence[str]) -> TypedTable:
+        choices = ColumnChoices(tuple(names), (), tuple(self.design.numeric), tuple(self.design.categorical))
+        table = type_table(self.frame, choices, self.used)
+        for name in set(names).intersection(table.unused):
+            if not table.notes[name].startswith(("constant", "the same as")):
+                raise InputError(f"column {quoted(name)} cannot be adjusted for: {table.notes[name]}")
+        return table
+
+    def completions(self, table: TypedTable, generator: np.random.Generator) -> Iterator[Covariates]:
+        """Multiple imputation, with a flag for each column's blanks, as being measured can confound too.
+
+        A flag alone would leave the confounding in those rows, and so would filling them without the outcome.
+        """
+        by_name = sorted(table, key=lambda pair: pair[0].name)
+        encoders = [ColumnEncoder(column, cells) for column, cells in by_name]
+        cells = np.array([cells for _, cells in by_name])
+        names = [column.name for column, _ in by_name]
+        flags = [
+            (name, Regressor(blank * 1.0, 2))
+            for name, blank in zip(names, np.isnan(cells), strict=True)
+            if blank.any()
+        ]
+        arms = self.arms == np.arange(len(self.levels))[:, None]
+        values = self.outcome.values
+        auxiliary = [arms[1:], arms * (values - values.mean()) / (values.std() or 1)]
+        for _ in range(IMPUTATIONS if flags else 1):
+            completed = impute(encoders, cells, generator, _SWEEPS, auxiliary)
+            yield [*zip(names, map(Regressor.of, encoders, completed), strict=True), *flags]
 
 
 def _arms(design: Design, values: Values) -> tuple[str, ...]:
     levels = sorted(
-        in_order(list(level_counts(values))), key=lambda own: "" if NUMBER.fullmatch(own) else own.casefold()
+        in_order(level_counts(values)), key=lambda level: "" if NUMBER.fullmatch(level) else level.casefold()
     )
     if not 2 <= len(levels) <= _MAX_ARMS:
         raise InputError(
             f"the treatment {quoted(design.treatment)} has {len(levels):,} values, but needs 2 to {_MAX_ARMS}"
             + (": put a dose into bands" if len(levels) > 2 else "")
         )
-    treated = design.treated and _level(design.treatment, design.treated, levels)
+    what = f"the treatment {quoted(design.treatment)}"
+    treated = design.treated and levels_named(what, [design.treated], levels)[0]
     others = [level for level in levels if level != treated]
-    usual = (
-        level
-        for level in others
-        if level_key(level) in _CONTROL_WORDS or BOOLEAN_KEYS.get(level_key(level)) == 0
-    )
-    control = _level(design.treatment, design.control, others) if design.control else next(usual, others[0])
+    usual = next(filter(names_control_arm, others), others[0])
+    control = levels_named(what, [design.control], levels)[0] if design.control else usual
+    if control == treated:
+        raise InputError("`treated=` and `control=` name the same arm")
     levels.remove(control)
     treated = treated or levels[-1]
     return (control, treated, *(level for level in levels if level != treated))
-
-
-def _outcome(design: Design, values: Values) -> tuple[Floats, tuple[str, ...]]:
-    name, levels = design.outcome, in_order(list(level_counts(values)))
-    event = tuple(_level(name, wanted, levels) for wanted in design.event)
-    if not event and (len(levels) != 2 or name in design.numeric):
-        if len(levels) > 2 and not any(map(NUMBER.fullmatch, levels)):
-            raise InputError(
-                f"the outcome {quoted(name)} has classes {listed(levels)}: choose some with --event"
-            )
-        return type_outcome(name, values, "number").encode(values), ()
-    if not event:
-        is_flag = are_no_and_yes(levels)
-        event = (max(levels, key=lambda level: BOOLEAN_KEYS[level_key(level)]) if is_flag else levels[1],)
-    codes = Column(name=name, kind="category", levels=levels).encode(values)
-    return np.where(np.isnan(codes), np.nan, np.isin(codes, [*map(levels.index, event)])), event
-
-
-def _level(name: str, wanted: str, levels: Sequence[str]) -> str:
-    for level in levels:
-        if level_key(level) == level_key(wanted):
-            return level
-    raise InputError(
-        f"{quoted(str(wanted))} is not among the values of {quoted(name)} to choose from: {listed(levels)}"
-    )

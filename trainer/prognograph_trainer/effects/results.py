@@ -1,9 +1,8 @@
-"""What `effect` reports."""
+"""The parts of an effect: its contrasts, and their checks."""
 
 from typing import Literal, TypeAlias
 
-import pandas as pd
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from prognograph_core.graphs.edges import Arrow
 from prognograph_core.intervals import Interval
@@ -76,27 +75,13 @@ class Analysis(BaseModel, frozen=True):
     assumes: tuple[Arrow, ...]
     contrasts: tuple[Contrast, ...]
 
-
-class Effect(BaseModel, frozen=True, arbitrary_types_allowed=True):
-    """There is one analysis for each way in which undirected edges change the answer.
-
-    With several, `estimate` is None, and `low` and `high` take in all their intervals.
-    """
-
-    estimate: float | None
-    low: float
-    high: float
-    method: EstimationMethod | Literal["range over orientations"]
-    adjusted_for: tuple[str, ...]
-    scale: Literal["risk difference", "difference of means"]
-    treatment: str
-    treated: str
-    control: str
-    outcome: str
-    event: tuple[str, ...]
-    population: Literal["all", "treated"]
-    rows: int
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]
-    analyses: tuple[Analysis, ...]
-    per_patient: pd.DataFrame | None = Field(None, exclude=True)
+    def description(self) -> str:
+        method = {
+            "doubly robust": f"Doubly robust and cross-fitted, adjusted for {', '.join(self.adjusted_for)}",
+            "front-door": f"By the front door, through {', '.join(self.mediators)}",
+            "plain comparison": "A plain comparison of the arms",
+            "no effect": "The outcome causes the treatment, so there is no effect",
+        }[self.method]
+        if self.assumes:
+            method += f", if {', '.join(' -> '.join(arrow) for arrow in self.assumes)}"
+        return f"{method}. Ranges are 95% intervals."

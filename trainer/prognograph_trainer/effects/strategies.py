@@ -25,7 +25,7 @@ def strategies(design: Design, names: Collection[str], notes: list[str]) -> dict
         if not design.randomised:
             notes.append(
                 "This assumes that the columns adjusted for hold every common cause of treatment and "
-                "outcome, and that none is a mediator or follows the treatment. --graph or --knowledge "
+                "outcome, and that none is a mediator or follows the treatment. A graph or time tiers "
                 "can check that."
             )
     else:

@@ -7,8 +7,8 @@ import onnx
 import onnx.parser
 
 from prognograph_core.whatif.mechanisms import DESCRIPTION, METADATA_KEY, Mechanisms
-from prognograph_trainer.export import ExportError
-from prognograph_trainer.mechanisms.fitting import Fitted
+from prognograph_trainer.mechanisms.fitting import FittedMechanism
+from prognograph_trainer.model.export import ExportError
 
 _TOLERANCE = 1e-3  # in logits or deviations, for float32 sums in another order
 
@@ -40,13 +40,13 @@ mechanisms (int64 node, int64[1] members, float[m, p, n] parents) => (float[draw
 """
 
 
-def export_mechanisms(fitted: Sequence[Fitted]) -> bytes:
+def export_mechanisms(fitted: Sequence[FittedMechanism]) -> bytes:
     tables: dict[str, list[np.ndarray]] = {
         # With one hat more, as onnxruntime cannot multiply by an empty matrix.
-        "mix": [np.pad(own.basis.mix, [(0, 1), (0, 0)]).astype(np.float32) for own in fitted],
-        "left": [own.basis.left.astype(np.int64) for own in fitted],
-        "right": [own.basis.right.astype(np.int64) for own in fitted],
-        "weights": [own.weights.astype(np.float32) for own in fitted],
+        "mix": [np.pad(node.basis.mix, [(0, 1), (0, 0)]).astype(np.float32) for node in fitted],
+        "left": [node.basis.left.astype(np.int64) for node in fitted],
+        "right": [node.basis.right.astype(np.int64) for node in fitted],
+        "weights": [node.weights.astype(np.float32) for node in fitted],
     }
     model = onnx.parser.parse_model(
         _GRAPH.replace("CUTS", "".join(_CUT.format(name=name) for name in tables))
@@ -63,7 +63,7 @@ def export_mechanisms(fitted: Sequence[Fitted]) -> bytes:
         model.graph.initializer.extend(
             onnx.numpy_helper.from_array(a, f"{name}_{part}") for part, a in parts.items()
         )
-    description = DESCRIPTION.dump_json(tuple(own.mechanism for own in fitted)).decode()
+    description = DESCRIPTION.dump_json(tuple(node.mechanism for node in fitted)).decode()
     onnx.helper.set_model_props(model, {METADATA_KEY: description})
     onnx.checker.check_model(model)
     content: bytes = model.SerializeToString()
@@ -71,11 +71,11 @@ def export_mechanisms(fitted: Sequence[Fitted]) -> bytes:
     return content
 
 
-def _check(mechanisms: Mechanisms, fitted: Sequence[Fitted]) -> None:
+def _check(mechanisms: Mechanisms, fitted: Sequence[FittedMechanism]) -> None:
     for node, (mechanism, basis, weights, probes) in enumerate(fitted):
         inputs = [
-            fitted[p].mechanism.coding.as_parent(own)
-            for p, own in zip(mechanism.parents, probes, strict=True)
+            fitted[p].mechanism.coding.as_parent(states)
+            for p, states in zip(mechanism.parents, probes, strict=True)
         ]
         found = mechanisms.outputs(node, list(probes[:, None]), len(weights))
         if not np.allclose(found, weights @ basis(inputs, probes.shape[1]), _TOLERANCE, _TOLERANCE):

@@ -1,4 +1,4 @@
-"""The joint model, and the one loop that trains any stack of networks.
+"""The networks, and the one loop that trains any stack of them.
 
 Shapes in this package: m members, d nodes, l latent channels, b rows, c outputs.
 """

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from prognograph_trainer.model.feed import Batch
-from prognograph_trainer.model.joint import JointNetwork
+from prognograph_trainer.model.network import StackedNetwork
 from prognograph_trainer.model.scaler import Scaler
 
 
 class Ensemble(nn.Module):
     """`margin` is half the width of a numeric outcome's prediction interval."""
 
-    def __init__(self, scaler: Scaler, network: JointNetwork, margin: float) -> None:
+    def __init__(self, scaler: Scaler, network: StackedNetwork, margin: float) -> None:
         super().__init__()
         self.scaler = scaler
         self.network = network
@@ -21,9 +21,8 @@ class Ensemble(nn.Module):
         """Encoded [b, predictors] -> [b, the schema's outputs], both float64. No outcome can be passed."""
         features = self.scaler.forward(torch.cat([inputs, inputs[:, :1] * torch.nan], dim=1))
         batch = Batch(features, features.observed, weight=inputs[:0], outcome_weight=inputs[:0])
-        members = self.scaler.to_outcome(self.network.predict(batch))
+        members = self.scaler.head.predictions(self.network.predict(batch))
         mean = members.mean(0)
         deviation = members - mean
         spread = (deviation * deviation).mean(0).sqrt().amax(0, keepdim=True)
-        interval = [] if self.network.nodes.classes else [mean - self.margin, mean + self.margin]
-        return torch.cat([mean, spread, *interval]).T
+        return torch.cat([mean, spread, *self.scaler.head.interval(mean, self.margin)]).T

@@ -1,29 +1,47 @@
 """Batches for a stack. What a member is fed depends on its split and the seed, not on its company."""
 
 import copy
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from prognograph_trainer.cohort.sampling import Rows
-from prognograph_trainer.model.job import Job
-from prognograph_trainer.model.scaler import Features
-from prognograph_trainer.model.settings import Schedule
-from prognograph_trainer.model.views import View
+from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.splits import Split, by_rows_seen
+from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.model.scaler import Features, Scaler
+from prognograph_trainer.statistics.sampling import Rows
 
 # Vector code and its scalar tail round differently. With whole vectors, no member gets the tail.
 _VECTOR_ROWS = 32
 _MAX_SCORING_ROWS = 256
+_SCALED_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Adam for `rounds` of `steps`. Stopping and the Lagrangian's updates come between rounds."""
+
+    rounds: int
+    steps: int
+    batch_rows: int
+    learning_rate: float
+    anneal: bool = False  # lower the rate along a cosine, to nothing
+    hiding: float = 0.0  # the largest share of a row's cells that training hides
+
+    def rate_at(self, done: float) -> float:
+        return self.learning_rate * ((1 + math.cos(math.pi * done)) / 2 if self.anneal else 1)
 
 
 class Batch(NamedTuple):
     features: Features
     visible: Tensor  # [m, d, b] the observed cells, less those hidden at random
     weight: Tensor  # [m, b] each row's share of a mean; 0 for padding
-    outcome_weight: Tensor  # [m, b] the same, weighted for censoring
+    outcome_weight: Tensor  # [m, b] the same, times its censoring or sampling weight
 
     def first(self, rows: int) -> "Batch":
         """The first rows, weighted to stand for all, for reconstruction."""
@@ -38,39 +56,53 @@ class Batch(NamedTuple):
 class Feed:
     """The scaled table, on the device. Members are each split repeated `copies` times, one for each κ."""
 
-    def __init__(self, job: Job, views: Sequence[View], copies: int) -> None:
-        self.splits, self.device = splits, device = job.splits, job.device
-        self._censoring = torch.tensor(job.cohort.weights, dtype=torch.float, device=device)
-        self.generators = [np.random.default_rng([job.seed, split.number, 1]) for split in splits]
-        self.rows, self.columns = views[0].cells.shape
+    def __init__(
+        self, cohort: Cohort, splits: Sequence[Split], seed: int, device: str, copies: int = 1
+    ) -> None:
+        self.splits = splits
+        self.device = device
+        self.generators = [np.random.default_rng([seed, split.number, 1]) for split in splits]
+        self._row_weights = torch.tensor(cohort.outcome.weights, dtype=torch.float, device=device)
         self._owners = torch.arange(len(splits), device=device).repeat_interleave(copies)
-        distinct = list(dict.fromkeys(views))
-        self._starts = torch.tensor([[self.rows * distinct.index(view)] for view in views], device=device)
-        self._shapes = [(part.shape[1:-1], part.dtype) for part in views[0].features(np.arange(1))]
+        cells = cohort.cells()
+        self.rows, self.columns = cells.shape
+        # Splits that see the same rows share a scaler, and so a copy of the table.
+        distinct, indices = by_rows_seen(splits)
+        scalers = [Scaler(Nodes.of(cohort), cells[split.seen]) for split in distinct]
+        self.heads = [scalers[index].head for index in indices]
+        self._starts = self.rows * torch.tensor(indices, device=device)[:, None]
+        self._shapes = [(part.shape[1:-1], part.dtype) for part in scalers[0](torch.from_numpy(cells[:1]))]
         self._widths = [shape.numel() for shape, _ in self._shapes]
         # Row-major, so that fetching a patient reads one run of memory.
-        self._table = torch.empty(len(distinct) * self.rows, sum(self._widths), device=device)
-        filled = 0
-        for view in distinct:
-            for chunk in view.chunks(view.rows):
-                block = torch.cat([part.flatten(0, -2) for part in chunk]).T
-                self._table[filled : filled + len(block)] = block
-                filled += len(block)
+        self._table = torch.empty(len(scalers) * self.rows, sum(self._widths), device=device)
+        for scaler, table in zip(scalers, self._table.split(self.rows), strict=True):
+            for first in range(0, self.rows, _SCALED_AT_ONCE):
+                rows = slice(first, first + _SCALED_AT_ONCE)
+                table[rows] = torch.cat(
+                    [part.flatten(0, -2) for part in scaler(torch.from_numpy(cells[rows]))]
+                ).T
+
+    @torch.no_grad()
+    def outputs(self, read: Callable[[Batch], Tensor], rows: Sequence[Rows]) -> list[Tensor]:
+        """For each split, what `read` gives on its rows: [copies, c, rows] on the CPU."""
+        by_split = torch.cat([read(batch) for batch in self.scoring(rows)], dim=-1).cpu().chunk(len(rows))
+        return [padded[..., : len(wanted)] for padded, wanted in zip(by_split, rows, strict=True)]
 
     def only(self, members: Tensor) -> "Feed":
         """A feed for some of the members, which carries on their draws."""
         fewer = copy.copy(self)
-        places, fewer._owners = self._owners[members].unique(return_inverse=True)
-        fewer._starts = self._starts[places]
-        fewer.splits = [self.splits[place] for place in places.tolist()]
-        fewer.generators = [self.generators[place] for place in places.tolist()]
+        indices, fewer._owners = self._owners[members].unique(return_inverse=True)
+        fewer._starts = self._starts[indices]
+        fewer.splits = [self.splits[index] for index in indices.tolist()]
+        fewer.heads = [self.heads[index] for index in indices.tolist()]
+        fewer.generators = [self.generators[index] for index in indices.tolist()]
         return fewer
 
     def scoring(self, rows: Sequence[Rows]) -> Iterator[Batch]:
         """Each split's given rows in order, with nothing hidden."""
         size = min(_whole_vectors(self.rows // 8 + 1), _MAX_SCORING_ROWS)
         length = size * -(-max(map(len, rows)) // size)
-        padded, weight = self.padded(rows, length), self.shares([len(own) for own in rows], length)
+        padded, weight = self.padded(rows, length), self.shares([len(wanted) for wanted in rows], length)
         for parts in zip(padded.split(size, -1), weight.split(size, -1), strict=True):
             yield self.batch(*parts)
 
@@ -86,7 +118,7 @@ class Feed:
         )
         visible = features.observed if shown is None else features.observed * self._copied(shown.float())
         return Batch(
-            features, visible, self._copied(weight), self._copied(weight * self._censoring.take(rows))
+            features, visible, self._copied(weight), self._copied(weight * self._row_weights.take(rows))
         )
 
     def shares(self, counts: Sequence[int], length: int) -> Tensor:
@@ -105,7 +137,7 @@ class Feed:
 
 
 class Round:
-    """A round's training batches. Its tensors stay in place, so that a captured step can read them."""
+    """A round's training batches. Its tensors stay in index, so that a captured step can read them."""
 
     def __init__(self, feed: Feed, schedule: Schedule) -> None:
         self._feed, self._schedule = feed, schedule
@@ -142,8 +174,8 @@ class Round:
         """[steps, d, b]. Half of the rows stay whole, and the rest lose few cells or many."""
         steps, hiding = self._schedule.steps, self._schedule.hiding
         rate = (256 * generator.uniform(-hiding, hiding, (steps, 1, self._length)).clip(0)).astype(np.uint8)
-        luck = generator.integers(256, size=(steps, self._feed.columns, self._length), dtype=np.uint8)
-        return np.asarray(luck >= rate)
+        draws = generator.integers(256, size=(steps, self._feed.columns, self._length), dtype=np.uint8)
+        return np.asarray(draws >= rate)
 
 
 def _whole_vectors(rows: int) -> int:

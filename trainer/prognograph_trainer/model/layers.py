@@ -49,8 +49,8 @@ class Perceptron(nn.Module):
         self.slope = slope
 
     def forward(self, x: Tensor) -> Tensor:
-        for place, layer in enumerate(self.layers):
-            x = layer(nn.functional.leaky_relu_(x, self.slope) if place else x)
+        for depth, layer in enumerate(self.layers):
+            x = layer(nn.functional.leaky_relu_(x, self.slope) if depth else x)
         return x
 
 

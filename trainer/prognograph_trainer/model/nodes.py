@@ -1,39 +1,44 @@
 """The order in which the networks hold a cohort's columns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
+from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.model.heads import HEADS, Head
+from prognograph_trainer.statistics.encoding import canonical_order
 
 
 @dataclass(frozen=True)
 class Nodes:
     """Predictors and outcome: the first `numbers` are numbers or booleans, the rest categories.
 
-    `places` has each node's place in the schema, where the outcome comes last. Within a kind the
-    order is by name, so the order of a table's columns does not reach the model.
+    `indices` has each node's index in the schema, where the outcome comes last.
     """
 
     columns: tuple[Column, ...]
-    places: tuple[int, ...]
+    indices: tuple[int, ...]
     numbers: int
     outcome: int
+    head: type[Head]
+    outputs: int  # c
 
     @classmethod
-    def of(cls, columns: Sequence[Column]) -> "Nodes":
-        places = sorted(range(len(columns)), key=lambda p: (bool(columns[p].levels), columns[p].name))
+    def of(cls, cohort: Cohort) -> "Nodes":
+        order = canonical_order(cohort.schema.columns)
+        columns = tuple(cohort.schema.columns[index] for index in order)
         numbers = sum(not column.levels for column in columns)
-        return cls(tuple(columns[p] for p in places), tuple(places), numbers, places.index(len(columns) - 1))
+        head = HEADS[cohort.outcome.task]
+        return cls(columns, tuple(order), numbers, order.index(len(order) - 1), head, cohort.outcome.width)
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def in_table_order(self, adjacency: Floats) -> Floats:
-        """[..., d, d] with its nodes put back in their `places`."""
-        order = np.argsort(self.places)
+        """[..., d, d] in the schema's order."""
+        order = np.argsort(self.indices)
         return adjacency[..., order, :][..., order]
 
     @property
@@ -47,12 +52,3 @@ class Nodes:
     @property
     def categories(self) -> tuple[Column, ...]:
         return self.columns[self.numbers :]
-
-    @property
-    def classes(self) -> int:
-        """0 for a numeric outcome."""
-        return len(self.columns[self.outcome].levels)
-
-    @property
-    def outputs(self) -> int:
-        return self.classes or 1

@@ -3,21 +3,13 @@
 from torch import Tensor
 
 from prognograph_trainer.model.feed import Batch
-from prognograph_trainer.model.joint import Encoded, JointNetwork
 from prognograph_trainer.model.layers import Dense, Draws, Perceptron, member_sum
+from prognograph_trainer.model.network import Encoded, JointNetwork
 from prognograph_trainer.model.nodes import Nodes
-from prognograph_trainer.model.settings import Schedule
 
-_ROUNDS = 20
-EDGE_THRESHOLD = 0.2
 _WIDTHS = (1, 16, 16, 1)
 _SLOPE = 0.05
 _L1 = 1.0
-
-
-def schedule_for(rows: int) -> Schedule:
-    """The paper trains full-batch on at most 1,000 rows. Longer tables get batches of about that size."""
-    return Schedule(_ROUNDS, steps=300, batch_rows=1024, learning_rate=1e-3)
 
 
 class PaperNetwork(JointNetwork):
@@ -31,7 +23,7 @@ class PaperNetwork(JointNetwork):
         )
         self.encoder = Perceptron(draws, _WIDTHS, _SLOPE)
         self.decoder = Perceptron(draws, _WIDTHS, _SLOPE)
-        self.regressor = None if nodes.classes else Perceptron(draws, _WIDTHS, _SLOPE)
+        self.regressor = Perceptron(draws, _WIDTHS, _SLOPE) if nodes.head.is_continuous else None
         self.projection = Dense(draws, d, nodes.outputs)
 
     def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:

@@ -1,4 +1,4 @@
-"""Rules that decide, between rounds, whose weights to keep and who has finished."""
+"""What happens between rounds: whose weights are kept, who has finished, and the Lagrangian's updates."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -7,17 +7,67 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from prognograph_trainer.cohort.sampling import Rows, subsample
 from prognograph_trainer.model.feed import Batch, Feed
-from prognograph_trainer.model.joint import JointNetwork
-from prognograph_trainer.model.lagrangian import Lagrangian, cyclicity
-from prognograph_trainer.model.network import StackedNetwork
+from prognograph_trainer.model.network import JointNetwork, StackedNetwork
+from prognograph_trainer.statistics.sampling import Rows, subsample
 
+_GROWTH = 10.0  # β
+_PROGRESS = 0.25  # γ
+_TOLERANCE = 1e-12
+_MAX_RHO = 1e18
+_SQUARINGS = 10
 _MAX_ROWS_JUDGED = 5000
 _ERROR_RISE = 1.15
 _NEARLY_ACYCLIC = 1e-7
 # L1 first shrinks W to within Adam's step size. h is then nothing, but nothing has been learnt either.
 _MIN_WEIGHT = 2e-3
+
+
+def cyclicity(adjacency: Tensor) -> Tensor:
+    """h(W) = tr(exp(W∘W)) − d: [m, d, d] -> [m], in float64 because the tolerance is 1e-12."""
+    squares = adjacency.double() ** 2
+    excess = _exponential_less_identity(squares.detach())
+    h = excess.diagonal(dim1=1, dim2=2).sum(1)
+    # The gradient is the exponential's transpose, and W's diagonal is masked. Autograd would redo the work.
+    return h + (excess.transpose(1, 2) * (squares - squares.detach())).sum((1, 2))
+
+
+def _exponential_less_identity(matrix: Tensor) -> Tensor:
+    """By a fixed number of squarings. torch's `matrix_exp` asks the host how many, so cannot be captured."""
+    small: Tensor = matrix / 2**_SQUARINGS
+    excess = small
+    for order in (4, 3, 2):
+        excess = torch.baddbmm(small, small, excess, alpha=1 / order)
+    for _ in range(_SQUARINGS):
+        excess = torch.baddbmm(excess, excess, excess, beta=2)
+    return excess
+
+
+class Lagrangian:
+    """The augmented Lagrangian that drives W towards a graph with no cycle (the paper's appendix A).
+
+    Each member's multiplier α, penalty ρ and last h are [m], and are updated in place for a captured step.
+    """
+
+    def __init__(self, members: int, device: str, alpha: float = 0.0) -> None:
+        self.rho = torch.ones(members, dtype=torch.double, device=device)
+        self.alpha, self.h = alpha * self.rho, torch.inf * self.rho
+
+    def penalty(self, adjacency: Tensor) -> Tensor:
+        h = cyclicity(adjacency)
+        return (self.alpha * h + self.rho / 2 * h**2).float()
+
+    def update(self, h: Tensor) -> None:
+        self.alpha += self.rho * h
+        self.rho.mul_(torch.where(h.abs() >= _PROGRESS * self.h.abs(), _GROWTH, 1)).clamp_(max=_MAX_RHO)
+        self.h = h
+
+    def keep(self, members: Tensor) -> None:
+        self.alpha, self.rho, self.h = self.alpha[members], self.rho[members], self.h[members]
+
+    @property
+    def finished(self) -> Tensor:
+        return (self.h <= _TOLERANCE) | (self.rho >= _MAX_RHO)
 
 
 class RoundResult(NamedTuple):
@@ -83,4 +133,4 @@ class UntilAcyclic:
 
 def _mean(feed: Feed, rows: list[Rows], loss: Callable[[Batch], Tensor]) -> Tensor:
     """[m] a loss over each split's given rows. Added in order, so that padding changes no rounding."""
-    return reduce(torch.add, map(loss, feed.scoring([subsample(own, _MAX_ROWS_JUDGED) for own in rows])))
+    return reduce(torch.add, map(loss, feed.scoring([subsample(part, _MAX_ROWS_JUDGED) for part in rows])))

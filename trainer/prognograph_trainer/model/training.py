@@ -4,13 +4,11 @@ import torch
 from torch import Tensor
 
 from prognograph_trainer.model import capture
-from prognograph_trainer.model.feed import Feed, Round
-from prognograph_trainer.model.lagrangian import Lagrangian
+from prognograph_trainer.model.feed import Feed, Round, Schedule
 from prognograph_trainer.model.network import StackedNetwork
 from prognograph_trainer.model.optimiser import Adam
-from prognograph_trainer.model.settings import Schedule
-from prognograph_trainer.model.stopping import Stopping
-from prognograph_trainer.progress import Progress
+from prognograph_trainer.model.stopping import Lagrangian, Stopping
+from prognograph_trainer.workers import Progress
 
 
 def train_stack(
@@ -30,8 +28,8 @@ def train_stack(
     for round_number in range(schedule.rounds):
         steps.take_round(round_number, progress)
         with torch.no_grad():
-            verdict = stopping.judge(network, feed)
-            better, going_on = verdict.keep.nonzero()[:, 0], (~verdict.finished).nonzero()[:, 0]
+            result = stopping.judge(network, feed)
+            better, going_on = result.keep.nonzero()[:, 0], (~result.finished).nonzero()[:, 0]
             for best, parameter in zip(kept, parameters, strict=True):
                 best.index_copy_(0, running[better], parameter.index_select(0, better))
         if not len(going_on):
@@ -59,16 +57,16 @@ class _Steps:
         optimiser: Adam,
     ) -> None:
         self._schedule, self._round = schedule, Round(feed, schedule)
-        self._place = place = torch.zeros(1, dtype=torch.long, device=feed.device)
+        self._position = position = torch.zeros(1, dtype=torch.long, device=feed.device)
         self._rates = rates = torch.zeros(schedule.steps, device=feed.device)
         batches = self._round
 
         def step() -> None:
-            loss: Tensor = network.objective(batches.batch(place))
+            loss: Tensor = network.objective(batches.batch(position))
             if lagrangian:
                 loss = loss + lagrangian.penalty(network.adjacency())
-            optimiser.step(loss.sum(), rates.index_select(0, place)[0])
-            place.add_(1)
+            optimiser.step(loss.sum(), rates.index_select(0, position)[0])
+            position.add_(1)
 
         self._step = capture.as_fast_as_possible(step, feed.device)
 
@@ -77,7 +75,7 @@ class _Steps:
         done = [(number + step / schedule.steps) / schedule.rounds for step in range(schedule.steps)]
         self._round.draw()
         self._rates.copy_(torch.tensor([schedule.rate_at(share) for share in done]))
-        self._place.zero_()
+        self._position.zero_()
         for share in done:
             progress(share)
             self._step()

@@ -1,1 +1,1 @@
-"""The page in each bundle that says how far to trust the model. It follows TRIPOD+AI."""
+"""The pages that say how far to trust a model. They follow TRIPOD+AI."""

@@ -6,23 +6,26 @@ import numpy as np
 
 from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Floats
-from prognograph_trainer.evaluation.curves import calibration_bins, net_benefit, roc
-from prognograph_trainer.evaluation.metrics import loss_name
-from prognograph_trainer.evaluation.validation import Validation
+from prognograph_core.intervals import METRIC_NAMES
+from prognograph_trainer.evaluation import Evaluation, net_benefit, roc_curve
 from prognograph_trainer.report.chart import COLOURS, GREY, Axis, Chart, Line, extent
-from prognograph_trainer.report.wording import METRIC_NAMES
 
-OWN_NAME = "this model"
-
-
-def curves_of(validation: Validation, output: int) -> list[Chart]:
-    if not validation.truth.classes:
-        return [_calibration(validation, output)]
-    return [chart(validation, output) for chart in (_roc, _calibration, _decision)]
+MODEL_LABEL = "this model"
+_MAX_OUTPUTS_DRAWN = 6
 
 
-def kappa_curve(manifest: Manifest, validation: Validation) -> Chart:
-    loss = loss_name(validation.truth)
+def curves_of(evaluation: Evaluation) -> dict[str, list[Chart]]:
+    """For each output in which these patients differ."""
+    outcome = evaluation.outcome
+    charts = {"roc": _roc, "calibration": _calibration, "decision": _decision}
+    return {
+        name: [charts[curve](evaluation, output) for curve in outcome.curves]
+        for name, output in list(outcome.reported_outputs.items())[:_MAX_OUTPUTS_DRAWN]
+        if np.ptp(outcome.targets[outcome.weights > 0, output])
+    }
+
+
+def kappa_curve(manifest: Manifest, loss: str) -> Chart:
     scores = sorted(manifest.kappa_curve, key=lambda score: score.kappa)
     intervals = [score.metrics[loss] for score in scores]
     return Chart(
@@ -36,15 +39,18 @@ def kappa_curve(manifest: Manifest, validation: Validation) -> Chart:
     )
 
 
-def _models(validation: Validation) -> list[tuple[str, str, Floats]]:
+def _models(evaluation: Evaluation) -> list[tuple[str, str, Floats]]:
     """Name, colour and predictions. This model is last, to be drawn on top."""
-    predictions = {OWN_NAME: validation.held_out.model} | validation.held_out.baselines
-    return [(name, colour, own) for (name, own), colour in zip(predictions.items(), cycle(COLOURS))][::-1]
+    predictions = {MODEL_LABEL: evaluation.predictions, **evaluation.others}
+    return [
+        (name, colour, predicted) for (name, predicted), colour in zip(predictions.items(), cycle(COLOURS))
+    ][::-1]
 
 
-def _roc(validation: Validation, output: int) -> Chart:
+def _roc(evaluation: Evaluation, output: int) -> Chart:
     lines = [
-        Line(name, colour, *roc(validation.truth, own, output)) for name, colour, own in _models(validation)
+        Line(name, colour, *roc_curve(evaluation.outcome, predicted, output))
+        for name, colour, predicted in _models(evaluation)
     ]
     return Chart(
         "ROC curve",
@@ -55,12 +61,12 @@ def _roc(validation: Validation, output: int) -> Chart:
     )
 
 
-def _calibration(validation: Validation, output: int) -> Chart:
-    bins = calibration_bins(validation.truth, validation.held_out.model, output)
-    is_risk = bool(validation.truth.classes)
-    predicted, observed = [own.predicted for own in bins], [own.observed for own in bins]
-    reach = [*predicted, *extent(observed), *([0] if is_risk else [])]
-    x, y = (Axis.around(title, reach, percent=is_risk) for title in ("Predicted", "Observed"))
+def _calibration(evaluation: Evaluation, output: int) -> Chart:
+    bins = evaluation.calibration_bins(output)
+    in_percent = evaluation.outcome.in_percent
+    predicted, observed = zip(*bins, strict=True)
+    reach = [*predicted, *extent(observed), *([0] if in_percent else [])]
+    x, y = (Axis.around(title, reach, percent=in_percent) for title in ("Predicted", "Observed"))
     return Chart(
         "Calibration",
         f"Patients in {len(bins)} equal groups by prediction, with 95% intervals. The dashed line is ideal.",
@@ -70,16 +76,16 @@ def _calibration(validation: Validation, output: int) -> Chart:
     )
 
 
-def _decision(validation: Validation, output: int) -> Chart:
-    truth = validation.truth
-    rate = truth.mean(truth.targets[:, output]).value
+def _decision(evaluation: Evaluation, output: int) -> Chart:
+    outcome = evaluation.outcome
+    rate = outcome.sample.mean(outcome.targets[:, output]).value
     x = Axis.around("Risk at which one would act", [0, min(max(4 * rate, 0.05), 0.95)], percent=True)
     thresholds = np.linspace(0, min(x.ticks[-1], 0.95), 41)
     lines = [
-        Line(name, colour, thresholds, net_benefit(truth, own[:, output], output, thresholds))
-        for name, colour, own in _models(validation)
+        Line(name, colour, thresholds, net_benefit(outcome, predicted[:, output], output, thresholds))
+        for name, colour, predicted in _models(evaluation)
     ]
-    everyone = net_benefit(truth, np.ones(len(truth.outcome)), output, thresholds)
+    everyone = net_benefit(outcome, np.ones(len(outcome)), output, thresholds)
     return Chart(
         "Decision curve",
         "A model helps at the thresholds where it is above acting for everyone and for no one.",

@@ -1,21 +1,20 @@
 """The templates, which escape all that is put into them."""
 
-from functools import cache
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from prognograph_core.intervals import METRIC_NAMES, percent
+from prognograph_core.pages import Page
 
-from prognograph_trainer.report import wording
+_ENVIRONMENT = Environment(
+    loader=PackageLoader("prognograph_trainer.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_ENVIRONMENT.filters |= {"share": percent, "count": "{:,}".format}
+_ENVIRONMENT.globals |= {"zip": zip, "metric_names": METRIC_NAMES}
 
 
-@cache
-def template(name: str) -> Template:
-    environment = Environment(
-        loader=PackageLoader("prognograph_trainer.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"interval": wording.with_interval, "share": wording.share, "count": "{:,}".format}
-    environment.globals |= {"zip": zip}
-    return environment.get_template(name)
+def render(template: str, **values: object) -> Page:
+    return Page(_ENVIRONMENT.get_template(template).render(**values))

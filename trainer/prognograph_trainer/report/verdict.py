@@ -1,17 +1,20 @@
-"""The report's opening: in plain words, whether the model is any good."""
+"""A report's opening: in plain words, whether a model is any good."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from prognograph_core.bundles.manifest import Manifest, Scores
-from prognograph_core.intervals import Interval
-from prognograph_trainer.evaluation.metrics import discrimination, loss_name
-from prognograph_trainer.evaluation.validation import Validation
-from prognograph_trainer.report.wording import METRIC_NAMES, sign_of
+import numpy as np
+
+from prognograph_core.bundles.manifest import Scores
+from prognograph_core.intervals import METRIC_NAMES, Metrics
+from prognograph_trainer.evaluation import Evaluation
 
 # With 100 events an AUC is known to about ±0.05, and a calibration slope to about ±0.3.
 _TOO_FEW = 50
 _FEW = 100
 _FEW_GROUPS = 10
+_SLOPE_MARGIN = 0.1  # nearer to 1 than this, a slope does not matter
+_AGAINST = {-1: "better than", 0: "level with", 1: "worse than"}
 
 
 class Verdict(NamedTuple):
@@ -20,112 +23,77 @@ class Verdict(NamedTuple):
     points: list[str]
 
 
-def verdict_on(manifest: Manifest, validation: Validation) -> Verdict:
-    truth, loss = validation.truth, loss_name(validation.truth)
-    skill = discrimination(truth, validation.held_out.model)
-    counted = "patients in the smallest class" if truth.classes else "patients"
-    if truth.classes == 2 and truth.counts.argmin() == 1:
-        counted = "events"
-    better = [name for name, own in manifest.differences.items() if sign_of(own[loss]) > 0]
-    level = [name for name, own in manifest.differences.items() if sign_of(own[loss]) == 0]
-    warnings = [*_forward_warnings(manifest, loss), *_calibration_warnings(manifest)]
-    if validation.cohort.leaks:
-        warnings.insert(
-            0, f"Kept in on request, though it gives the outcome away: {', '.join(validation.cohort.leaks)}."
-        )
-    points = [_accuracy(manifest, validation, loss), *_against_baselines(manifest, loss), *warnings]
-    if truth.groups is not None and (groups := len(set(truth.groups.tolist()))) < _FEW_GROUPS:
-        points.append(
-            f"Each of only {groups} groups was predicted from the others, so the intervals are wide."
-        )
-    if truth.fewest < _FEW:
-        points.append(f"It rests on {truth.fewest} {counted}. A sound validation takes about {_FEW}.")
+def verdict_on(evaluation: Evaluation, cautions: Sequence[str] = ()) -> Verdict:
+    """`cautions` are those that the predictions themselves cannot show."""
+    outcome, scores = evaluation.outcome, evaluation.scores
+    loss, size = outcome.loss_name, outcome.effective_size
+    gaps = {name: differences[loss] for name, differences in scores.differences.items()}
+    cautions = [*cautions, *_calibration_cautions(evaluation)]
+    points = [_accuracy(evaluation)]
+    for name, gap in gaps.items():
+        against = _AGAINST[gap.side_of(0)]
+        points.append(f"In {METRIC_NAMES[loss].lower()} it is {against} “{name}”: a difference of {gap}.")
+    points += cautions
+    if 1 < (groups := outcome.sample.group_count) < _FEW_GROUPS:
+        points.append(f"The patients come from only {groups} groups, so the intervals are wide.")
+    if size < _FEW:
+        points.append(f"It rests on {size} {outcome.counted}. A sound validation takes about {_FEW}.")
 
-    if truth.fewest < _TOO_FEW:
+    if size < _TOO_FEW:
         return Verdict(
-            "poor", f"Too few {counted} ({truth.fewest}) to tell how well this model predicts.", points
+            "poor", f"Too few {outcome.counted} ({size}) to tell how well this model predicts.", points
         )
-    if skill is None or skill.low <= 0.5:
+    auc = outcome.discrimination(evaluation.predictions)
+    if auc is None or auc.low <= 0.5:
         return Verdict(
             "poor", "This model has not been shown to predict better than chance. Do not use it.", points
         )
-    if better:
-        winner = min(better, key=lambda name: manifest.baselines[name][loss].estimate)
+    if better := [name for name, gap in gaps.items() if gap.side_of(0) > 0]:
+        winner = max(better, key=lambda name: gaps[name].estimate)
         return Verdict("poor", f"The baseline “{winner}” predicts better than this model.", points)
-    if level:
-        headline = (
-            "This model predicts better than chance, "
-            f"and is not clearly better or worse than {_named(level)}."
-        )
-    elif manifest.differences:
-        headline = f"This model predicts better than {_named(list(manifest.differences))}."
+    if level := _named(name for name, gap in gaps.items() if gap.side_of(0) == 0):
+        headline = f"This model predicts better than chance, and is not clearly better or worse than {level}."
+    elif gaps:
+        headline = f"This model predicts better than {_named(gaps)}."
     else:
         headline = "This model predicts better than chance. It was compared with no baseline."
-    if warnings:
+    if cautions:
         return Verdict("fair", f"{headline} Mind the cautions below.", points)
-    return Verdict("fair" if level or not manifest.differences else "good", headline, points)
+    return Verdict("good" if gaps and not level else "fair", headline, points)
 
 
-def _accuracy(manifest: Manifest, validation: Validation, loss: str) -> str:
-    if "auc" in manifest.metrics:
-        return (
-            f"On patients it had not seen, its AUC was {manifest.metrics['auc']}, "
-            "where 0.5 is chance and 1 is perfect."
-        )
-    variance = validation.cohort.outcome.var()
-    against = f", against {variance:.4g} for guessing the mean" if loss == "mse" else ""
-    return (
-        "On patients it had not seen, "
-        f"its {METRIC_NAMES[loss].lower()} was {manifest.metrics[loss]}{against}."
-    )
+def shift_cautions(when: str, there: Scores, usual: Metrics, loss: str) -> Iterator[str]:
+    """How a model did worse on other patients than in cross-validation."""
+    for name, differences in there.differences.items():
+        if differences[loss].side_of(0) > 0:
+            yield f"{when}, “{name}” did better."
+    if "auc" in usual:  # a loss moves with the rate of events too, so an AUC is the fairer test
+        if "auc" in there.metrics and there.metrics["auc"].high < usual["auc"].estimate:
+            yield f"{when}, its AUC fell from {usual['auc'].estimate:.3f} to {there.metrics['auc']}."
+    elif there.metrics[loss].low > usual[loss].high:
+        yield f"{when}, its error rose from {usual[loss].estimate:.4g} to {there.metrics[loss]}."
 
 
-def _against_baselines(scores: Scores, loss: str) -> list[str]:
-    words = {-1: "better than", 0: "level with", 1: "worse than"}
-    return [
-        f"In {METRIC_NAMES[loss].lower()} it is {words[sign_of(own[loss])]} “{name}”: "
-        f"a difference of {own[loss]}."
-        for name, own in scores.differences.items()
-    ]
+def _accuracy(evaluation: Evaluation) -> str:
+    outcome, metrics = evaluation.outcome, evaluation.metrics
+    whom = "On patients it had not seen" if outcome.sample.folds else f"On these {len(outcome):,} patients"
+    if "auc" in metrics:
+        return f"{whom}, its AUC was {metrics['auc']}, where 0.5 is chance and 1 is perfect."
+    means = np.average(outcome.targets, axis=0, weights=outcome.weights)
+    guessing = outcome.mean_loss(np.tile(means, (len(outcome), 1)))
+    loss = f"{METRIC_NAMES[outcome.loss_name].lower()} was {metrics[outcome.loss_name]}"
+    return f"{whom}, its {loss}, against {guessing:.4g} for guessing the mean."
 
 
-def _forward_warnings(manifest: Manifest, loss: str) -> list[str]:
-    forward = manifest.forward
-    if forward is None:
-        return []
-    warnings = [
-        f"Predicting a later year, “{name}” did better."
-        for name, own in forward.differences.items()
-        if sign_of(own[loss]) > 0
-    ]
-    later, within = forward.metrics.get("auc"), manifest.metrics.get("auc")
-    if later and within and later.high < within.estimate:
-        warnings.append(f"Predicting a later year, its AUC fell to {later}.")
-    if loss == "mse" and forward.metrics[loss].low > manifest.metrics[loss].high:
-        warnings.append(f"Predicting a later year, its error rose to {forward.metrics[loss]}.")
-    return warnings
+def _calibration_cautions(evaluation: Evaluation) -> Iterator[str]:
+    for output, calibration in evaluation.calibration.items():
+        slope = calibration["slope"]
+        shift = calibration["intercept"]
+        if (side := slope.side_of(1)) and abs(slope.estimate - 1) > _SLOPE_MARGIN:
+            yield f"{output} is too {'extreme' if side < 0 else 'timid'}: its calibration slope is {slope}."
+        if side := shift.side_of(0):
+            yield f"{output} is too {'high' if side < 0 else 'low'}: its calibration intercept is {shift}."
 
 
-def _calibration_warnings(manifest: Manifest) -> list[str]:
-    warnings = []
-    for output, fit in manifest.calibration.items():
-        if side := _beside(fit["slope"], 1, margin=0.1):
-            warnings.append(
-                f"{output} is too {'extreme' if side < 0 else 'timid'}: "
-                f"its calibration slope is {fit['slope']}."
-            )
-        if side := _beside(fit["intercept"], 0, margin=0):
-            warnings.append(
-                f"{output} is too {'high' if side < 0 else 'low'}: "
-                f"its calibration intercept is {fit['intercept']}."
-            )
-    return warnings
-
-
-def _beside(interval: Interval, ideal: float, margin: float) -> int:
-    """On which side of the ideal the interval lies, if the estimate is far enough off to matter."""
-    return ((interval.low > ideal) - (interval.high < ideal)) * (abs(interval.estimate - ideal) > margin)
-
-
-def _named(baselines: list[str]) -> str:
+def _named(baselines: Iterable[str]) -> str:
     return " and ".join(f"“{name}”" for name in baselines)

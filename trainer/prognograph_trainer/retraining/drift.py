@@ -11,11 +11,10 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.profile import Profile, bin_counts
 from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.errors import quoted
-from prognograph_trainer.cohort.leaks import screen
-from prognograph_trainer.cohort.sampling import Rows
 from prognograph_trainer.retraining.intake import Intake
+from prognograph_trainer.statistics.sampling import Rows
 
-_MIN_ROWS = 10
+_MIN_COMPARED_ROWS = 10
 # The smallest common change of units is from kilograms to pounds, 2.2.
 _MIN_FACTOR = 1.8
 _MIN_TIME_FACTOR = 5  # risk and follow-up do change times, and the smallest change of units is 7
@@ -40,19 +39,18 @@ def drift_of(schema: Schema, intake: Intake) -> dict[str, Drift]:
 
 def faults_in(schema: Schema, intake: Intake) -> Iterator[tuple[str, str]]:
     """Each suspect column, with the reason."""
-    cohort, leaked_before = intake.cohort, _leaks(intake, intake.old)
+    outcome = intake.cohort.outcome
+    leaked_before = _leaks(intake, intake.old)
     checks: list[tuple[str, Floats, Callable[[Floats, Floats], str | None]]] = [
         (column.name, cells, partial(_recoding, column))
-        for column, cells in zip(schema.predictors, intake.live_inputs.T, strict=True)
+        for column, cells in zip(schema.columns, [*intake.live_inputs.T, outcome.values], strict=True)
     ]
-    if not cohort.classes:
-        checks.append((schema.outcome.name, cohort.outcome, partial(_recoding, schema.outcome)))
-    if cohort.study.time and intake.times is not None:
-        checks.append((cohort.study.time, intake.times, partial(_rescaling, least_factor=_MIN_TIME_FACTOR)))
+    for name, times in outcome.durations().items():
+        checks.append((name, times, partial(_rescaling, least_factor=_MIN_TIME_FACTOR)))
     for batch, rows in intake.batches().items():
         for name, cells, check in checks:
-            old, new = (own[~np.isnan(own)] for own in (cells[intake.old], cells[rows]))
-            if min(len(old), len(new)) >= _MIN_ROWS and (fault := check(old, new)):
+            old, new = (part[~np.isnan(part)] for part in (cells[intake.old], cells[rows]))
+            if min(len(old), len(new)) >= _MIN_COMPARED_ROWS and (fault := check(old, new)):
                 yield name, f"in {batch}, {quoted(name)} {fault}"
         for name, reason in _leaks(intake, rows).items():
             if name not in leaked_before:
@@ -61,7 +59,7 @@ def faults_in(schema: Schema, intake: Intake) -> Iterator[tuple[str, str]]:
 
 def _leaks(intake: Intake, rows: Rows) -> dict[str, str]:
     cohort = intake.cohort.take(rows)
-    findings = screen(cohort.predictors, cohort.known_outcome, cohort.classes)
+    findings = cohort.outcome.leaks(cohort.predictors)
     return {name: finding.reason for name, finding in findings.items() if finding.is_leak}
 
 

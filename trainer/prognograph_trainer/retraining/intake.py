@@ -12,13 +12,12 @@ from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError, listed, quoted
-from prognograph_trainer.cohort import Cohort, ColumnChoices, build_cohort
+from prognograph_trainer.cohort import Cohort, ColumnChoices, Role, build_cohort
 from prognograph_trainer.cohort.cohort import data_hash
 from prognograph_trainer.cohort.fingerprints import are_among, count_of
-from prognograph_trainer.cohort.follow_up import times_of
 from prognograph_trainer.cohort.outcome import has_outcome
 from prognograph_trainer.cohort.roles import years_of
-from prognograph_trainer.cohort.sampling import Rows
+from prognograph_trainer.statistics.sampling import Rows
 
 _MIN_SHARE_OF_OLD = 0.5
 
@@ -31,7 +30,6 @@ class Intake:
     live_inputs: Floats  # encoded for the live model
     is_new: NDArray[np.bool_]
     files: NDArray[np.str_]
-    times: Floats | None
     waiting: int  # new patients who have not been followed for long enough
 
     @property
@@ -52,7 +50,7 @@ class Intake:
             }
         for name, marked in labels.items():
             rows = np.flatnonzero(marked & self.is_new)
-            if len(rows) and not any(np.array_equal(rows, own) for own in batches.values()):
+            if len(rows) and not any(np.array_equal(rows, batch) for batch in batches.values()):
                 batches[name] = rows
         return batches
 
@@ -82,7 +80,7 @@ def take_in(tables: Mapping[str, pd.DataFrame], live: Manifest, fingerprints: by
         first = np.flatnonzero(known)[: live.rows]
         outcome = columns[schema.outcome.name]
         if (
-            study.event
+            study.derives_outcome
             or data_hash(schema, inputs[first], schema.outcome.encode(outcome)[first]) != live.data_hash
         ):
             raise InputError(
@@ -93,24 +91,20 @@ def take_in(tables: Mapping[str, pd.DataFrame], live: Manifest, fingerprints: by
         is_new[first[-1] + 1 :] = True
 
     cohort = build_cohort(frame, schema.outcome.name, _choices(live), study, periods=is_new.astype(np.intp))
-    if cohort.outcome_column != schema.outcome:
+    if cohort.outcome.column != schema.outcome:
         raise InputError(
             f"the outcome {quoted(schema.outcome.name)} now has classes "
-            f"{listed(cohort.outcome_column.levels)}, "
+            f"{listed(cohort.outcome.column.levels)}, "
             f"but the live model's callers expect {listed(schema.outcome.levels)}"
         )
     # Callers may go on sending the columns that the live model lets through.
     others = [*schema.unused, *(str(name) for table in tables.values() for name in table.columns)]
-    unused = tuple(name for name in dict.fromkeys(others) if name not in cohort.schema.node_names)
-    cohort, rows = replace(cohort, predictors=replace(cohort.predictors, unused=unused)), cohort.table_rows
+    roles = dict.fromkeys(others, Role.IGNORED) | cohort.predictors.roles
+    cohort = replace(cohort, predictors=replace(cohort.predictors, roles=roles))
+    rows = cohort.table_rows
     files = np.repeat(list(tables), [len(table) for table in tables.values()])
     return Intake(
-        cohort,
-        inputs[rows],
-        is_new[rows],
-        files[rows],
-        times_of(study.time, columns[study.time])[rows] if study.time else None,
-        int(np.sum(is_new & known) - is_new[rows].sum()),
+        cohort, inputs[rows], is_new[rows], files[rows], int(np.sum(is_new & known) - is_new[rows].sum())
     )
 
 

@@ -1,32 +1,28 @@
 """One retraining, from the files to the recorded decision."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from prognograph_core.bundles.bundle import Bundle
 from prognograph_core.bundles.decisions import Action, Candidate, CandidateName, Decision, RetrainingEvidence
 from prognograph_core.columns.cells import Floats
-from prognograph_core.columns.profile import profiles_of
 from prognograph_core.errors import InputError
 from prognograph_core.scoring.runner import Runner
 from prognograph_core.store import Store
-from prognograph_core.tables import read_table
-from prognograph_core.tables.layout import Reading
 from prognograph_trainer import pipeline
-from prognograph_trainer.cohort.typed_table import check_column
-from prognograph_trainer.evaluation.calibration import calibration
-from prognograph_trainer.evaluation.metrics import conformal_margin, differences, discrimination, metrics
-from prognograph_trainer.evaluation.validation import Predicted, Validation, shown_outputs
-from prognograph_trainer.export import check_agreement
-from prognograph_trainer.progress import Progress, ignore_progress
+from prognograph_trainer.cohort.roles import check_columns
+from prognograph_trainer.evaluation import evaluate
+from prognograph_trainer.execution.dispatch import Device
+from prognograph_trainer.model.export import check_agreement
 from prognograph_trainer.retraining import policy, trial
 from prognograph_trainer.retraining.drift import drift_of, faults_in
 from prognograph_trainer.retraining.intake import Intake, digest_of, take_in
 from prognograph_trainer.retraining.recalibration import Recalibration
-from prognograph_trainer.tuning.settings import Device, TrainSettings
+from prognograph_trainer.tuning.settings import TrainSettings
+from prognograph_trainer.workers import Progress, ignore_progress
 
 _TRIAL_SHARE = 0.3
 
@@ -34,30 +30,23 @@ _TRIAL_SHARE = 0.3
 def retrain(
     store: Store,
     name: str,
-    files: Sequence[Path],
+    read_tables: Callable[[], Mapping[str, pd.DataFrame]],
     accept: Sequence[str] = (),
     device: Device = "auto",
     ray: str | None = None,
     progress: Progress = ignore_progress,
-    reading: Reading | None = None,
-) -> Decision | None:
-    """Returns what was decided, or None if these data were decided on before. A failure is recorded too.
-
-    `accept` names columns whose change is known to be real.
-    """
+) -> Decision:
+    """`read_tables` gives each table under its name. It is called here, so that its failure is recorded."""
     with store.retraining(name):
         version = store.live_version(name)
         try:
-            tables = {
-                str(file): read_table(file, reading)
-                for file in {Path(f).resolve(): f for f in files}.values()
-            }
+            tables = read_tables()
             data = digest_of(tables, tuple(accept))
             if any(past.data == data and past.action != "failed" for past in store.history(name)):
-                return None
+                reason = "these data have been decided on before"
+                return Decision(action="unchanged", reason=reason, before=version, live=version)
             live = store.read(name, version)
-            for column in accept:
-                check_column(column, [*live.manifest.columns.node_names, *live.manifest.study.columns])
+            check_columns(accept, [*live.manifest.columns.node_names, *live.manifest.study.columns])
             settings = replace(
                 TrainSettings.of(live.manifest), device=device, ray=ray, checkpoints=store.root
             )
@@ -88,32 +77,26 @@ class _Run:
     progress: Progress
 
     def decide(self, accept: Sequence[str]) -> tuple[str, RetrainingEvidence, Bundle | None]:
-        intake, cohort, schema = self.intake, self.intake.cohort, self.live.manifest.columns
+        intake, cohort, manifest = self.intake, self.intake.cohort, self.live.manifest
         if reason := policy.too_few(intake):
             return reason, RetrainingEvidence(old_rows=len(intake.old), new_rows=len(intake.new)), None
         outputs = Runner(self.live.onnx_model).run(intake.live_inputs)
-        predictions: dict[CandidateName, Floats] = {"live": outputs[:, : cohort.classes or 1]}
+        predictions: dict[CandidateName, Floats] = {"live": outputs[:, : cohort.outcome.width]}
         faults: dict[str, str] = {}
-        for column, fault in faults_in(schema, intake):
+        for column, fault in faults_in(manifest.columns, intake):
             if column not in accept:
                 faults.setdefault(column, fault)
         if faults:
-            reason = (
-                "; ".join(faults.values())
-                + ". Correct the data, or if this is real, pass the column to --accept"
-            )
-            return reason, self._evidence(predictions), None
+            remedy = "Correct the data, or if this is real, pass the column to `accept=`"
+            return f"{'; '.join(faults.values())}. {remedy}", self._evidence(predictions), None
 
-        parts = trial.parts_of(cohort, intake.new, self.settings.seed)
+        parts = trial.trial_parts(cohort, intake.new, self.settings.seed)
         predictions["recalibrated"] = trial.recalibrated(cohort, parts, outputs)
         predictions["retrained"], adjacency = trial.retrained(
-            cohort,
-            parts,
-            self.settings,
-            self.live.manifest.kappa,
-            lambda done: self.progress(_TRIAL_SHARE * done),
+            cohort, parts, self.settings, manifest.kappa, lambda done: self.progress(_TRIAL_SHARE * done)
         )
-        chosen, reason = policy.choose(intake, predictions, self._usual_auc(predictions["live"]))
+        evidence = self._evidence(predictions)
+        chosen, reason = policy.choose(intake, predictions, evidence, self._usual_auc(predictions["live"]))
         bundle = None
         if chosen == "retrained":
             bundle = pipeline.train(
@@ -121,60 +104,54 @@ class _Run:
             )
             adjacency = np.array(bundle.graph.adjacency)
         elif chosen == "recalibrated":
-            bundle = self._recalibrated(outputs, predictions["recalibrated"], len(parts))
-        return reason, self._evidence(predictions, chosen, adjacency), bundle
-
-    def _usual_auc(self, live_predictions: Floats) -> float:
-        if validated := self.live.manifest.metrics.get("auc"):
-            return validated.estimate
-        on_old = discrimination(
-            self.intake.cohort.truth.take(self.intake.old), live_predictions[self.intake.old]
-        )
-        return on_old.estimate if on_old else 0.5
-
-    def _evidence(
-        self,
-        predictions: dict[CandidateName, Floats],
-        chosen: CandidateName = "live",
-        adjacency: Floats | None = None,
-    ) -> RetrainingEvidence:
-        intake, cohort = self.intake, self.intake.cohort
-        truth, live = cohort.truth.take(intake.new), predictions["live"][intake.new]
+            bundle = self._recalibrated(
+                outputs[intake.new], predictions["recalibrated"][intake.new], len(parts)
+            )
         before = now = {(edge.source, edge.target) for edge in self.live.graph.edges}
         if adjacency is not None:
             names = cohort.schema.node_names
             now = {(names[source], names[target]) for source, target in np.argwhere(adjacency)}
+        edges = {"edges_added": tuple(sorted(now - before)), "edges_removed": tuple(sorted(before - now))}
+        return reason, evidence.model_copy(update={"chosen": chosen, **edges}), bundle
+
+    def _usual_auc(self, live_predictions: Floats) -> float:
+        if validated := self.live.manifest.metrics.get("auc"):
+            return validated.estimate
+        on_old = self.intake.cohort.outcome.take(self.intake.old).discrimination(
+            live_predictions[self.intake.old]
+        )
+        return on_old.estimate if on_old else 0.5
+
+    def _evidence(self, predictions: dict[CandidateName, Floats]) -> RetrainingEvidence:
+        intake = self.intake
+        outcome = intake.cohort.outcome.take(intake.new)
+        on_new = {name: values[intake.new] for name, values in predictions.items()}
         return RetrainingEvidence(
             old_rows=len(intake.old),
             new_rows=len(intake.new),
             drift=drift_of(self.live.manifest.columns, intake),
-            live_calibration={
-                name: calibration(truth, live, place) for name, place in shown_outputs(cohort).items()
-            },
+            live_calibration=evaluate(outcome, on_new["live"]).calibration,
             candidates={
                 name: Candidate(
-                    metrics=metrics(truth, own[intake.new]),
-                    less_live={} if name == "live" else differences(truth, own[intake.new], live),
+                    metrics=outcome.metrics(values),
+                    less_live={} if name == "live" else outcome.differences(values, on_new["live"]),
                 )
-                for name, own in predictions.items()
+                for name, values in on_new.items()
             },
-            chosen=chosen,
-            edges_added=tuple(sorted(now - before)),
-            edges_removed=tuple(sorted(before - now)),
         )
 
-    def _recalibrated(self, live_outputs: Floats, held_out: Floats, folds: int) -> Bundle:
-        intake, new, manifest = self.intake, self.intake.cohort.take(self.intake.new), self.live.manifest
-        outputs, held_out = live_outputs[intake.new], held_out[intake.new]
-        adjustment = Recalibration.fitted(new.truth, outputs[:, : new.classes or 1])
-        adjustment.margin = 0 if new.classes else conformal_margin(new.outcome, held_out)
-        onnx_model = adjustment.appended_to(self.live.onnx_model, outputs.shape[1])
-        check_agreement(onnx_model, intake.live_inputs[intake.new], adjustment.applied(outputs), new)
-        baselines = {f"version {self.version}": outputs[:, : new.classes or 1]}
-        profiles = profiles_of(manifest.columns, intake.live_inputs, intake.cohort.outcome)
-        made = dict(manifest) | {"recalibrates": self.version, "profiles": profiles}
-        made["settings"] = manifest.settings | {"baselines": list(self.settings.baselines)}
-        validation = Validation(new, folds, Predicted(held_out, baselines))
-        return pipeline.assembled(
-            made, intake.cohort, validation, self.live.graph, onnx_model, intake.live_inputs
+    def _recalibrated(self, outputs: Floats, held_out: Floats, folds: int) -> Bundle:
+        """From the live model's outputs for the new patients, and their cross-validated recalibration."""
+        intake, live = self.intake, self.live
+        predictors = replace(
+            intake.cohort.predictors, columns=live.manifest.columns.predictors, cells=intake.live_inputs
         )
+        everyone = replace(intake.cohort, predictors=predictors)
+        new = everyone.take(intake.new)
+        adjustment = Recalibration(new.outcome, outputs, new.outcome.conformal_margin(held_out))
+        onnx_model = adjustment.appended_to(live.onnx_model, outputs.shape[1])
+        check_agreement(onnx_model, new.inputs, adjustment.applied(outputs), new)
+        before = {f"version {self.version}": outputs[:, : new.outcome.width]}
+        evaluation = evaluate(new.outcome.with_sample(folds=folds), held_out, before)
+        made = dict(live.manifest) | {"recalibrates": self.version, "forward": None}
+        return pipeline.assembled(made, everyone, live.graph, onnx_model, new, evaluation)

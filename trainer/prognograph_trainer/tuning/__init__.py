@@ -1,1 +1,1 @@
-"""Cross-validation cut into units of work, and the places where units run."""
+"""Cross-validation of every κ and baseline, and the fit of the model to publish."""

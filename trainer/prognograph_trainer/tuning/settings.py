@@ -1,26 +1,42 @@
 """What to tune, and where."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
 from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.errors import InputError, check_seed, unknown_name
-from prognograph_trainer.baselines import BASELINES
 from prognograph_trainer.discovery.knowledge import Knowledge
-from prognograph_trainer.model.settings import Schedule
-from prognograph_trainer.model.stack import Preset
+from prognograph_trainer.execution.checkpoints import Checkpoints
+from prognograph_trainer.execution.dispatch import Device, Dispatch, dispatching
+from prognograph_trainer.execution.tasks import Task, Workload
+from prognograph_trainer.learners.baselines import BASELINES
+from prognograph_trainer.learners.presets import PRESETS, JointLearner
+from prognograph_trainer.model.feed import Schedule
+from prognograph_trainer.workers import Progress
 
-Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+Preset: TypeAlias = Literal["default", "paper"]
 MAX_FOLDS = 50
 MAX_KAPPAS = 20
 
 
 @dataclass(frozen=True)
 class TrainSettings:
-    """`schedule` replaces the preset's own. `ray` is "local", an address, or None to read the environment.
+    """How to train.
 
-    Given a folder for `checkpoints`, an interrupted run resumes.
+    Args:
+        preset: `paper` is the published model, and slow.
+        kappas: The weights of the outcome's loss to try.
+        folds: Of cross-validation. A small cohort gets fewer.
+        baselines: The models to compare with.
+        seed: The same seed repeats a run.
+        knowledge: What is known of the graph.
+        schedule: Replaces the preset's own.
+        device: `auto` takes a GPU if the job is large enough to gain.
+        ray: "local", a cluster's address, or None to read the environment.
+        checkpoints: A folder from which an interrupted run resumes.
     """
 
     preset: Preset = "default"
@@ -41,8 +57,8 @@ class TrainSettings:
         return cls(
             made["preset"],
             tuple(made["kappas"]),
-            made.get("most_folds", made["folds"]),
-            tuple(made.get("baselines", manifest.baselines)),
+            made["most_folds"],
+            tuple(made["baselines"]),
             made["seed"],
             Knowledge.model_validate(made["knowledge"]),
         )
@@ -63,3 +79,14 @@ class TrainSettings:
                 raise InputError(
                     f"{unknown_name('baseline', name, BASELINES)}; choose from {', '.join(BASELINES)}"
                 )
+
+    def learner(self) -> JointLearner:
+        return PRESETS[self.preset](self.schedule, self.kappas, self.knowledge)
+
+    def dispatching(
+        self, workload: Workload, tasks: Sequence[Task], progress: Progress
+    ) -> AbstractContextManager[Dispatch]:
+        """Run on the machines that these settings name."""
+        run = f"{workload.cohort.data_hash()} {replace(self, device='auto', ray=None, checkpoints=None)}"
+        checkpoints = Checkpoints(self.checkpoints, run) if self.checkpoints else None
+        return dispatching(workload, tasks, progress, self.device, self.ray, checkpoints)

@@ -1,0 +1,62 @@
+"""From what a caller may pass to what the library takes."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, TypeAlias
+
+import pandas as pd
+from pydantic import ValidationError
+
+from prognograph_core.columns.frames import as_frame
+from prognograph_core.columns.study import Study
+from prognograph_core.errors import InputError, listed
+from prognograph_core.tables import TableFile
+from prognograph_core.tables.layout import Reading
+
+# A file, several files with the same columns, a frame of pandas or polars, or one dict or many.
+Table: TypeAlias = Any
+# One column or value, or several.
+Names: TypeAlias = str | float | Iterable[str | float] | None
+
+
+def frame_of(table: Table, reading: dict[str, Any], only: Collection[str] | None = None) -> pd.DataFrame:
+    """Of a file, `only` those columns are read."""
+    settings = Reading(**reading)
+    parts = parts_of(table)
+    frames = [TableFile(part, settings).frame(only) if is_path(part) else as_frame(part) for part in parts]
+    for part, frame in zip(parts, frames, strict=True):
+        if differing := set(frame.columns) ^ set(frames[0].columns):
+            pair = f"{parts[0]} and {part}" if is_path(part) and is_path(parts[0]) else "the tables"
+            raise InputError(f"only one of {pair} has {listed(sorted(map(str, differing)))}")
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+
+def parts_of(table: Table) -> Sequence[Any]:
+    is_several = isinstance(table, list | tuple) and table and not isinstance(table[0], Mapping | pd.Series)
+    return table if is_several else [table]
+
+
+def is_path(table: Table) -> bool:
+    return isinstance(table, str | PathLike)
+
+
+def names_of(given: Names) -> tuple[str, ...]:
+    items = (
+        ()
+        if given is None
+        else given
+        if isinstance(given, Iterable) and not isinstance(given, str)
+        else [given]
+    )
+    return tuple(map(str, items))
+
+
+def study_of(**fields: Any) -> Study:
+    try:
+        return Study(**fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"][:1] == ("horizon",):
+            raise InputError(f"`horizon=` takes a number or `median`, not {fields['horizon']!r}") from None
+        where = "".join(f"`{name}=`: " for name in first["loc"][:1])
+        raise InputError(where + first["msg"].removeprefix("Value error, ")) from None

@@ -1,0 +1,174 @@
+"""Describe a table, fit a model to it, and retrain a stored one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from prognograph.arguments import Names, Table, frame_of, is_path, names_of, parts_of, study_of
+from prognograph.console import print_columns, progress_bar
+from prognograph.model import Model
+from prognograph_core.bundles.decisions import Decision
+from prognograph_core.errors import InputError
+from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.store import Store
+from prognograph_trainer.cohort import ColumnChoices, build_cohort, type_table
+
+if TYPE_CHECKING:
+    from prognograph_trainer.discovery.knowledge import Knowledge
+
+
+def describe(
+    table: Table,
+    outcome: str | None = None,
+    *,
+    features: Names = None,
+    ignore: Names = None,
+    categorical: Names = None,
+    numeric: Names = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Each column's role, type and share of blanks, with a note on any doubt. The arguments are `fit`'s.
+
+    >>> describe(pd.DataFrame({"id": range(40), "age": [50.5, 61.0, 72.5, None] * 10}))["role"].to_dict()
+    {'id': 'identifier', 'age': 'predictor'}
+    """
+    frame = frame_of(table, reading)
+    choices = ColumnChoices(*map(names_of, (features, ignore, numeric, categorical, frame.columns)))
+    if outcome is None:
+        return type_table(frame, choices).summary()
+    return build_cohort(frame, outcome, choices).summary()
+
+
+def fit(
+    table: Table,
+    outcome: str,
+    *,
+    features: Names = None,
+    ignore: Names = None,
+    categorical: Names = None,
+    numeric: Names = None,
+    allow: Names = None,
+    time: str | None = None,
+    horizon: float | str | None = None,
+    event: Names = None,
+    censored: Names = None,
+    competing: bool = False,
+    year: str | None = None,
+    group: str | None = None,
+    subgroups: Names = None,
+    knowledge: "Knowledge | Path | str | None" = None,
+    graph: CausalGraph | Path | str | None = None,
+    preset: Literal["default", "paper"] = "default",
+    baselines: Names = None,
+    kappa: Names = None,
+    folds: int = 10,
+    ray: str | None = None,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    seed: int = 0,
+    checkpoints: Path | str | None = None,
+    verbose: bool = False,
+    **reading: Any,
+) -> Model:
+    """Learn an outcome model and a causal graph, and cross-validate them beside some baselines.
+
+    Args:
+        table: A row for each patient: a file, a list of files, or a pandas or polars frame.
+        outcome: The column to predict.
+        features: Use only these columns. Wherever a list is taken, so is one name.
+        ignore: Leave these out, such as any known only after the outcome.
+        categorical: Read these as categories, even if they are coded as numbers.
+        numeric: Read these as quantities.
+        allow: Keep these, though they seem to give the outcome away.
+        time: The column with the time to the event, or to leaving.
+        horizon: Predict the event before this time, in that column's units, or before the "median".
+        event: The outcome's values that mean the event.
+        censored: Those that mean lost to follow-up. Any others compete.
+        competing: Leaving rules the event out, as discharge alive does.
+        year: A column of years or dates. Each year is also tested on those before it.
+        group: A column of patients or sites, whose rows stay in one fold.
+        subgroups: More columns to report results by.
+        knowledge: Time tiers, and required and forbidden edges, or a YAML file of them.
+        graph: Use exactly the edges of this graph, or graph file.
+        preset: "paper" is the published model, and slow.
+        baselines: Models to compare with, "all" or "none". By default, linear and boosting.
+        kappa: Weights of the outcome's loss to try. By default, five from 0.1 to 0.9.
+        folds: Of cross-validation.
+        ray: "local" for a private Ray cluster, or a cluster's address.
+        device: "auto" takes a GPU if the job is large enough to gain.
+        seed: The same seed repeats a run.
+        checkpoints: A folder from which an interrupted run resumes.
+        verbose: Show how each column was read, and the progress.
+        reading: For what a file leaves open: `sheet`, `header_row`, `decimal`, `encoding` and `codes`.
+
+    >>> from prognograph_trainer.simulate import simulate_years
+    >>> patients = simulate_years(rows=300, years=1, drift=0, seed=0).table
+    >>> model = fit(patients, "died", time="days", horizon=365, folds=3)
+    >>> list(model.predict(patients))
+    ['p_0', 'p_1', 'spread']
+    """
+    from prognograph_trainer.discovery.knowledge import read_knowledge
+
+    known = read_knowledge(knowledge, graph)
+    choices = ColumnChoices(*map(names_of, (features, ignore, numeric, categorical, allow)))
+    lists = {"event": names_of(event), "censored": names_of(censored), "subgroups": names_of(subgroups)}
+    study = study_of(time=time, horizon=horizon, competing=competing, year=year, group=group, **lists)
+    cohort = build_cohort(frame_of(table, reading), outcome, choices, study)
+    if verbose:
+        print_columns(cohort.summary(), cohort.notes)
+
+    # These load torch, which a mistake in the table should not have to wait for.
+    from prognograph_trainer.learners.baselines import BASELINES
+    from prognograph_trainer.pipeline import train
+    from prognograph_trainer.tuning.settings import TrainSettings
+
+    compared = TrainSettings.baselines if baselines is None else names_of(baselines)
+    if compared in (("all",), ("none",)):
+        compared = tuple(BASELINES) if compared == ("all",) else ()
+    try:
+        kappas = tuple(map(float, names_of(kappa))) or TrainSettings.kappas
+    except ValueError:
+        raise InputError(f"`kappa=` takes numbers, not {','.join(names_of(kappa))!r}") from None
+    folder = Path(checkpoints).expanduser() if checkpoints else None
+    settings = TrainSettings(preset, kappas, folds, compared, seed, known, None, device, ray, folder)
+    with progress_bar("Training", verbose) as progress:
+        return Model(train(cohort, settings, progress))
+
+
+def retrain(
+    store: Path | str,
+    name: str,
+    tables: Table,
+    *,
+    accept: Names = None,
+    ray: str | None = None,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    verbose: bool = False,
+    **reading: Any,
+) -> Decision:
+    """Test the live model on new patients, and promote a recalibrated or retrained one if it is not worse.
+
+    The result's `action` is "promoted", "kept", "unchanged" or "failed", with its `reason` and `evidence`.
+
+    Args:
+        store: The folder of models.
+        name: The model's name.
+        tables: All cohorts so far, old and new: a file or a frame, or a list of them.
+        accept: Columns whose change is real, and no fault in the data.
+        ray, device, verbose, reading: As for `fit`.
+    """
+    models = Store(store)
+    models.live_version(name)
+    models.check_writable(name)
+    from prognograph_trainer.retraining.retrain import retrain as decide
+
+    def read_tables() -> dict[str, pd.DataFrame]:
+        """A file that is named twice counts once."""
+        distinct = {Path(part).resolve() if is_path(part) else id(part): part for part in parts_of(tables)}
+        return {
+            str(part) if is_path(part) else f"table {number}": frame_of(part, reading)
+            for number, part in enumerate(distinct.values(), 1)
+        }
+
+    with progress_bar("Retraining", verbose) as progress:
+        return decide(models, name, read_tables, names_of(accept), device, ray, progress)

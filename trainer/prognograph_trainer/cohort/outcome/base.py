@@ -1,0 +1,217 @@
+"""What every kind of outcome must say. Predictions are [rows, c]: each class's probability, or a number."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column, Outputs
+from prognograph_core.intervals import Interval, Metrics
+from prognograph_trainer.cohort.outcome.leaks import Finding
+from prognograph_trainer.cohort.typed_table import TypedTable
+from prognograph_trainer.statistics.glm import Glm, Likelihood
+from prognograph_trainer.statistics.sampling import Mask, Rows
+from prognograph_trainer.statistics.uncertainty import Estimate, Sample, Statistic
+
+# The prior deviation of a recalibration's slope, so that a few patients move a model little.
+_SLOPE_PRIOR = 0.25
+_MIN_SLOPE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome(ABC):
+    """What happened to some patients. A row of weight 0 was lost, and its value means nothing."""
+
+    column: Column
+    values: Floats  # [rows] a class's code, or the number itself
+    sample: Sample
+
+    task: ClassVar[str]  # picks the network's head, and scikit-learn's estimators
+    family: ClassVar[type[Glm]]  # for a regression of one of the `targets`
+    loss_name: ClassVar[str]
+    effect_scale: ClassVar[str]
+    # For the report.
+    curves: ClassVar[tuple[str, ...]]
+    subgroup_metrics: ClassVar[tuple[str, ...]]
+    in_percent: ClassVar[bool]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Rows | Mask) -> Self:
+        return replace(self, values=self.values[rows], sample=self.sample.take(rows))
+
+    def with_sample(self, **changes: Any) -> Self:
+        return replace(self, sample=replace(self.sample, **changes))
+
+    @property
+    def weights(self) -> Floats:
+        return self.sample.weights
+
+    @property
+    def sampling_weights(self) -> Floats:
+        """Those that hold for the predictors too."""
+        return self.weights
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(np.any(self.weights != 1))
+
+    @property
+    def known_values(self) -> Floats:
+        """NaN for a patient who was lost."""
+        return np.where(self.weights > 0, self.values, np.nan)
+
+    @property
+    def width(self) -> int:
+        """c"""
+        return len(Outputs.of(self.column).predictions)
+
+    @property
+    def reported_outputs(self) -> dict[str, int]:
+        """The index of each output, by name. Of two, the second says it all."""
+        names = Outputs.of(self.column).predictions
+        return {name: index for index, name in enumerate(names) if len(names) != 2 or index}
+
+    @property
+    @abstractmethod
+    def targets(self) -> Floats:
+        """[rows, c] what perfect predictions would be."""
+
+    @property
+    @abstractmethod
+    def effective_size(self) -> int:
+        """The number of rows that precision rests on."""
+
+    @property
+    @abstractmethod
+    def counted(self) -> str:
+        """What those rows are, in words."""
+
+    @abstractmethod
+    def summary(self) -> list[str]:
+        """Its distribution, in words."""
+
+    def notes(self) -> list[str]:
+        """What the user should know of how it was made."""
+        return []
+
+    def class_counts(self) -> dict[str, int]:
+        return {}
+
+    def durations(self) -> dict[str, Floats]:
+        """Any columns of follow-up, by name."""
+        return {}
+
+    # Building a cohort
+
+    def check_learnable(self) -> None:
+        """Refuse an outcome that is too rare to fit a model to."""
+        return
+
+    def weighted_for_losses(self, predictors: TypedTable) -> Self:
+        return self
+
+    def values_for_search(self) -> Floats:
+        """For the graph search, which takes no weights."""
+        return self.known_values
+
+    def telling_stubs(self, predictors: TypedTable) -> Mask:
+        """Nearly empty rows, from whose blanks a model would learn the outcome."""
+        return np.zeros(len(self), bool)
+
+    @abstractmethod
+    def leaks(self, predictors: TypedTable) -> dict[str, Finding]: ...
+
+    @abstractmethod
+    def strata(self) -> tuple[Rows, int]:
+        """[rows] codes to spread evenly over folds, and the most folds that the rows can fill."""
+
+    # Scoring predictions
+
+    @abstractmethod
+    def row_losses(self, predictions: Floats) -> Floats: ...
+
+    def mean_loss(self, predictions: Floats) -> float:
+        return self.sample.mean(self.row_losses(predictions)).value
+
+    def statistics(self, predictions: Floats) -> dict[str, Statistic]:
+        """Each metric."""
+        return {self.loss_name: self.sample.mean(self.row_losses(predictions))}
+
+    def metrics(self, predictions: Floats) -> Metrics:
+        return {name: self._metric(name, value) for name, value in self.statistics(predictions).items()}
+
+    def differences(self, predictions: Floats, others: Floats) -> Metrics:
+        """The first model's metrics less the other's, paired by row."""
+        theirs = self.statistics(others)
+        ours = self.statistics(predictions)
+        return {name: self.interval(statistic.minus(theirs[name])) for name, statistic in ours.items()}
+
+    def interval(self, statistic: Statistic) -> Interval:
+        return self.sample.estimate(statistic, self.effective_size).interval()
+
+    @abstractmethod
+    def discrimination(self, predictions: Floats) -> Interval | None:
+        """An AUC, unless there are too few rows."""
+
+    @abstractmethod
+    def observed_mean(self, output: int) -> Interval: ...
+
+    @abstractmethod
+    def shortfall(self, rows: int, events: int) -> str | None:
+        """What it lacks to have so many rows, and so many in each of two classes, if it has classes."""
+
+    @property
+    def unit(self) -> float:
+        """The size of an ordinary difference, on the scale of the family's link."""
+        return 1.0
+
+    def conformal_margin(self, held_out: Floats) -> float:
+        """Half the width of a prediction interval, where there is one."""
+        return 0.0
+
+    def recalibration(self, predictions: Floats) -> tuple[float, Floats]:
+        """A slope and [c] shifts that fit the predictions' scores to these patients."""
+        scores = self._scores(predictions)
+        centre = np.average(scores, axis=0, weights=self.weights + 1e-12)
+
+        def fitted(prior_slope: float, deviation: float) -> tuple[float, Floats]:
+            likelihood, shift_precision = self._shifted(
+                centre + prior_slope * (scores - centre), scores - centre
+            )
+            changes, _ = likelihood.fit(np.array([deviation**-2] + [shift_precision] * self.width))
+            slope = prior_slope + float(changes[0])
+            return slope, changes[1:] + (1 - slope) * centre
+
+        slope, shifts = fitted(1, _SLOPE_PRIOR)
+        return (slope, shifts) if slope >= _MIN_SLOPE else fitted(_MIN_SLOPE, 1e-9)
+
+    # Comparing treatments
+
+    @abstractmethod
+    def contrasts(self, treated: Statistic, control: Statistic, arm_weights: Floats) -> dict[str, Estimate]:
+        """The `difference` of two arms' means, and perhaps their `log_ratio`. `arm_weights` is [2, rows]."""
+
+    @abstractmethod
+    def standardised(self, rows: Rows) -> tuple[Floats, float, float]:
+        """Those rows' values as the family's target, with the centre and scale that undo that."""
+
+    @abstractmethod
+    def effect_warnings(self, arms: Rows, table_rows: Rows) -> list[str]: ...
+
+    @abstractmethod
+    def _scores(self, predictions: Floats) -> Floats:
+        """On the scale that recalibration is linear on."""
+
+    @abstractmethod
+    def _shifted(self, offset: Floats, scores: Floats) -> tuple[Likelihood, float]:
+        """The likelihood of a slope on the scores and of a shift for each output, and a shift's precision."""
+
+    def _metric(self, name: str, statistic: Statistic) -> Interval:
+        """On the log scale, since losses are positive and skewed."""
+        loss, influence = statistic
+        factor = self.sample.estimate(Statistic(0, influence / (loss or 1))).exp_interval().high
+        return Interval.of(loss, loss / factor, loss * factor)

@@ -1,0 +1,1 @@
+"""PC, GES, hill climbing and MMHC, and the tests and scores that they read."""

@@ -1,0 +1,1 @@
+"""Training's own search, which sees curves and interactions in columns of any type."""

@@ -1,0 +1,176 @@
+"""Build each node's score: first an additive one, then a finer one over its neighbourhood."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prognograph_core.columns.cells import Floats
+from prognograph_core.graphs.pdag import bitset, members_of
+from prognograph_trainer.discovery.joint.discrete_score import DiscreteScore
+from prognograph_trainer.discovery.joint.ridges import Ridge
+from prognograph_trainer.discovery.joint.term_score import Penalties, TermScore, TermSet
+from prognograph_trainer.discovery.knowledge import Constraints
+from prognograph_trainer.discovery.order_search import NodeScore
+from prognograph_trainer.discovery.variables import Variable
+from prognograph_trainer.workers import Heartbeat
+
+# Keeps an exact relation, such as a level that another column decides, from scoring infinity.
+_RIDGE = 1e-4
+_MAX_UNSCREENED_NODES = 50
+_MAX_CORRELATED = 12
+_MAX_INTERACTING = 6
+
+
+class Moments(NamedTuple):
+    rows: int
+    sums: Floats  # [k]
+    products: Floats  # [k, k]
+
+    @classmethod
+    def of(cls, series: Floats) -> "Moments":
+        """series: [k, n]"""
+        return cls(series.shape[1], series.sum(1), series @ series.T)
+
+    def on(self, series: Floats, kept: NDArray[np.bool_]) -> "Moments":
+        """The same series' moments on some rows. Few are missing as a rule, so those are taken away."""
+        gone = Moments.of(series.compress(~kept, 1))
+        return Moments(self.rows - gone.rows, self.sums - gone.sums, self.products - gone.products)
+
+    def correlations(self) -> Floats:
+        """[k, k], positive definite. A series that does not vary correlates with nothing."""
+        gram = self.products - np.outer(self.sums, self.sums) / max(self.rows, 1)
+        varies = np.diagonal(gram) > 1e-6
+        scale = varies / np.sqrt(np.where(varies, np.diagonal(gram), 1))
+        return np.asarray(gram * np.outer(scale, scale) + _RIDGE * np.eye(len(gram)))
+
+
+class NodeModel(NamedTuple):
+    score: NodeScore
+    regression: TermScore  # the same score, or the least squares behind it
+    series: list[Floats]  # for each of the regression's terms, [n]
+
+
+class _Term(NamedTuple):
+    owners: int
+    parameters: int
+    series: Floats
+
+
+class NodeModels:
+    def __init__(self, variables: Sequence[Variable], constraints: Constraints) -> None:
+        self.variables = variables
+        self.allowed, self.required = constraints.allowed_sets, constraints.required_sets
+        self.penalties = [Penalties.of(variable, len(variables)) for variable in variables]
+
+    def additive(self, heartbeat: Heartbeat) -> list[NodeModel]:
+        """Each node is scored on the rows where it is observed. Nodes with the same rows share a matrix."""
+        if len(self.variables) > _MAX_UNSCREENED_NODES:
+            return [
+                self._model(node, candidates) for node, candidates in enumerate(self._screened(heartbeat))
+            ]
+        sharing: dict[bytes, list[int]] = {}
+        for node, variable in enumerate(self.variables):
+            sharing.setdefault(variable.observed.tobytes(), []).append(node)
+        return self._on_one_matrix(list(sharing.values()), heartbeat)
+
+    def finer(self, node: int, rough: Floats, ridges: list[Ridge]) -> NodeModel:
+        """Over the node's Markov blanket in `rough`: ridges, products of neighbours, and exact likelihoods.
+
+        The ridges are the first terms, in order.
+        """
+        child, nearness = self.variables[node], rough[node] + rough[:, node]
+        blanket = bitset(np.flatnonzero(nearness + rough @ rough[node])) & self.allowed[node]
+        nearest = [
+            other for other in np.argsort(-nearness).tolist() if nearness[other] and blanket >> other & 1
+        ]
+        joint = [_Term(bitset(ridge.parents), ridge.parameters, ridge.series) for ridge in ridges]
+        # A product pays double, for being picked from so many.
+        joint += [_Term(owners, 2, series) for owners, series in _products(self.variables, nearest)]
+        model = self._model(node, blanket | bitset(p for ridge in ridges for p in ridge.parents), joint)
+        if not child.is_discrete:
+            return model
+        exact = DiscreteScore(node, self.variables, model.regression, model.series, self.penalties[node])
+        return model._replace(score=exact)
+
+    def _screened(self, heartbeat: Heartbeat) -> list[int]:
+        """Each node's candidates: those that predict it, that it predicts, or that correlate most."""
+        nodes = list(range(len(self.variables)))
+        models = dict(enumerate(self._on_one_matrix([nodes], heartbeat, screening=True)))
+        near = np.zeros((len(nodes), len(nodes)), bool)
+        for node in nodes:
+            heartbeat()
+            regression = models.pop(node).regression
+            near[node, members_of(regression.best(regression.allowed).parents)] = True
+            near[node, members_of(regression.best(self.allowed[node]).parents)] = True
+            near[node, regression.most_correlated(self.allowed[node], _MAX_CORRELATED)] = True
+        near |= near.T
+        return [
+            bitset(np.flatnonzero(near[node])) & self.allowed[node] | self.required[node] for node in nodes
+        ]
+
+    def _on_one_matrix(
+        self, groups: list[list[int]], heartbeat: Heartbeat, screening: bool = False
+    ) -> list[NodeModel]:
+        """A group's nodes are observed in the same rows. Screening uses every row, and no constraint."""
+        series = [term for variable in self.variables for term in variable.smooth_terms]
+        terms = TermSet(
+            [1 << node for node, variable in enumerate(self.variables) for _ in variable.smooth_terms]
+        )
+        firsts = len(series) + np.cumsum([0, *(len(variable.targets) for variable in self.variables)])
+        whole = np.vstack([*series, *(variable.targets for variable in self.variables)])
+        moments, models = Moments.of(whole), {}
+        for nodes in groups:
+            heartbeat()
+            gram = (
+                moments if screening else moments.on(whole, self.variables[nodes[0]].observed)
+            ).correlations()
+            for node in nodes:
+                allowed = ~(1 << node) if screening else self.allowed[node]
+                regression = self._regression(node, gram, terms, int(firsts[node]), allowed)
+                models[node] = NodeModel(regression, regression, series)
+        return [models[node] for node in sorted(models)]
+
+    def _model(self, node: int, candidates: int, joint: Sequence[_Term] = ()) -> NodeModel:
+        child = self.variables[node]
+        terms = [
+            *joint,
+            *(
+                _Term(1 << other, 1, term)
+                for other in members_of(candidates)
+                for term in self.variables[other].smooth_terms
+            ),
+        ]
+        series = [term.series for term in terms]
+        described = TermSet([term.owners for term in terms], [term.parameters for term in terms])
+        whole = np.vstack([*series, child.targets])
+        gram = Moments.of(whole if child.observed.all() else whole.compress(child.observed, 1)).correlations()
+        regression = self._regression(node, gram, described, len(series), candidates)
+        return NodeModel(regression, regression, series)
+
+    def _regression(
+        self, node: int, gram: Floats, terms: TermSet, first_target: int, allowed: int
+    ) -> TermScore:
+        child = self.variables[node]
+        targets = range(first_target, first_target + len(child.targets))
+        return TermScore(
+            gram,
+            terms,
+            targets,
+            int(child.observed.sum()),
+            self.penalties[node],
+            allowed,
+            self.required[node],
+        )
+
+
+def _products(variables: Sequence[Variable], neighbours: list[int]) -> list[tuple[int, Floats]]:
+    """Interactions of up to third order among the nearest numbers, each with the set that it needs."""
+    chosen = [node for node in neighbours if not variables[node].is_category][:_MAX_INTERACTING]
+    z = {node: variables[node].value / np.sqrt(1 + variables[node].value ** 2 / 2) for node in chosen}
+    groups = [*combinations(chosen, 2), *combinations(chosen, 3)]
+    products = [(bitset(group), np.prod([z[node] for node in group], axis=0)) for group in groups]
+    bent = {node: z[node] ** 2 - np.mean(z[node] ** 2) for node in chosen if not variables[node].is_discrete}
+    return products + [(bitset([a, b]), bent[a] * z[b]) for a in bent for b in chosen if a != b]

@@ -1,1 +1,0 @@
-"""How good predictions are: metrics, calibration and curves, all weighted for censoring."""

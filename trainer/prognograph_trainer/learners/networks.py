@@ -1,0 +1,123 @@
+"""Learners that train all their splits as one stack of networks, and export the ensemble."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+
+from prognograph_core.columns.cells import Floats
+from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.execution.dispatch import Dispatch
+from prognograph_trainer.execution.sizing import StackShape
+from prognograph_trainer.execution.tasks import Arrays, Job, Task
+from prognograph_trainer.learners.base import Fitted, Learner
+from prognograph_trainer.model.ensemble import Ensemble
+from prognograph_trainer.model.feed import Feed, Schedule
+from prognograph_trainer.model.importance import permutation_importance
+from prognograph_trainer.model.layers import Draws
+from prognograph_trainer.model.network import StackedNetwork
+from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.model.scaler import Scaler
+from prognograph_trainer.model.stopping import Stopping
+from prognograph_trainer.model.training import train_stack
+from prognograph_trainer.statistics.sampling import Rows
+
+
+@dataclass(frozen=True)
+class FittedStack(Fitted):
+    network: StackedNetwork
+    feed: Feed
+
+    def predict(self, rows: Sequence[Rows]) -> list[Floats]:
+        pairs = zip(self.feed.heads, self.feed.outputs(self.network.predict, rows), strict=True)
+        return [head.predictions(outputs).transpose(1, 2).numpy() for head, outputs in pairs]
+
+    def adjacencies(self) -> list[Floats]:
+        return np.split(self.network.table_adjacency(), len(self.feed.splits))
+
+
+class Exported(NamedTuple):
+    onnx_model: bytes
+    ensemble: Ensemble
+    importance: Floats  # [m, d] each member's rise in loss when a column is permuted
+
+
+@dataclass(frozen=True)
+class NetworkLearner(Learner):
+    """`schedule` replaces the learner's own. A split's members lie side by side, one for each κ."""
+
+    schedule: Schedule | None = None
+    kappas: Sequence[float] = (1,)
+
+    step_cell_seconds: ClassVar[float]  # on one core
+
+    @abstractmethod
+    def own_schedule(self, rows: int) -> Schedule: ...
+
+    @abstractmethod
+    def network(self, job: Job, nodes: Nodes, draws: Draws) -> StackedNetwork: ...
+
+    @abstractmethod
+    def stopping(self, members: int, job: Job) -> Stopping: ...
+
+    def schedule_for(self, cohort: Cohort) -> Schedule:
+        return self.schedule or self.own_schedule(cohort.rows)
+
+    def untrained(self, job: Job) -> StackedNetwork:
+        draws = Draws(job.seed, [split.number for split in job.splits for _ in self.kappas])
+        return self.network(job, Nodes.of(job.cohort), draws).to(job.device)
+
+    def fit(self, job: Job) -> FittedStack:
+        network = self.untrained(job)
+        feed = Feed(job.cohort, job.splits, job.seed, job.device, copies=len(self.kappas))
+        stopping = self.stopping(len(job.splits) * len(self.kappas), job)
+        train_stack(network, feed, self.schedule_for(job.cohort), stopping, job.progress)
+        return FittedStack(network, feed)
+
+    def task(self, name: str, cohort: Cohort) -> Task:
+        shape = self._shape(cohort)
+        return Task(name, self.cross_validate, "evaluation", shape.cpu_seconds(1), shape)
+
+    def final_task(self, cohort: Cohort) -> Task:
+        """The members of the ensemble to publish, at the first κ."""
+        shape = replace(self._shape(cohort), members=1, own_table=False)
+        return Task(f"final-{self.kappas[0]}", self.fit_members, "final", shape.cpu_seconds(5) / 5, shape)
+
+    def fit_members(self, job: Job) -> list[Arrays]:
+        """Each member's parameters, and its `importance`."""
+        fitted = replace(self, kappas=self.kappas[:1]).fit(job)
+        stacked = {name: value.detach().cpu().numpy() for name, value in fitted.network.named_parameters()}
+        stacked["importance"] = permutation_importance(fitted.network, fitted.feed)
+        return [
+            {name: values[member] for name, values in stacked.items()} for member in range(len(job.splits))
+        ]
+
+    def ensemble(self, job: Job, members: Sequence[Arrays], margin: float = 0) -> Ensemble:
+        """`margin` is half the width of a prediction interval."""
+        network = self.untrained(job)
+        for name, parameter in network.named_parameters():
+            parameter.data = torch.from_numpy(np.stack([member[name] for member in members]))
+        scaler = Scaler(network.nodes, job.cohort.cells())
+        return Ensemble(scaler, network, margin).requires_grad_(False).eval()
+
+    def export(self, work: Dispatch, margin: float) -> Exported:
+        """Wait for the final task, and write its ensemble as ONNX."""
+        # Half a second of imports, which this process can afford while the workers are busy.
+        from prognograph_trainer.model.export import export_onnx
+
+        cohort = work.workload.cohort
+        members = work.results(self.final_task(cohort))
+        ensemble = self.ensemble(Job(cohort, work.workload.splits["final"]), members, margin)
+        importance = np.array([member["importance"] for member in members])
+        return Exported(export_onnx(ensemble, cohort), ensemble, importance)
+
+    def _shape(self, cohort: Cohort) -> StackShape:
+        schedule = self.schedule_for(cohort)
+        steps = schedule.rounds * schedule.steps
+        columns = len(cohort.schema.columns)
+        return StackShape(
+            len(self.kappas), cohort.rows, columns, schedule.batch_rows, steps, self.step_cell_seconds
+        )

@@ -1,0 +1,225 @@
+"""The `default` preset: an encoder, decoder and likelihood for each column, on a searched graph.
+
+A decay is what a group's squared weights cost against the log likelihood of all training rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from prognograph_trainer.cohort.outcome import Outcome
+from prognograph_trainer.discovery.joint.search import RIDGES, Structure
+from prognograph_trainer.model.feed import Batch
+from prognograph_trainer.model.layers import Dense, Draws, by_column, fixed, member_sum
+from prognograph_trainer.model.network import Encoded, JointNetwork
+from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.model.scaler import Features
+from prognograph_trainer.statistics.uncertainty import kish_size
+
+# Where a number's channels start, in `Scaler`'s terms: its trend, its skew and two bends.
+_NUMBER_CHANNELS = (
+    (0.5, 0.5, 0.0, 0.0, 0.0, 0.0),
+    (1.0, -1.0, 0.0, 0.0, 0.0, 0.0),
+    (0.0, 0.0, 0.75, 0.0, 0.0, 0.0),
+    (0.0, 0.0, 0.0, 0.5, 0.0, 0.0),
+)
+LATENT = len(_NUMBER_CHANNELS)
+_NUMBER_DECAY = 10.0
+_LEVEL_DECAY = 3.0
+_MIXING_DECAY = 5.0
+_DECODER_WIDTH = 8
+_MAX_DECODED_LEVELS = 12  # the rarer ones share the last
+_HEAD_WIDTH = 32
+# Every predictor is read, but what comes from the outcome's parents decays least.
+_LINEAR_DECAY = 30.0
+_HIDDEN_DECAY = 5.0
+_PARENTS_DECAY = 1.0
+_RIDGE_DECAY = 10.0
+
+
+class Encoder(nn.Module):
+    """g1: each cell as a few latent channels. A blank cell is filled in from its neighbours in the graph."""
+
+    number_start: Tensor
+    first_level: Tensor
+
+    def __init__(self, nodes: Nodes, draws: Draws, edges: Tensor) -> None:
+        """edges: [m, d, d] 1 where one predictor causes another."""
+        super().__init__()
+        start = torch.tensor(_NUMBER_CHANNELS).repeat(nodes.numbers, 1, 1)
+        start[nodes.booleans] = 0
+        start[nodes.booleans, 0, 0] = 1
+        sizes = torch.tensor([0] + [len(column.levels) + 1 for column in nodes.categories])
+        self.register_buffer("number_start", start)
+        self.register_buffer("first_level", sizes.cumsum(0)[:-1, None])
+        self.level_start = fixed(draws.uniform(LATENT, int(sizes.sum()), bound=0.5))
+        self.neighbours = fixed(edges + edges.transpose(1, 2))
+        # All are learnt as changes from the start, which is where decay pulls them.
+        self.numbers = nn.Parameter(draws.zeros(*start.shape))
+        self.levels = nn.Parameter(torch.zeros_like(self.level_start))
+        self.borrowing = nn.Parameter(torch.zeros_like(edges))
+        self.mixing = nn.Parameter(draws.zeros(len(nodes), LATENT, LATENT))
+        self.blank = nn.Parameter(draws.zeros(len(nodes), LATENT, 1))  # what being blank says in itself
+
+    def forward(self, batch: Batch, rebuilt: int) -> Encoded:
+        channels, visible = self._channels(batch.features), batch.visible[:, :, None]
+        shown = channels * visible
+        borrowed = ((self.borrowing * self.neighbours) @ shown.flatten(2)).view_as(channels)
+        guess = by_column(
+            self.mixing + torch.eye(LATENT, dtype=channels.dtype, device=channels.device), borrowed
+        )
+        latent = torch.addcmul(shown, guess + self.blank, 1 - visible)
+        if not rebuilt:
+            return Encoded(latent)
+        return Encoded(latent, (guess[..., :rebuilt] - channels.detach()[..., :rebuilt]).square().sum(2) / 2)
+
+    def decays(self) -> dict[Tensor, Tensor | float]:
+        return {
+            self.numbers: _NUMBER_DECAY,
+            self.blank: _NUMBER_DECAY,
+            self.levels: _LEVEL_DECAY,
+            self.mixing: _MIXING_DECAY,
+        }
+
+    def _channels(self, features: Features) -> Tensor:
+        """[m, d, l, b] smooth functions of a number, or a level's vector."""
+        parts = []
+        if len(self.number_start):
+            parts.append(by_column(self.number_start + self.numbers, features.terms))
+        if len(self.first_level):
+            table = self.level_start + self.levels
+            level = (features.slot + self.first_level).flatten(1)[:, None].expand(len(table), LATENT, -1)
+            parts.append(
+                table.gather(2, level).view(len(table), LATENT, len(self.first_level), -1).transpose(1, 2)
+            )
+        return torch.cat(parts, dim=1)
+
+
+class Decoder(nn.Module):
+    """g2: a small network for each column, with a normal, Bernoulli or categorical likelihood."""
+
+    is_boolean: Tensor
+
+    def __init__(self, nodes: Nodes, draws: Draws) -> None:
+        super().__init__()
+        self.classes = min(
+            max((len(column.levels) for column in nodes.categories), default=1), _MAX_DECODED_LEVELS
+        )
+        self.register_buffer("is_boolean", torch.zeros(nodes.numbers, 1))
+        self.is_boolean[nodes.booleans] = 1
+        self.hidden = Dense(draws, LATENT, _DECODER_WIDTH, groups=(len(nodes),))
+        self.numbers = Dense(draws, _DECODER_WIDTH, 1, groups=(nodes.numbers,))
+        self.levels = Dense(draws, _DECODER_WIDTH, self.classes, groups=(len(nodes.categories),))
+
+    def forward(self, messages: Tensor, features: Features) -> Tensor:
+        """Ĥ, [m, d, l, b] -> each cell's loss, [m, d, b]"""
+        hidden = functional.silu(self.hidden(messages))
+        of_numbers, of_levels = hidden.split([features.terms.shape[1], features.slot.shape[1]], dim=1)
+        # A product and a sum: matrices of one row take a slow path.
+        guess = (of_numbers * self.numbers.weight.mT).sum(2) + self.numbers.bias[:, :, 0]
+        actual = features.terms[:, :, 0]
+        numbers = torch.lerp(
+            (guess - actual) ** 2 / 2, -functional.logsigmoid(guess * actual.sign()), self.is_boolean
+        )
+        level = (features.slot - 1).clamp(0, self.classes - 1)[:, :, None]
+        levels = -self.levels(of_levels).log_softmax(2).gather(2, level)[:, :, 0]
+        return torch.cat([numbers, levels], dim=1)
+
+
+class OutcomeNetwork(nn.Module):
+    """g3: one hidden layer, a linear path beside it in the first layer, and the search's ridges."""
+
+    def __init__(self, nodes: Nodes, draws: Draws, ridges: Tensor, base_rate: Tensor) -> None:
+        super().__init__()
+        self.widths = [_HEAD_WIDTH, nodes.outputs]
+        self.first = Dense(draws, len(nodes) * LATENT, sum(self.widths), gain=0.5)
+        self.from_parents = nn.Parameter(Dense(draws, LATENT, sum(self.widths), gain=0.5).weight.data)
+        self.first.weight.data[:, _HEAD_WIDTH:] = self.from_parents.data[:, _HEAD_WIDTH:] = 0
+        self.last = Dense(draws, _HEAD_WIDTH, nodes.outputs, gain=0.1)
+        self.last.bias.data[:, :, 0] = base_rate
+        self.has_ridges = nodes.head.is_continuous
+        self.ridge_parents = fixed((ridges != 0).float())
+        self.frequencies = nn.Parameter(ridges, requires_grad=self.has_ridges)
+        self.amplitudes = nn.Parameter(draws.zeros(nodes.outputs, 2 * RIDGES), requires_grad=self.has_ridges)
+
+    def forward(self, latent: Tensor, into_outcome: Tensor, batch: Batch) -> Tensor:
+        """latent: [m, d, l, b] all of H; into_outcome: [m, d] the outcome's column of W -> [m, c, b]"""
+        # The outcome's slot of Ĥ is linear in H, so reading it only changes the first layer's weights.
+        through_graph = (self.from_parents[:, :, None] * into_outcome[:, None, :, None]).flatten(2)
+        first = torch.baddbmm(self.first.bias, self.first.weight + through_graph, latent.flatten(1, 2))
+        hidden, linear = first.split(self.widths, dim=1)
+        outputs: Tensor = self.last(functional.silu(hidden)) + linear
+        return outputs + self._ridges(batch) if self.has_ridges else outputs
+
+    def decays(self) -> dict[Tensor, Tensor | float]:
+        first = torch.full_like(self.first.bias, _HIDDEN_DECAY)
+        first[:, _HEAD_WIDTH:] = _LINEAR_DECAY
+        return {
+            self.first.weight: first,
+            self.last.weight: _HIDDEN_DECAY,
+            self.from_parents: _PARENTS_DECAY,
+            self.amplitudes: _RIDGE_DECAY,
+        }
+
+    def _ridges(self, batch: Batch) -> Tensor:
+        """Sinusoids of the outcome's parents. One is silent in a row that lacks any of its own."""
+        angles = (self.frequencies * self.ridge_parents) @ batch.features.value
+        used = self.ridge_parents.amax(2, keepdim=True)
+        whole = (used - self.ridge_parents @ (1 - batch.visible)).relu()
+        # Scaled up, so that a strong ridge reaches its size before other weights chase it.
+        return 3 * self.amplitudes @ torch.cat([angles.sin() * whole, angles.cos() * whole], dim=1)
+
+
+class Start(NamedTuple):
+    """What members are told by the graph search and their training rows."""
+
+    graph: Tensor  # [m, d, d] acyclic
+    ridges: Tensor  # [m, RIDGES, d] frequencies over the outcome's parents; 0 for any other node
+    base_rate: Tensor  # [m, c] the best constant output
+    decay_scale: Tensor  # [m] from a decay to the units of the mean loss
+
+    @classmethod
+    def of(cls, nodes: Nodes, train: Outcome, structure: Structure) -> "Start":
+        """For one member, from the outcome in its training rows."""
+        base_rate, scale = nodes.head.start(train, structure.unexplained.item())
+        graph = structure.strengths[np.ix_(nodes.indices, nodes.indices)]
+        parts = (graph, structure.ridges[:, nodes.indices], base_rate, scale / kish_size(train.weights))
+        return cls(*(torch.tensor(part, dtype=torch.float)[None] for part in parts))
+
+
+class DefaultNetwork(JointNetwork):
+    # A row gives d cells to learn from, and one outcome, so reconstruction needs fewer rows.
+    most_rebuilt_rows = 32
+
+    def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor, start: Start) -> None:
+        super().__init__(nodes, kappa, start.graph, (start.graph > 0).float())
+        # Summed over columns, reconstruction would swamp the outcome in the encoder at any κ.
+        self.column_weight = 1 / len(nodes)
+        self.decay_scale = fixed(start.decay_scale)
+        # No predictor may be filled in from the outcome.
+        self.encoder = Encoder(nodes, draws, self.allowed * self.is_predictor * self.is_predictor[:, None])
+        self.outcome_head = OutcomeNetwork(nodes, draws, start.ridges, start.base_rate)
+        self.decoder = Decoder(nodes, draws)
+
+    def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:
+        return self.encoder.forward(batch, rebuilt)
+
+    def cell_losses(self, messages: Tensor, batch: Batch) -> Tensor:
+        return self.decoder.forward(messages, batch.features)
+
+    def head(self, latent: Tensor, batch: Batch) -> Tensor:
+        return self.outcome_head.forward(latent, self.adjacency()[:, :, self.nodes.outcome], batch)
+
+    def penalty(self) -> Tensor:
+        return self.column_weight * self.decay_scale * member_sum(self.adjacency().abs())
+
+    def decays(self) -> dict[Tensor, Tensor]:
+        # Decay scales with κ, so that κ weighs the two tasks and does nothing else.
+        scale = self.kappa * self.decay_scale
+        return {
+            parameter: decay * scale.view(-1, *[1] * (parameter.ndim - 1))
+            for parameter, decay in (self.encoder.decays() | self.outcome_head.decays()).items()
+        }
