@@ -17,7 +17,7 @@ from prognograph_cli.main import app
 ROOT = Path(__file__).parent.parent
 PAGES = sorted(ROOT.glob("docs/*.md"))
 # Later pages use the files and models of earlier ones.
-ORDER = ["training", "retraining", "operations", "bundle", "graphs", "causal", "serving"]
+ORDER = ["tutorial", "training", "retraining", "operations", "bundle", "graphs", "causal", "serving"]
 STEP = re.compile(r"^(?:cat > .*?^END$|head [^\n]*|prognograph (?:\\\n|[^\n])*)", re.S | re.M)
 
 
@@ -49,12 +49,13 @@ def demo(folder):
 
 
 def follow(page, folder):
+    names = {}
     for language, block in blocks(page, "sh", "python"):
         if language == "python" and "127.0.0.1:50051" in block:
             with serving(folder / ".prognograph/store", folder / "log") as server:
-                exec(block.replace("127.0.0.1:50051", server.address), {})
+                exec(block.replace("127.0.0.1:50051", server.address), names)
         elif language == "python":
-            exec(block, {})
+            exec(block, names)
         for step in STEP.findall(block):
             if not commands(step):
                 subprocess.run(step, shell=True, check=True)

@@ -1,5 +1,7 @@
 import numpy as np
+import polars as pl
 import pytest
+from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import prognograph as pg
@@ -60,3 +62,45 @@ def test_mistakes_that_would_give_a_wrong_model_are_refused():
         JointClassifier().fit(table, table["died"])
     with pytest.raises(ValueError, match="different indexes"):
         JointClassifier().fit(table[PREDICTORS], table["died"][::-1])
+
+
+@pytest.mark.parametrize("convert", [lambda table: table, pl.from_pandas], ids=["pandas", "polars"])
+@pytest.mark.parametrize("columns", [PREDICTORS, ["age", "pressure", "noise"]])
+def test_a_reordered_frame_gives_the_same_risks(convert, columns):
+    table = make_patients(100)
+    model = JointClassifier(**SMALL).fit(convert(table[columns]), convert(table["died"]))
+    expected = model.predict_proba(table[columns])
+    np.testing.assert_array_equal(model.predict_proba(convert(table[columns[::-1]])), expected)
+    with pytest.raises(ValueError, match="no column 'age'"):
+        model.predict_proba(convert(table[columns[1:]]))
+
+
+def test_groups_keep_copies_of_a_patient_from_flattering_the_metrics():
+    random, groups = np.random.default_rng(0), np.tile(np.arange(100), 6)
+    X, y = random.normal(size=(100, 20))[groups], random.integers(2, size=100)[groups]
+    assert JointClassifier(**SMALL).fit(X, y).metrics_["auc"].low > 0.6
+    auc = JointClassifier(**SMALL).fit(X, y, groups=groups).metrics_["auc"]
+    assert auc.low < 0.5 < auc.high
+
+
+def test_sampling_weights_give_the_populations_risk_in_a_case_control_study(tmp_path):
+    everyone, random = make_patients(20_000), np.random.default_rng(1)
+    everyone["died"] *= random.random(20_000) < 0.08
+    sample = everyone[(everyone["died"] == 1) | (random.random(20_000) < 0.05)]
+    model = JointClassifier(**SMALL, baselines=["linear", "boosting"])
+    model.fit(sample[PREDICTORS], sample["died"], sample_weight=np.where(sample["died"], 1, 20))
+    risks, rate = model.predict_proba(everyone[PREDICTORS])[:, 1], everyone["died"].mean()
+    assert sample["died"].mean() > 10 * rate and risks.mean() == pytest.approx(rate, rel=0.15)
+    for metrics in (model.metrics_, *model.bundle_.manifest.baselines.values()):
+        assert metrics["log_loss"].estimate == pytest.approx(log_loss(everyone["died"], risks), rel=0.15)
+    model.save(tmp_path, "m")
+    stored = pg.load(tmp_path, "m")
+    assert stored.whatif().outputs["p_1"].estimate == pytest.approx(rate, rel=0.15)
+    assert stored.whatif(target="age").outputs["mean"].estimate == pytest.approx(60, abs=1)
+
+
+def test_weights_that_cannot_be_used_are_refused():
+    table = make_patients(50)
+    for weight in (-1, np.nan):
+        with pytest.raises(ValueError, match="blank or negative in row 50"):
+            JointRegressor().fit(table[PREDICTORS], table["stay"], sample_weight=[1] * 49 + [weight])

@@ -70,6 +70,9 @@ def test_other_endings_compete_as_in_aalen_johansen():
     assert rate(cohort_by(table, event=["Death"], censored=["lost"])) == pytest.approx(
         incidence[1][times < 10][-1]
     )
+    outcome = cohort_by(table, event=["death"], censored=["lost"]).outcome.take(np.arange(100, 200))
+    assert (outcome.time == table["days"][100:200]).all() and outcome.competing == ("transplant",)
+    np.testing.assert_array_equal(outcome.cause, ending[100:200])
     with pytest.raises(InputError, match="'lost', 'transplant': name those that mean lost"):
         cohort_by(table, event=["death"])
 

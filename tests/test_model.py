@@ -9,8 +9,8 @@ from patients import altered, each_outcome, each_preset, feed_for, job_for
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.learners.presets import PaperPreset
 from prognograph_trainer.model.layers import Draws
-from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.paper import PaperNetwork
+from prognograph_trainer.model.scaler import Nodes
 from prognograph_trainer.model.stopping import Lagrangian, cyclicity
 
 

@@ -16,7 +16,7 @@ from patients import PREDICTORS, make_patients, run_json
 from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import InvalidInputError
-from prognograph_core.scoring.contributions import contributions
+from prognograph_core.scoring.scorer import contributions
 
 
 @pytest.fixture

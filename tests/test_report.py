@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+import prognograph as pg
 from patients import cohort_of, make_patients, quick
 from prognograph_trainer.cohort import Study, build_cohort
 from prognograph_trainer.evaluation import evaluate
@@ -128,3 +129,16 @@ def test_the_verdict(rows, ours, theirs, tone, words):
     risks = [1 / (1 + np.exp(np.outer(scale * logits, [1, -1]))) for scale in (ours, theirs)]
     verdict = verdict_on(evaluate(cohort.outcome.with_sample(folds=10), risks[0], {"linear": risks[1]}))
     assert verdict.tone == tone and words in verdict.headline
+
+
+def test_results_draw_themselves_in_a_notebook_and_leave_its_style_alone(show):
+    table = make_patients()[["age", "smoker", "died"]].rename(columns={"died": HOSTILE})
+    model = pg.fit(table, HOSTILE, folds=3, kappa=0.5, baselines="none")
+    pages = [model.report, model.validate(table), pg.effect(table, "smoker", HOSTILE, adjust="age")]
+    cells = [model._repr_html_(), model.graph._repr_svg_(), *(page._repr_html_() for page in pages)]
+    notebook = show("<!doctype html><meta charset=utf-8><body>" + "".join(cells))
+    assert notebook.evaluate("[window.broken, getComputedStyle(document.body).maxWidth]") == [None, "none"]
+    assert notebook.locator("svg .node").count() == 6 and str(model.metrics["auc"]) in notebook.inner_text(
+        "ul"
+    )
+    assert [HOSTILE in frame.inner_text("h1") for frame in notebook.frames[1:]] == [True] * 3

@@ -10,12 +10,14 @@ from sklearn.metrics import roc_auc_score
 from patients import PREDICTORS, altered, arrows, cohort_of, make_patients, quick
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError
+from prognograph_core.scoring.runner import Runner
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
-from prognograph_trainer.execution.tasks import Job
+from prognograph_trainer.execution.tasks import Job, Workload
 from prognograph_trainer.learners.baselines import BASELINES, Castle, CausalGae
 from prognograph_trainer.learners.presets import PaperPreset
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
+from prognograph_trainer.workers import ignore_progress
 
 each_preset = pytest.mark.parametrize("preset", ["default", "paper"])
 
@@ -226,3 +228,15 @@ def test_bad_settings(changes, words):
 def test_cuda_is_an_error_without_a_card():
     with pytest.raises(InputError, match="no CUDA device"):
         tune(cohort_of(make_patients(50)), quick(device="cuda"))
+
+
+def test_a_baseline_network_exports_as_the_joint_model_does():
+    cohort, castle = cohort_of(make_patients(100)), Castle(replace(Castle().own_schedule(100), rounds=3))
+    workload, task = Workload.of(cohort, folds=3, seed=0), castle.final_task(cohort)
+    with quick().dispatching(workload, [task], ignore_progress) as work:
+        work.start(task)
+        exported = castle.export(work, margin=0)
+    members = castle.fit(Job(cohort, workload.splits["final"])).predict([np.arange(100)] * 3)
+    np.testing.assert_allclose(
+        Runner(exported.onnx_model).run(cohort.inputs)[:, :2], np.mean(members, (0, 1)), atol=1e-4
+    )

@@ -1,7 +1,8 @@
 """From what a caller may pass to what the library takes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -19,11 +20,21 @@ Table: TypeAlias = Any
 Names: TypeAlias = str | float | Iterable[str | float] | None
 
 
-def frame_of(table: Table, reading: dict[str, Any], only: Collection[str] | None = None) -> pd.DataFrame:
-    """Of a file, `only` those columns are read."""
+def frame_of(
+    table: Table,
+    reading: dict[str, Any],
+    only: Collection[str] | None = None,
+    also: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
+    """Of a file, `only` those columns are read, and any others whose names `also` picks."""
     settings = Reading(**reading)
+
+    def read(path: Path) -> pd.DataFrame:
+        file = TableFile(path, settings)
+        return file.frame([*only, *filter(also, file.others(only))] if only and also else only)
+
     parts = parts_of(table)
-    frames = [TableFile(part, settings).frame(only) if is_path(part) else as_frame(part) for part in parts]
+    frames = [read(part) if is_path(part) else as_frame(part) for part in parts]
     for part, frame in zip(parts, frames, strict=True):
         if differing := set(frame.columns) ^ set(frames[0].columns):
             pair = f"{parts[0]} and {part}" if is_path(part) and is_path(parts[0]) else "the tables"

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from prognograph_core.whatif.network import CausalNetwork
     from prognograph_trainer.validation import Validation
 
+# By default Python shows a warning once for each line of code, and a loop's later patients would get none.
+warnings.filterwarnings("always", category=DataWarning, append=True)
+
 
 class AnyModel(ABC):
     """What a model answers, whether it is at hand or on a server."""
@@ -172,9 +175,12 @@ class Model(AnyModel):
             reading: How to read a file, as for `fit`.
         """
         from prognograph.arguments import frame_of
+        from prognograph_trainer.cohort.roles import names_identifier
         from prognograph_trainer.validation import validate
 
-        frame = frame_of(table, reading)
+        frame = frame_of(
+            table, reading, [*self.schema.node_names, *self.manifest.study.columns], names_identifier
+        )
         return validate(self.manifest, frame, self._predictions(frame, contributions=False))
 
     def save(self, store: Path | str, name: str) -> Path:
@@ -189,11 +195,8 @@ class Model(AnyModel):
         return models.path(name, models.publish(name, bundle))
 
     def __repr__(self) -> str:
-        study = self.manifest.study
-        event = f" = {' or '.join(study.event)}" if study.event else ""
-        horizon = f" before {study.time} reaches {study.horizon:g}" if study.time else ""
-        outcome = f"{self.schema.outcome.name}{event}{horizon}"
-        return f"<Model of {outcome}, from {len(self.schema.predictors)} predictors>"
+        question = self.manifest.study.question(self.schema.outcome.name)
+        return f"<Model of {question}, from {len(self.schema.predictors)} predictors>"
 
     def _repr_html_(self) -> str:
         metrics = "".join(f"<li>{METRIC_NAMES[name]}: {value}</li>" for name, value in self.metrics.items())

@@ -22,7 +22,8 @@ def settings_of(uses: list[str] | None) -> dict[str, Cell]:
 def conditions_of(uses: list[str] | None) -> dict[str, Condition]:
     conditions: dict[str, Condition] = {}
     for name, sign, text in _parts(uses):
-        earlier, cell = conditions.get(name, Between()), _cell(text)
+        earlier = conditions.get(name, Between())
+        cell = _cell(text)
         if not isinstance(earlier, Between) or (sign == "=" and name in conditions):
             raise InputError(f"--given has {quoted(name)} twice: write several levels as {name}=a|b")
         if sign == "=":

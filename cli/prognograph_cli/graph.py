@@ -63,7 +63,8 @@ def graph(
     if (given and query != "separated") or (unobserved and query != "identify"):
         raise InputError("--given is for `separated`, and --unobserved is for `identify`")
     causal, outcome = _fetch(name, server, store)
-    wanted, nodes = _NODES_TAKEN.get(query, 1), nodes or []
+    wanted = _NODES_TAKEN.get(query, 1)
+    nodes = nodes or []
     if outcome and len(nodes) == wanted - 1:
         nodes.append(outcome)
     if len(nodes) != wanted:
@@ -78,10 +79,12 @@ def graph(
 
     result: object
     if not wanted:
-        result, lines = causal.model_dump(), None
+        result = causal.model_dump()
+        lines = None
     elif query == "paths":
         found = causal.paths(nodes[0], nodes[1], limit)
-        result, lines = found._asdict(), [" -> ".join(path) for path in found.paths]
+        result = found._asdict()
+        lines = [" -> ".join(path) for path in found.paths]
         if found.truncated:
             note(f"There are more than {limit} paths: raise --limit to see them.")
     elif query == "separated":

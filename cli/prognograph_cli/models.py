@@ -42,7 +42,8 @@ def show(
 
     models = _open(store)
     version = version or models.live_version(name)
-    bundle, decisions = models.read(name, version), models.history(name)
+    bundle = models.read(name, version)
+    decisions = models.history(name)
     manifest = bundle.manifest
     if as_json:
         history = [decision_json(decision) for decision in decisions]

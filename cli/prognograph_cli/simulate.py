@@ -40,10 +40,12 @@ def simulate(
     if mechanism == "years":
         if graph:
             raise InputError("`years` has no true graph to write")
-        table, edges = generators.simulate_years(rows, years, drift, seed).table, {}
+        table = generators.simulate_years(rows, years, drift, seed).table
+        edges = {}
     else:
         simulation = generators.simulate(mechanism, rows, columns, seed)
-        table, truth = simulation.table, simulation.graph()
+        table = simulation.table
+        truth = simulation.graph()
         edges = {"edges": len(truth.edges)}
         if graph:
             write_graph(truth, graph, generators.OUTCOME)

@@ -5,8 +5,6 @@ import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator
 from typing import Any, Concatenate, Self
 
-import grpc
-
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import causal_exchanges, exchanges
 from prognograph_client.connection import Connection
@@ -30,7 +28,9 @@ def _awaited(
     begin: Callable[Arguments, Exchange[Result]],
 ) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Result]]:
     async def method(self: "AsyncClient", /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
-        exchange, started, answer = begin(*arguments, **named), time.monotonic(), None
+        exchange = begin(*arguments, **named)
+        started = time.monotonic()
+        answer = None
         with typed_errors(self.address):
             while not isinstance(step := advanced(exchange, answer), Finished):
                 answer = await self._answer(step, started)
@@ -42,7 +42,7 @@ def _awaited(
 class AsyncClient(Connection):
     """`Client`, with methods to await. Make it inside the event loop that will use it."""
 
-    _transport = grpc.aio
+    _transport = "grpc.aio"
 
     async def close(self) -> None:
         await self._channel.close(None)

@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Concatenate, Self
 
-import grpc
-
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import causal_exchanges, exchanges
 from prognograph_client.connection import Connection
@@ -30,7 +28,9 @@ def _blocking(
     begin: Callable[Arguments, Exchange[Result]],
 ) -> Callable[Concatenate["Client", Arguments], Result]:
     def method(self: "Client", /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
-        exchange, started, answer = begin(*arguments, **named), time.monotonic(), None
+        exchange = begin(*arguments, **named)
+        started = time.monotonic()
+        answer = None
         with typed_errors(self.address):
             while not isinstance(step := advanced(exchange, answer), Finished):
                 answer = self._answer(step, started)
@@ -40,7 +40,9 @@ def _blocking(
 
 
 class Client(Connection):
-    """A connection that threads may share. `timeout` is each call's deadline, in seconds.
+    """A connection to the server at `address`, which threads may share.
+
+    `timeout` is each call's deadline in seconds, and `tls` and `token` are for a server that asks for them.
 
     A call goes to the live version unless it names another, and is repeated if the server is unavailable.
 
@@ -48,7 +50,7 @@ class Client(Connection):
         risk = client.predict("heart", {"age": 61, "sex": "male", "bmi": None})["p_1"][0]
     """
 
-    _transport = grpc
+    _transport = "grpc"
 
     def close(self) -> None:
         self._channel.close()
@@ -108,7 +110,7 @@ class Client(Connection):
         return list(self._replies(calls, started))
 
     def _replies(self, calls: Iterable[Call], started: float) -> Iterator[Any]:
-        waiting: deque[tuple[int, grpc.Future[Any]]] = deque()
+        waiting: deque[tuple[int, Any]] = deque()
         calls = iter(calls)
         while True:
             if len(waiting) < CALLS_IN_FLIGHT and (call := next(calls, None)):

@@ -1,15 +1,16 @@
-"""How a client reaches its server: TLS, a token, retries and load balancing."""
+"""How a client reaches its server: TLS, a token, retries and load balancing.
+
+gRPC is imported by the first connection. From then on, training in this process cannot fork its workers.
+"""
 
 import json
 import time
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import grpc
-
-from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client.errors import InvalidInputError
 from prognograph_client.exchanges import Call
 from prognograph_core.wire import is_loopback
@@ -50,7 +51,9 @@ class Tls:
     cert: Path | str | None = None
     key: Path | str | None = None
 
-    def credentials(self) -> grpc.ChannelCredentials:
+    def credentials(self) -> Any:
+        import grpc
+
         if bool(self.cert) != bool(self.key):
             raise InvalidInputError("a client certificate and its key go together")
         ca, key, cert = (Path(file).read_bytes() if file else None for file in (self.ca, self.key, self.cert))
@@ -58,16 +61,21 @@ class Tls:
 
 
 class Connection:
-    _transport: Any  # gRPC's blocking or asyncio module
+    _transport: str  # gRPC's blocking or asyncio module
 
     def __init__(
         self, address: str, timeout: float = 60.0, *, tls: Tls | None = None, token: str | None = None
     ) -> None:
-        self.address, self.timeout, self._metadata = address, timeout, _metadata_for(address, tls, token)
+        from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
+
+        transport = import_module(self._transport)
+        self.address = address
+        self.timeout = timeout
+        self._metadata = _metadata_for(address, tls, token)
         self._channel = (
-            self._transport.secure_channel(address, tls.credentials(), _OPTIONS)
+            transport.secure_channel(address, tls.credentials(), _OPTIONS)
             if tls
-            else self._transport.insecure_channel(address, _OPTIONS)
+            else transport.insecure_channel(address, _OPTIONS)
         )
         self._stub = PrognographServiceStub(self._channel)
 

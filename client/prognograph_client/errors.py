@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import grpc
-
 from prognograph_core.errors import InputError
 
 
@@ -38,24 +36,27 @@ class UnauthenticatedError(PrognographError, PermissionError):
 
 
 _ERRORS = {
-    grpc.StatusCode.INVALID_ARGUMENT: InvalidInputError,
-    grpc.StatusCode.NOT_FOUND: ModelNotFoundError,
-    grpc.StatusCode.RESOURCE_EXHAUSTED: LimitExceededError,
-    grpc.StatusCode.UNAUTHENTICATED: UnauthenticatedError,
+    "INVALID_ARGUMENT": InvalidInputError,
+    "NOT_FOUND": ModelNotFoundError,
+    "RESOURCE_EXHAUSTED": LimitExceededError,
+    "UNAUTHENTICATED": UnauthenticatedError,
 }
 
 
 @contextmanager
 def typed_errors(address: str, first_row: int = 0) -> Iterator[None]:
+    import grpc
+
     try:
         yield
     except InputError as error:
         raise InvalidInputError(str(error)) from None
     except grpc.RpcError as error:
-        code, details = error.code(), error.details() or ""
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+        code = error.code().name
+        details = error.details() or ""
+        if code in ("UNAVAILABLE", "CANCELLED"):
             raise ServerUnavailableError(f"no server answers at {address}: {details}") from None
-        if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+        if code == "DEADLINE_EXCEEDED":
             raise DeadlineExceededError(f"{address} did not answer before the deadline") from None
         # The server counts rows within the batch, and the caller within the whole table.
         raise _error(
@@ -64,8 +65,10 @@ def typed_errors(address: str, first_row: int = 0) -> Iterator[None]:
 
 
 def stream_error(number: int, message: str) -> PrognographError:
-    return _error(next(code for code in grpc.StatusCode if code.value[0] == number), message)
+    import grpc
+
+    return _error(next(code.name for code in grpc.StatusCode if code.value[0] == number), message)
 
 
-def _error(code: grpc.StatusCode, message: str) -> PrognographError:
-    return _ERRORS[code](message) if code in _ERRORS else PrognographError(f"{code.name}: {message}")
+def _error(code: str, message: str) -> PrognographError:
+    return _ERRORS[code](message) if code in _ERRORS else PrognographError(f"{code}: {message}")

@@ -51,12 +51,12 @@ def advanced(exchange: Exchange[Result], answer: Any) -> Call | Iterable[Call] |
 
 def described_as(begin: Callable[..., Any], method: _Method) -> _Method:
     """So that `help` shows a client's method with its exchange's name, arguments and words."""
-    own = [
+    parameters = [
         inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY),
         *inspect.signature(begin).parameters.values(),
     ]
     method.__name__, method.__doc__ = begin.__name__, begin.__doc__
-    method.__dict__["__signature__"] = inspect.Signature(own)
+    method.__dict__["__signature__"] = inspect.Signature(parameters)
     return method
 
 

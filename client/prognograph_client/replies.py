@@ -44,8 +44,8 @@ def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
         unused=tuple(reply.unused_columns),
     )
     metrics = {
-        name: Interval.model_validate(own, from_attributes=True)
-        for name, own in sorted(reply.metrics.items())
+        name: Interval.model_validate(interval, from_attributes=True)
+        for name, interval in sorted(reply.metrics.items())
     }
     created = reply.create_time.ToDatetime(UTC)
     return ModelDescription(
@@ -61,7 +61,7 @@ def graph_of(reply: pb.GetGraphResponse | pb.GetEquivalenceClassResponse) -> Cau
 
 def answer_of(reply: pb.WhatIfResponse) -> Answer:
     outputs, baseline, difference = (
-        {own.name: Interval.model_validate(own.value, from_attributes=True) for own in table}
+        {entry.name: Interval.model_validate(entry.value, from_attributes=True) for entry in table}
         for table in (reply.outputs, reply.baseline, reply.difference)
     )
     return Answer(
@@ -92,13 +92,15 @@ def filled_cell(cell: pb.FilledCell, first_row: int) -> FilledCell:
 def row_predictions(reply: pb.PredictResponse) -> Predictions:
     names, values = zip(*((output.name, output.value) for output in reply.outputs), strict=True)
     unseen, far = (
-        {column: [0] for column in own} for own in (reply.unseen_level_columns, reply.out_of_range_columns)
+        {column: [0] for column in columns}
+        for columns in (reply.unseen_level_columns, reply.out_of_range_columns)
     )
     explanations = {
-        own.output: Explanation(
-            own.baseline, pd.DataFrame([{part.name: part.value for part in own.contributions}])
+        explanation.output: Explanation(
+            explanation.baseline,
+            pd.DataFrame([{part.name: part.value for part in explanation.contributions}]),
         )
-        for own in reply.explanations
+        for explanation in reply.explanations
     }
     return Predictions(reply.model, reply.version, names, np.array([values]), unseen, None, far, explanations)
 
@@ -121,12 +123,12 @@ def table_predictions(replies: Sequence[pb.PredictBatchResponse], index: pd.Inde
     first, start = replies[0], 0
     for reply in replies:
         for flags, flagged in ((unseen, reply.unseen_levels), (far, reply.out_of_range)):
-            for own in flagged:
-                flags[own.column] += [start + row for row in own.rows]
+            for flag in flagged:
+                flags[flag.column] += [start + row for row in flag.rows]
         start += len(reply.outputs[0].values)
     explanations = {}
-    for place, head in enumerate(first.explanations):
-        values = _stacked(reply.explanations[place].contributions for reply in replies)
+    for position, head in enumerate(first.explanations):
+        values = _stacked(reply.explanations[position].contributions for reply in replies)
         table = pd.DataFrame(values, index, [column.name for column in head.contributions])
         explanations[head.output] = Explanation(head.baseline, table)
     names = tuple(output.name for output in first.outputs)

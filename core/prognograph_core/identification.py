@@ -71,7 +71,9 @@ class EffectQuestion:
     """One treatment and one outcome in a DAG."""
 
     def __init__(self, dag: Dag, treatment: str, outcome: str, unobserved: Collection[str]) -> None:
-        self.dag, self.treatment, self.outcome = dag, treatment, outcome
+        self.dag = dag
+        self.treatment = treatment
+        self.outcome = outcome
         self.observed = set(dag).difference(unobserved)
         self.affected: set[str] = nx.descendants(dag, treatment)
         self._causal = self.affected & with_ancestors(dag, [outcome])
@@ -82,7 +84,8 @@ class EffectQuestion:
     def identification(self) -> Identification:
         usable = (with_ancestors(self.dag, [self.treatment, self.outcome]) & self.observed) - self._forbidden
         # If any set blocks every confounding path, this one does.
-        open_path, front_door = self._open_path(usable), self._front_door()
+        open_path = self._open_path(usable)
+        front_door = self._front_door()
         method = "not identifiable" if front_door is None else "front-door"
         sets = {"front_door": front_door}
         if not open_path:
@@ -113,7 +116,8 @@ class EffectQuestion:
     def _nearest_outcome(self, usable: set[str]) -> set[str]:
         """The other parents of the outcome and the mediators. An unobserved one gives way to its blanket."""
         above = with_ancestors(self._confounding, [self.treatment, self.outcome])
-        found, waiting = {self.outcome}, [self.outcome]
+        found = {self.outcome}
+        waiting = [self.outcome]
         while waiting:
             node = waiting.pop()
             children = above.intersection(self._confounding.succ[node])

@@ -1,6 +1,5 @@
 """The folder of versioned bundles, and the pointer to each model's live version."""
 
-import fcntl
 import os
 import re
 import shutil
@@ -135,7 +134,8 @@ class Store:
 
     def history(self, name: str) -> list[Decision]:
         """The oldest first."""
-        folder, numbers = self._folder(name) / _DECISIONS, range(1, self.pointer(name).decisions + 1)
+        folder = self._folder(name) / _DECISIONS
+        numbers = range(1, self.pointer(name).decisions + 1)
         try:
             return [Decision.model_validate_json((folder / f"{n}.json").read_bytes()) for n in numbers]
         except (FileNotFoundError, ValidationError):
@@ -184,6 +184,8 @@ class Store:
 
     @contextmanager
     def _changing(self, name: str, lock_file: str = ".lock") -> Iterator[Path]:
+        import fcntl  # Windows has none, and can still read a store or ask a server
+
         folder = self._folder(name)
         with (folder / lock_file).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

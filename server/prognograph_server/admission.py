@@ -55,7 +55,8 @@ class Admission:
 
     async def read(self, context: Context, is_stream: bool) -> Any:
         """The next message, unless `end_idle` gives up on it."""
-        task, patience = asyncio.current_task(), self._settings.idle_time
+        task = asyncio.current_task()
+        patience = self._settings.idle_time
         assert task is not None
         if is_stream:
             self._check_open()
@@ -86,7 +87,8 @@ class Admission:
 
         gRPC cancels calls that it has not yet handed over, so also wait a little for those to stop coming.
         """
-        self.open, began = False, time.monotonic()
+        self.open = False
+        began = time.monotonic()
         self._last_refusal = began
         while (now := time.monotonic()) < began + seconds and (
             self.calls

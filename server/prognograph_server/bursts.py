@@ -26,7 +26,8 @@ class Bursts:
 
     def is_worth_joining(self) -> bool:
         """gRPC hands calls over one at a time, so only waiting shows whether others are behind this one."""
-        last, self._last = self._last, time.monotonic()
+        last = self._last
+        self._last = time.monotonic()
         if self._resting:
             self._resting -= 1
             return False
@@ -45,7 +46,9 @@ class Bursts:
     def _run(self) -> None:
         if self._timer:
             self._timer.cancel()
-        burst, self._waiting, self._timer = self._waiting, [], None
+        burst = self._waiting
+        self._waiting = []
+        self._timer = None
         self._resting = 0 if len(burst) >= _WORTHWHILE else _REQUESTS_BEFORE_TRYING_AGAIN
         for work, future in burst:
             if not future.cancelled():

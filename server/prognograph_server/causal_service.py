@@ -142,5 +142,6 @@ def _add_graph(reply: pb.GetGraphResponse | pb.GetEquivalenceClassResponse, grap
 
 def _named(intervals: Metrics) -> Iterator[pb.NamedInterval]:
     return (
-        pb.NamedInterval(name=name, value=pb.Interval(**own.model_dump())) for name, own in intervals.items()
+        pb.NamedInterval(name=name, value=pb.Interval(**interval.model_dump()))
+        for name, interval in intervals.items()
     )

@@ -67,11 +67,14 @@ def add_service(
 
 class _Handler:
     def __init__(self, method: MethodDescriptor, answer: Callable[[Any], Any], shared: Shared) -> None:
-        self._name, self._answer, self._shared = method.name, answer, shared
+        self._name = method.name
+        self._answer = answer
+        self._shared = shared
         self._parse = GetMessageClass(method.input_type).FromString
         self._most_bytes = MAX_REQUEST_BYTES if method.name in _BATCHES else MAX_ROW_BYTES
         self._turn = shared.admission.uploads if method.name in _BATCHES else contextlib.nullcontext()
-        self._asked, self._is_query = _reader_of(method), method.name in _QUERIES
+        self._asked = _reader_of(method)
+        self._is_query = method.name in _QUERIES
 
     async def call(self, _: AsyncIterator[bytes], context: Context) -> bytes:
         # Apart, since aborting leaves this frame in a reference cycle, and it must not hold the request.
@@ -147,7 +150,9 @@ class _Handler:
 
     async def _respond(self, payload: bytes, context: Context) -> tuple[bytes, Any, Failure | None]:
         """The reply, the request if it parsed, and the failure if there was one."""
-        started, size, shared = time.perf_counter(), len(payload), self._shared
+        started = time.perf_counter()
+        size = len(payload)
+        shared = self._shared
         request, model, version, explains = None, "", "", False
 
         def parse() -> None:

@@ -21,7 +21,9 @@ class InferenceService:
     """Each method has the name of its call."""
 
     def __init__(self, predictor: Predictor, is_ready: Callable[[], bool]) -> None:
-        self._predictor, self._models, self._is_ready = predictor, predictor.models, is_ready
+        self._predictor = predictor
+        self._models = predictor.models
+        self._is_ready = is_ready
         self._version = version("prognograph")
 
     def ServerLive(self, request: oip.ServerLiveRequest) -> oip.ServerLiveResponse:

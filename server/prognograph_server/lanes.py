@@ -15,14 +15,17 @@ class Lane:
     """Used only on the event loop's thread."""
 
     def __init__(self, name: str, threads: int, most_queued: int) -> None:
-        self._name, self._threads, self._most_queued = name, ThreadPoolExecutor(threads), most_queued
+        self._name = name
+        self._threads = ThreadPoolExecutor(threads)
+        self._most_queued = most_queued
         self.queued = self._queued_bytes = 0
 
     async def run(self, work: Callable[[], bytes], size: int) -> bytes:
         """The queue is bounded in bytes too, and so in time. A call that ends while it waits is dropped."""
         if self.queued >= self._most_queued or self._queued_bytes >= MAX_REQUEST_BYTES:
             raise BusyError(f"the server's queue of {self._name} is full")
-        loop, future = asyncio.get_running_loop(), self._threads.submit(work)
+        loop = asyncio.get_running_loop()
+        future = self._threads.submit(work)
         self._enqueue(1, size)
         future.add_done_callback(lambda _: loop.call_soon_threadsafe(self._enqueue, -1, -size))
         return await asyncio.wrap_future(future)

@@ -93,7 +93,7 @@ class Models:
         if pointer.shadow:
             self.shadows = self.shadows | {name: self._kept_or_loaded(shadow, name, pointer.shadow, "shadow")}
         elif shadow:
-            self.shadows = {key: own for key, own in self.shadows.items() if key != name}
+            self.shadows = {key: loaded for key, loaded in self.shadows.items() if key != name}
         if self._pointers.get(name) != pointer:
             if runs := [decision for decision in self.store.history(name) if decision.is_retraining]:
                 self.retrainings = self.retrainings | {name: runs[-1]}
@@ -121,7 +121,8 @@ class Models:
             return self._pinned[name, version]
 
     def _load(self, name: str, version: str) -> Loaded:
-        stamp, bundle = self._stamp(name, version), self.store.read(name, version)
+        stamp = self._stamp(name, version)
+        bundle = self.store.read(name, version)
         scorer = Scorer(bundle, self._device)
         # The first run is slow, and proves that the model runs at all.
         if not np.isfinite(scorer.run(np.full((1, len(scorer.schema.predictors)), np.nan))).all():

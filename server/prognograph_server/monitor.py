@@ -23,13 +23,16 @@ class Monitor:
 
     def __init__(self, scorer: Scorer) -> None:
         self._profiles = [scorer.manifest.profiles.get(name) for name in scorer.schema.predictor_names]
-        self._names, self._output = scorer.schema.predictor_names, len(scorer.explained_outputs) - 1
+        self._names = scorer.schema.predictor_names
+        self._output = len(scorer.explained_outputs) - 1
         outcome = scorer.manifest.profiles.get(scorer.schema.outcome.name)
         self.buckets = scorer.schema.outputs.buckets or (outcome.edges if outcome else ())
-        self._predictions, self._sum = np.zeros(len(self.buckets) + 2, int), 0.0
+        self._predictions = np.zeros(len(self.buckets) + 2, int)
+        self._sum = 0.0
         self._counts = [np.zeros(len(profile.counts) if profile else 2) for profile in self._profiles]
         self._pending: list[tuple[Floats, Floats]] = []
-        self._pending_rows, self._lock = 0, threading.Lock()
+        self._pending_rows = 0
+        self._lock = threading.Lock()
 
     def observe(self, inputs: Floats, outputs: Floats) -> None:
         if len(inputs) > _SAMPLED_ROWS:
@@ -61,7 +64,8 @@ class Monitor:
         if not self._pending:
             return
         inputs, outputs = (np.concatenate(parts) for parts in zip(*self._pending, strict=True))
-        self._pending, self._pending_rows = [], 0
+        self._pending = []
+        self._pending_rows = 0
         self._predictions += bin_counts(self.buckets, outputs[:, self._output])
         self._sum += float(outputs[:, self._output].sum())
         inputs = inputs[-_WINDOW_ROWS:]

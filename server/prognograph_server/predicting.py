@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from prognograph_core.columns.cells import Cell, Floats, Values
 from prognograph_core.errors import LimitError
-from prognograph_core.scoring.contributions import Contributions
-from prognograph_core.scoring.scorer import Flags
+from prognograph_core.scoring.scorer import Contributions, Flags
 from prognograph_core.wire import MAX_EXPLAINED_CELLS
 from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Loaded, Models
@@ -22,7 +21,9 @@ class Scored(NamedTuple):
 
 class Predictor:
     def __init__(self, models: Models, metrics: ServerMetrics) -> None:
-        self.models, self._metrics, self.shadow = models, metrics, Shadow(metrics)
+        self.models = models
+        self._metrics = metrics
+        self.shadow = Shadow(metrics)
 
     def row(self, model: Loaded, row: Mapping[str, Cell], explain: bool) -> Scored:
         answer = self._answer(model, model.scorer.schema.encode_row(row), explain)
@@ -44,7 +45,8 @@ class Predictor:
                 f"contributions take at most {MAX_EXPLAINED_CELLS:,} cells in a request, not {inputs.size:,}"
             )
         scorer = model.scorer
-        outputs, flags = scorer.run(inputs), scorer.flags(inputs)
+        outputs = scorer.run(inputs)
+        flags = scorer.flags(inputs)
         model.monitor.observe(inputs, outputs)
         self._metrics.record_rows(model.name, len(inputs))
         for kind in flags:

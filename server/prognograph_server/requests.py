@@ -45,9 +45,11 @@ def conditions(given: Struct) -> dict[str, Condition]:
             check_width(len(value.list_value.values))
             found[name] = [_cell(name, item) for item in value.list_value.values]
         elif value.HasField("struct_value"):
-            ends = {end: _cell(name, own) for end, own in value.struct_value.fields.items()}
+            ends = {end: _cell(name, bound) for end, bound in value.struct_value.fields.items()}
             numbers = {
-                end: own for end, own in ends.items() if isinstance(own, float) and end in Between._fields
+                end: bound
+                for end, bound in ends.items()
+                if isinstance(bound, float) and end in Between._fields
             }
             if len(numbers) < max(len(ends), 1):
                 raise InputError(f"a range of column {quoted(name)} takes the numbers low and high")

@@ -42,7 +42,8 @@ class Server:
     health_address: str | None = None
 
     def __init__(self, store: Store, settings: ServerSettings) -> None:
-        self._settings, self._credentials = settings, tls_credentials(settings)
+        self._settings = settings
+        self._credentials = tls_credentials(settings)
         tokens = Tokens(settings.token_file) if settings.token_file else None
         if not store.names():
             raise InputError(f"{store.root} holds no model: train one, or pass --store")

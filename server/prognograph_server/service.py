@@ -32,7 +32,8 @@ class Service(CausalService):
     def PredictBatch(self, request: pb.PredictBatchRequest) -> pb.PredictBatchResponse:
         model = self._models.get(request.model, request.version)
         answer = self._predictor.table(model, column_cells(request.columns), request.contributions)
-        schema, reply = model.scorer.schema, pb.PredictBatchResponse(model=model.name, version=model.version)
+        schema = model.scorer.schema
+        reply = pb.PredictBatchResponse(model=model.name, version=model.version)
         for name, values in zip(schema.output_names, answer.outputs.T, strict=True):
             extend_fixed(reply.outputs.add(name=name), "values", values)
         for column, rows in answer.flags.unseen_levels.items():
@@ -71,7 +72,9 @@ class Service(CausalService):
     def _predict(self, request: pb.PredictRequest, reply: pb.PredictResponse) -> None:
         model = self._models.get(request.model, request.version)
         answer = self._predictor.row(model, row_cells(request.row), request.contributions)
-        reply.model, reply.version, add = model.name, model.version, reply.outputs.add
+        reply.model = model.name
+        reply.version = model.version
+        add = reply.outputs.add
         for name, value in zip(model.scorer.schema.output_names, answer.outputs.tolist()[0], strict=True):
             add(name=name, value=value)
         if any(answer.flags):
@@ -86,11 +89,11 @@ def _explanations(model: Loaded, answer: Scored) -> Iterator[tuple[str, float, I
     """Each output, with its baseline and each predictor's contribution in every row."""
     if answer.contributions:
         baseline, values = answer.contributions
-        for place, output in enumerate(model.scorer.explained_outputs):
+        for index, output in enumerate(model.scorer.explained_outputs):
             yield (
                 output,
-                baseline[place],
-                zip(model.scorer.schema.predictor_names, values[:, place].T, strict=True),
+                baseline[index],
+                zip(model.scorer.schema.predictor_names, values[:, index].T, strict=True),
             )
 
 

@@ -12,7 +12,7 @@ from prognograph_server.models import Loaded
 
 # Between two rounds of scoring. More than this are dropped, so a shadow takes a small, fixed share.
 _MAX_REQUESTS = 200
-_MAX_ROWS = 20
+_MAX_SAMPLED_ROWS = 20
 
 
 class Shadow:
@@ -26,7 +26,7 @@ class Shadow:
         self._waiting.append((live, candidate, {name: [cell] for name, cell in row.items()}, outputs))
 
     def offer(self, live: Loaded, candidate: Loaded, table: Mapping[str, Values], outputs: Floats) -> None:
-        rows = slice(None, None, len(outputs) // _MAX_ROWS + 1)
+        rows = slice(None, None, len(outputs) // _MAX_SAMPLED_ROWS + 1)
         sample = {name: list(values[rows]) for name, values in table.items()}
         self._waiting.append((live, candidate, sample, outputs[rows].copy()))
 
@@ -41,8 +41,8 @@ class Shadow:
                 pairs[candidate].append((candidate.scorer.schema.encode(table), outputs))
             except InputError:
                 self._metrics.shadow_errors.labels(candidate.name).inc()
-        for candidate, own in pairs.items():
-            inputs, outputs = map(np.concatenate, zip(*own, strict=True))
+        for candidate, batches in pairs.items():
+            inputs, outputs = map(np.concatenate, zip(*batches, strict=True))
             gaps = np.abs(candidate.scorer.run(inputs) - outputs)[
                 :, : len(candidate.scorer.explained_outputs)
             ]

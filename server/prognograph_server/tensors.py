@@ -45,7 +45,8 @@ def _values(name: str, tensor: oip.ModelInferRequest.InferInputTensor, raw: byte
         raise InputError(
             f"column {quoted(name)} has datatype {quoted(datatype)}, not one of {', '.join(_DATATYPES)}"
         )
-    rows, (dtype, field) = math.prod(shape), _DATATYPES[datatype]
+    rows = math.prod(shape)
+    (dtype, field) = _DATATYPES[datatype]
     if len(shape) > 2 or rows < 0 or (len(shape) == 2 and 1 not in shape):
         raise InputError(f"column {quoted(name)} must have the shape [rows] or [rows, 1]")
     check_length(rows)
@@ -73,7 +74,9 @@ def _values(name: str, tensor: oip.ModelInferRequest.InferInputTensor, raw: byte
 
 def _split(raw: bytes, rows: int) -> Sequence[bytes]:
     """Each value follows its length."""
-    cells, end, length_at = [], 0, _LENGTH.unpack_from
+    cells = []
+    end = 0
+    length_at = _LENGTH.unpack_from
     for _ in range(rows):
         start = end + 4
         end = start + length_at(raw, end)[0]

@@ -182,7 +182,8 @@ class JointClassifier(ClassifierMixin, _JointEstimator):  # type: ignore[misc]
                 "y has a class that is spelt in two ways, or one that reads as missing, such as NA"
             )
         self._fit(cohort)
-        self.classes_, self._codes = classes, codes.astype(int)
+        self.classes_ = classes
+        self._codes = codes.astype(int)
         return self
 
     def predict_proba(self, X: Any) -> Floats:

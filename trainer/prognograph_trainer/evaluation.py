@@ -50,7 +50,8 @@ class Evaluation:
 
     @cached_property
     def scores(self) -> Scores:
-        outcome, others = self.outcome, self.others.items()
+        outcome = self.outcome
+        others = self.others.items()
         return Scores(
             metrics=self.metrics,
             baselines={name: outcome.metrics(theirs) for name, theirs in others},

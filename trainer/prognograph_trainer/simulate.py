@@ -10,15 +10,14 @@ import pandas as pd
 from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.graph import CausalGraph
+from prognograph_trainer.cohort.typed_table import MAX_PREDICTORS, MAX_TRAINING_CELLS
 from prognograph_trainer.discovery.stability import published_graph
 
 MechanismName: TypeAlias = Literal["case1", "case2", "linear", "additive", "neural"]
 OUTCOME = "y"
 _DEGREE = 3
-_MAX_COLUMNS = 500
-_MAX_CELLS = 50_000_000
 FIRST_YEAR = 2020
-_MAX_ROWS = 5_000_000
+_MAX_PATIENTS = 5_000_000
 _MEAN_DAYS_TO_LOSS = 540
 _LONGEST_FOLLOW_UP = 1826
 
@@ -43,9 +42,9 @@ def simulate(mechanism: MechanismName, rows: int, columns: int, seed: int) -> Si
     >>> simulate("case1", rows=100, columns=4, seed=0).table.columns.tolist()
     ['x0', 'x1', 'x2', 'y']
     """
-    if not (2 <= columns <= _MAX_COLUMNS and 0 < rows * columns <= _MAX_CELLS and seed >= 0):
+    if not (2 <= columns <= MAX_PREDICTORS and 0 < rows * columns <= MAX_TRAINING_CELLS and seed >= 0):
         raise InputError(
-            f"give 2 to {_MAX_COLUMNS} columns, 1 to {_MAX_CELLS:,} cells and a seed of 0 or more"
+            f"give 2 to {MAX_PREDICTORS} columns, 1 to {MAX_TRAINING_CELLS:,} cells and a seed from 0 up"
         )
     generator = np.random.default_rng([seed, 0])
     order = np.append(generator.permutation(columns - 1), columns - 1)
@@ -63,7 +62,8 @@ def simulate(mechanism: MechanismName, rows: int, columns: int, seed: int) -> Si
         # The paper's "non-parent" enters y's equation, which makes it a parent.
         extra = np.cos(data[:, strangers[0]] + 1.5)
         data[:, -1] += extra
-        expected, weights[strangers[0], -1] = expected + extra, 1
+        expected = expected + extra
+        weights[strangers[0], -1] = 1
     names = [*(f"x{index}" for index in range(columns - 1)), OUTCOME]
     return Simulation(pd.DataFrame(data, columns=names), weights, expected)
 
@@ -124,11 +124,14 @@ def simulate_years(rows: int, years: int, drift: float, seed: int) -> Cohorts:
     >>> simulate_years(rows=10, years=2, drift=0, seed=0).table["year"].unique().tolist()
     [2020, 2021]
     """
-    if not (rows > 0 and 0 < years <= 100 and rows * years <= _MAX_ROWS and abs(drift) <= 5 and seed >= 0):
+    if not (
+        rows > 0 and 0 < years <= 100 and rows * years <= _MAX_PATIENTS and abs(drift) <= 5 and seed >= 0
+    ):
         raise InputError(
-            f"give 1 to 100 years, 1 to {_MAX_ROWS:,} rows in all, a drift within ±5 and a seed of 0 or more"
+            f"give 1 to 100 years, 1 to {_MAX_PATIENTS:,} rows in all, a drift within ±5 and a seed from 0 up"
         )
-    random, total = np.random.default_rng(seed), rows * years
+    random = np.random.default_rng(seed)
+    total = rows * years
     wave = np.repeat(np.arange(years), rows)
     age = random.normal(62 + 5 * drift * wave, 11)
     smoker = random.random(total) < 0.35

@@ -10,7 +10,7 @@ REGRESSOR_BOUND = 6.0
 
 
 class Coding(BaseModel, frozen=True):
-    """From a column's encoded cells to its states: a place among `levels`, or else a standardised number."""
+    """From a column's encoded cells to its states: an index among `levels`, or else a standardised number."""
 
     levels: tuple[float, ...] = ()
     centre: float = 0

@@ -28,7 +28,9 @@ class Profile(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, column: Column, cells: Floats) -> Self:
-        ordered, low, high = np.sort(cells[~np.isnan(cells)]), None, None
+        ordered = np.sort(cells[~np.isnan(cells)])
+        low = None
+        high = None
         if column.kind != "number" or len(ordered) < MIN_LEVEL_ROWS:
             edges = [code + 0.5 for code in range(max(len(column.levels), 1))]
         else:

@@ -27,7 +27,7 @@ _RISK_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 class Column(BaseModel, frozen=True):
-    """A typed column. A category's code is its place in `levels`; an unseen level comes next."""
+    """A typed column. A category's code is its index in `levels`; an unseen level comes next."""
 
     name: str
     kind: Kind
@@ -39,7 +39,7 @@ class Column(BaseModel, frozen=True):
             return BOOLEAN_KEYS
         codes = {level_key(level): code for code, level in enumerate(self.levels)}
         aliases = key_aliases(codes)
-        return {alias: codes[own] for own in aliases.keys() & codes.keys() for alias in aliases} | codes
+        return {alias: codes[key] for key in aliases.keys() & codes.keys() for alias in aliases} | codes
 
     @cached_property
     def _usual_codes(self) -> dict[tuple[type, Cell], float]:
@@ -113,11 +113,11 @@ class Column(BaseModel, frozen=True):
     def _encode_or_blame(self, coded: Coded) -> Floats:
         codes = np.empty(len(coded.cells))
         # One stray word makes a file's whole column text: blame the word, not the numbers.
-        for place in sorted(range(len(codes)), key=lambda p: bool(NUMBER.fullmatch(str(coded.cells[p])))):
+        for index in sorted(range(len(codes)), key=lambda p: bool(NUMBER.fullmatch(str(coded.cells[p])))):
             try:
-                codes[place] = self.encode_cell(coded.cells[place])
+                codes[index] = self.encode_cell(coded.cells[index])
             except InputError as error:
-                raise InputError(f"{error} in row {np.argmax(coded.codes == place) + 1}") from None
+                raise InputError(f"{error} in row {np.argmax(coded.codes == index) + 1}") from None
         return codes[coded.codes]
 
     def _refusal(self, problem: str) -> InputError:

@@ -45,6 +45,11 @@ class Study(BaseModel, frozen=True):
         """Whether the table's own column means something other than the model's classes."""
         return bool(self.time or self.event)
 
+    def question(self, outcome: str) -> str:
+        """What a model of that column predicts, in words."""
+        event = f" = {' or '.join(self.event)}" if self.event else ""
+        return outcome + event + (f" before {self.time} reaches {self.horizon:g}" if self.time else "")
+
     @property
     def columns(self) -> list[str]:
         return [name for name in (self.time, self.year, self.group, self.weight, *self.subgroups) if name]

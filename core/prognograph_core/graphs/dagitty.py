@@ -74,7 +74,8 @@ class _Parser:
 
     def _statement(self, depth: int) -> set[str]:
         left = self._operand(depth)
-        named, is_edge = set(left), self._next in _ARROWS
+        named = set(left)
+        is_edge = self._next in _ARROWS
         while arrow := self._skips(*_ARROWS):
             right = self._operand(depth)
             check_graph_size(len(self._nodes), len(self._edges) + len(left) * len(right))

@@ -28,7 +28,8 @@ def draw(
     labels = {name: _label(name) for name in names}
     widths = {name: _width(label) for name, label in labels.items()}
     layout = lay_out(widths, list(edges))
-    width, height = round(layout.width), (layout.layers - 1) * _LAYER_HEIGHT + _NODE_HEIGHT + 4
+    width = round(layout.width)
+    height = (layout.layers - 1) * _LAYER_HEIGHT + _NODE_HEIGHT + 4
     root = _add(
         None,
         "svg",
@@ -42,15 +43,16 @@ def draw(
         font_size=13,
         text_anchor="middle",
     )
-    number = {name: place for place, name in enumerate(names)}
-    picked = ",".join(f"svg:has(.node.n{place}:hover) .edge:not(.n{place})" for place in number.values())
+    number = {name: index for index, name in enumerate(names)}
+    picked = ",".join(f"svg:has(.node.n{index}:hover) .edge:not(.n{index})" for index in number.values())
     SubElement(root, "style").text = picked + "{opacity:.07}"
     ends = _ends(layout, widths)
     for arrow, edge in edges.items():
         group = _add(root, "g", **{"class": f"edge n{number[arrow[0]]} n{number[arrow[1]]}"})
         _draw_edge(group, edge, ends[arrow], layout.routes[arrow][0][1])
     for name, (x, layer) in layout.nodes.items():
-        group, y = _add(root, "g", **{"class": f"node n{number[name]}"}), layer * _LAYER_HEIGHT
+        group = _add(root, "g", **{"class": f"node n{number[name]}"})
+        y = layer * _LAYER_HEIGHT
         fill, ink = (_OUTCOME, "#fff") if name == outcome else ("#f1f5f9", "#111")
         SubElement(group, "title").text = printable(name)
         box = {"x": x - widths[name] / 2, "y": y, "width": widths[name], "height": _NODE_HEIGHT}
@@ -69,7 +71,8 @@ def _draw_edge(group: Element, edge: Edge, across: list[float], layer: int) -> N
         f"{edge.source} {'→' if edge.directed else '—'} "
         f"{edge.target}{'' if edge.stability is None else shares}"
     )
-    path, last = [f"M{across[0]:.1f} {layer * _LAYER_HEIGHT + _NODE_HEIGHT}"], layer + len(across) - 1
+    path = [f"M{across[0]:.1f} {layer * _LAYER_HEIGHT + _NODE_HEIGHT}"]
+    last = layer + len(across) - 1
     for upper, (start, end) in enumerate(pairwise(across), layer):
         top, bottom = upper * _LAYER_HEIGHT + _NODE_HEIGHT, (upper + 1) * _LAYER_HEIGHT
         bottom -= _HEAD * (upper + 1 == last and edge.directed)
@@ -98,8 +101,8 @@ def _ends(layout: Layout, widths: dict[str, float]) -> dict[Arrow, list[float]]:
             meeting.setdefault(arrow[side], []).append((route[beside][0], arrow))
         for name, arrows in meeting.items():
             step = min(12, (widths[name] - 8) / len(arrows))
-            for place, (_, arrow) in enumerate(sorted(arrows)):
-                across[arrow][end] += step * (place - (len(arrows) - 1) / 2)
+            for index, (_, arrow) in enumerate(sorted(arrows)):
+                across[arrow][end] += step * (index - (len(arrows) - 1) / 2)
     return across
 
 
@@ -112,7 +115,8 @@ def _add(parent: Element | None, tag: str, **attributes: object) -> Element:
 
 def _label(name: str) -> str:
     """A long name keeps both ends, where names of one family differ."""
-    name, half = printable(name), _LONGEST_LABEL // 2
+    name = printable(name)
+    half = _LONGEST_LABEL // 2
     return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
 
 

@@ -35,20 +35,21 @@ class CausalGraph(BaseModel, frozen=True):
     @classmethod
     def of(cls, nodes: Iterable[str], edges: Iterable[Edge], unobserved: Iterable[str] = ()) -> Self:
         """Nodes and edges may be repeated."""
-        place = {name: place for place, name in enumerate(dict.fromkeys(nodes))}
+        index = {name: index for index, name in enumerate(dict.fromkeys(nodes))}
         edges = list(edges)
-        check_graph_size(len(place), len(edges))
-        adjacency, joining = [[0.0] * len(place) for _ in place], dict[frozenset[str], Edge]()
+        check_graph_size(len(index), len(edges))
+        adjacency = [[0.0] * len(index) for _ in index]
+        joining = dict[frozenset[str], Edge]()
         for edge in edges:
             first = joining.setdefault(frozenset([edge.source, edge.target]), edge)
             if edge.source == edge.target:
                 raise InputError(f"the edge {edge} is a cycle")
             if (first.directed or edge.directed) and str(first) != str(edge):
                 raise InputError(f"the edges {first} and {edge} contradict each other")
-            adjacency[place[edge.source]][place[edge.target]] = edge.weight
+            adjacency[index[edge.source]][index[edge.target]] = edge.weight
             if not edge.directed:
-                adjacency[place[edge.target]][place[edge.source]] = edge.weight
-        fields = {"nodes": list(place), "adjacency": adjacency, "edges": list(joining.values())}
+                adjacency[index[edge.target]][index[edge.source]] = edge.weight
+        fields = {"nodes": list(index), "adjacency": adjacency, "edges": list(joining.values())}
         return cls.model_validate(fields | {"unobserved": list(unobserved)})
 
     @model_validator(mode="after")

@@ -56,10 +56,11 @@ def lay_out(widths: Mapping[str, float], arrows: list[Arrow]) -> Layout:
 def _layers(widths: Mapping[str, float], arrows: list[Arrow]) -> dict[str, int]:
     """Each node goes below its causes, then down to just above its effects if that shortens more edges."""
     digraph: nx.DiGraph[str] = nx.DiGraph(arrows)
-    order, layer_of = list(nx.topological_sort(digraph)), {}
+    order = list(nx.topological_sort(digraph))
+    layer_of = {}
     filled = np.zeros(2 * len(widths) + 1)
 
-    def place(name: str, highest: int, step: int = 1) -> None:
+    def assign(name: str, highest: int, step: int = 1) -> None:
         layer = highest
         while filled[layer] and filled[layer] + widths[name] > _LAYER_WIDTH:
             layer += step
@@ -67,15 +68,15 @@ def _layers(widths: Mapping[str, float], arrows: list[Arrow]) -> dict[str, int]:
         filled[layer] += widths[name] + _NODE_GAP
 
     for name in order:
-        place(name, max((layer_of[parent] + 1 for parent in digraph.pred[name]), default=0))
+        assign(name, max((layer_of[parent] + 1 for parent in digraph.pred[name]), default=0))
     for name in reversed(order):
         if len(digraph.succ[name]) > len(digraph.pred[name]):
             filled[layer_of[name]] -= widths[name] + _NODE_GAP
-            place(name, min(layer_of[child] for child in digraph.succ[name]) - 1, step=-1)
+            assign(name, min(layer_of[child] for child in digraph.succ[name]) - 1, step=-1)
     bottom = max(layer_of.values(), default=-1) + 1
     for name in widths:
         if name not in digraph:
-            place(name, bottom)
+            assign(name, bottom)
     used = sorted(set(layer_of.values()))
     return {name: used.index(layer) for name, layer in layer_of.items()}
 
@@ -93,7 +94,7 @@ def _across(
             item: [across[other] for side in sides for other in side[item]] or [across[item]]
             for item in layer
         }
-        wanted = {item: sum(own) / len(own) for item, own in pulls.items()}
+        wanted = {item: sum(pull) / len(pull) for item, pull in pulls.items()}
         if sort:
             layer.sort(key=wanted.__getitem__)
         sizes = np.array([room[item] for item in layer])
@@ -116,12 +117,14 @@ def _across(
             count += int(np.triu(ends[:, None] > ends).sum())
         return count
 
-    best, fewest = dict(across), np.inf
+    best = dict(across)
+    fewest = np.inf
     for sweep in range(_SWEEPS):
         for layer in layers[:: 1 if sweep % 2 == 0 else -1]:
             settle(layer, [links.succ if sweep % 2 else links.pred], sort=True)
         if (count := crossings()) < fewest:
-            best, fewest = dict(across), count
+            best = dict(across)
+            fewest = count
     across.update(best)
     for layer in [*layers, *layers[::-1]] * 3:
         layer.sort(key=across.__getitem__)

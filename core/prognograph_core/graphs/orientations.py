@@ -37,9 +37,9 @@ def orientations(graph: CausalGraph, asked: Sequence[str], treatment: str | None
         lines = [line for line in pdag.lines() if treatment in [graph.nodes[end] for end in line]]
     else:
         upwards = Pdag(len(pdag), [arrow[::-1] for arrow in pdag.arrows()], pdag.lines())
-        places = [graph.nodes.index(name) for name in asked]
+        indices = [graph.nodes.index(name) for name in asked]
         above = bitset(
-            [*places, *(n for p in places for n in members_of(upwards.reached(p, along_lines=True)))]
+            [*indices, *(n for p in indices for n in members_of(upwards.reached(p, along_lines=True)))]
         )
         lines = [(a, b) for a, b in pdag.lines() if above >> a & 1]
 
@@ -60,10 +60,10 @@ def orientations(graph: CausalGraph, asked: Sequence[str], treatment: str | None
 def equivalence_class(graph: CausalGraph) -> CausalGraph:
     """The same edges, directed only where all the DAGs with the graph's independences agree."""
     pattern = as_pdag(graph.nodes, graph.edges).some_dag().equivalence_class()
-    place = {name: place for place, name in enumerate(graph.nodes)}
+    index = {name: index for index, name in enumerate(graph.nodes)}
 
     def redirected(edge: Edge) -> Edge:
-        is_fixed = bool(pattern.children[place[edge.source]] >> place[edge.target] & 1)
+        is_fixed = bool(pattern.children[index[edge.source]] >> index[edge.target] & 1)
         return edge.model_copy(update={"directed": edge.directed and is_fixed})
 
     return CausalGraph.of(graph.nodes, map(redirected, graph.edges), graph.unobserved)

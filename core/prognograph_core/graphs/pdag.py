@@ -24,7 +24,9 @@ class Pdag:
     def __init__(
         self, size: int, arrows: Iterable[Sequence[int]] = (), lines: Iterable[Sequence[int]] = ()
     ) -> None:
-        self.parents, self.children, self.neighbours = [0] * size, [0] * size, [0] * size
+        self.parents = [0] * size
+        self.children = [0] * size
+        self.neighbours = [0] * size
         for source, target in arrows:
             self.orient(source, target)
         for a, b in lines:
@@ -36,7 +38,9 @@ class Pdag:
 
     def copy(self) -> "Pdag":
         copy = Pdag(0)
-        copy.parents, copy.children, copy.neighbours = self.parents[:], self.children[:], self.neighbours[:]
+        copy.parents = self.parents[:]
+        copy.children = self.children[:]
+        copy.neighbours = self.neighbours[:]
         return copy
 
     def arrows(self) -> list[tuple[int, int]]:
@@ -64,7 +68,8 @@ class Pdag:
 
     def reached(self, node: int, along_lines: bool = False, avoiding: int = 0) -> int:
         """The node's descendants, or with `along_lines`, those that might be."""
-        reached, front = 0, 1 << node
+        reached = 0
+        front = 1 << node
         while front:
             onwards = 0
             for member in members_of(front):
@@ -110,7 +115,8 @@ class Pdag:
 
         Unless `strict`, it takes a new collider where it must.
         """
-        dag, left = self.copy(), (1 << len(self)) - 1
+        dag = self.copy()
+        left = (1 << len(self)) - 1
 
         def can_be_last(node: int) -> bool:
             others = self.adjacent(node) & left

@@ -56,7 +56,8 @@ class OpenPaths:
 
     def to(self, target: str) -> str:
         """Empty if there is none."""
-        steps, step = [], self.ends.get(target)
+        steps = []
+        step = self.ends.get(target)
         while step:
             steps.append(step)
             step = self._before[step]

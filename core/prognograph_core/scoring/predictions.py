@@ -57,5 +57,7 @@ class Predictions:
     def to_frame(self) -> pd.DataFrame:
         """The values, and any contributions as `OUTPUT from COLUMN`, under the scored DataFrame's index."""
         frame = pd.DataFrame(self.values, index=self.index, columns=self.columns)
-        parts = [own.contributions.add_prefix(f"{output} from ") for output, own in self.explanations.items()]
+        parts = [
+            part.contributions.add_prefix(f"{output} from ") for output, part in self.explanations.items()
+        ]
         return pd.concat([frame, *parts], axis=1) if parts else frame

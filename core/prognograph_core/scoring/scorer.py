@@ -1,5 +1,6 @@
-"""A bundle, ready to answer. Offline scoring and the server share it."""
+"""A bundle, ready to answer with predictions, flags and contributions. The server shares it."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -7,8 +8,42 @@ from numpy.typing import NDArray
 
 from prognograph_core.bundles.bundle import Bundle
 from prognograph_core.columns.cells import Floats
-from prognograph_core.scoring.contributions import Contributions, contributions
 from prognograph_core.scoring.runner import Runner
+
+# Orders in which the inputs become known. Each comes with its reverse, which makes pairs of inputs exact.
+ORDERS = 8
+_ROWS_AT_ONCE = 4096
+
+
+class Contributions(NamedTuple):
+    """A row's values add up to its prediction less the baseline. A missing input's is 0."""
+
+    baseline: Floats  # [outputs]
+    values: Floats  # [rows, outputs, predictors]
+
+
+def contributions(run: Callable[[Floats], Floats], inputs: Floats, outputs: int) -> Contributions:
+    """Shapley values for the first `outputs` of `run`, starting from a patient of whom nothing is known.
+
+    The orders are fixed, so a patient always gets the same answer.
+    """
+    columns = inputs.shape[1]
+    positions = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (ORDERS // 2, 1)), axis=1)
+    positions = np.concatenate(
+        [positions, columns - 1 - positions]
+    )  # [orders, predictors] when each becomes known
+    known = positions[:, None, :] <= np.arange(columns)[:, None]  # [orders, steps, predictors]
+    baseline = run(np.full((1, columns), np.nan))[0, :outputs]
+    values = np.empty((len(inputs), outputs, columns))
+    at_once = max(_ROWS_AT_ONCE // (ORDERS * columns), 1)
+    for first in range(0, len(inputs), at_once):
+        rows = inputs[first : first + at_once]
+        partial = np.where(known, rows[:, None, None], np.nan)
+        path = run(partial.reshape(-1, columns))[:, :outputs].reshape(*partial.shape[:3], outputs)
+        gains = np.diff(path - baseline, axis=2, prepend=0)
+        shares = np.take_along_axis(gains, positions[None, :, :, None], axis=2).mean(axis=1)
+        values[first : first + at_once] = (shares * ~np.isnan(rows)[:, :, None]).transpose(0, 2, 1)
+    return Contributions(baseline, values)
 
 
 class Flags(NamedTuple):
@@ -20,28 +55,31 @@ class Flags(NamedTuple):
 
 class Scorer:
     def __init__(self, bundle: Bundle, device: Literal["cpu", "cuda"] = "cpu") -> None:
-        self.manifest, self.graph, self.schema = bundle.manifest, bundle.graph, bundle.manifest.columns
+        self.manifest = bundle.manifest
+        self.graph = bundle.graph
+        self.schema = bundle.manifest.columns
         self.run = Runner(bundle.onnx_model, device).run
         self.explained_outputs = self.schema.outputs.predictions
         # An unseen level has the code after the last, so one range check finds both kinds of flag.
         self._low, self._high = np.full((2, len(self.schema.predictors)), np.nan)
-        for place, column in enumerate(self.schema.predictors):
+        for index, column in enumerate(self.schema.predictors):
             if column.levels:
-                self._high[place] = len(column.levels) - 1
+                self._high[index] = len(column.levels) - 1
             elif profile := self.manifest.profiles.get(column.name):
-                self._low[place], self._high[place] = np.array([profile.low, profile.high], np.float64)
+                self._low[index], self._high[index] = np.array([profile.low, profile.high], np.float64)
 
     def flagged(self, inputs: Floats) -> NDArray[np.bool_]:
         """[rows, predictors]"""
         return np.asarray((inputs < self._low) | (inputs > self._high))
 
     def flags(self, inputs: Floats) -> Flags:
-        flagged, flags = self.flagged(inputs), Flags({}, {})
+        flagged = self.flagged(inputs)
+        flags = Flags({}, {})
         if np.count_nonzero(flagged):
-            for place in np.flatnonzero(flagged.any(axis=0)):
-                column = self.schema.predictors[place]
+            for index in np.flatnonzero(flagged.any(axis=0)):
+                column = self.schema.predictors[index]
                 kind = flags.unseen_levels if column.levels else flags.out_of_range
-                kind[column.name] = np.flatnonzero(flagged[:, place]).tolist()
+                kind[column.name] = np.flatnonzero(flagged[:, index]).tolist()
         return flags
 
     def explain(self, inputs: Floats) -> Contributions:

@@ -25,7 +25,7 @@ def read_delimited(path: Path, reading: Reading) -> tuple[pa.Table, str]:
             lines = io.StringIO(text.read(_BLOCK_BYTES // 4).removeprefix("\ufeff"), newline="").readlines()
         skipped = (reading.header_row or 1) - 1
         rows, separator = max(
-            ((_first_rows(lines[skipped:], own), own) for own in _SEPARATORS), key=_evenness
+            ((_first_rows(lines[skipped:], candidate), candidate) for candidate in _SEPARATORS), key=_evenness
         )
         first_line, header = rows[
             0 if reading.header_row and rows else header_index([row for _, row in rows])
@@ -49,7 +49,9 @@ def _wrong_encoding(encoding: str) -> InputError:
 
 def _first_rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
     """Each with the number of lines before it."""
-    reader, rows, before = python_csv.reader(lines, delimiter=separator), [], 0
+    reader = python_csv.reader(lines, delimiter=separator)
+    rows = []
+    before = 0
     try:
         for row in islice(reader, ROWS_SEARCHED):
             rows.append((before, row))

@@ -35,7 +35,8 @@ class TableFile:
     """Empty rows below a sheet or a CSV are dropped. One within it stays, so that outputs line up with it."""
 
     def __init__(self, path: Path | str, reading: Reading | None = None) -> None:
-        self._path, self._reading = Path(path), reading or Reading()
+        self._path = Path(path)
+        self._reading = reading or Reading()
         if not self._path.is_file():
             raise InputError(f"no such file: {path}")
         with named(self._path):
@@ -78,13 +79,13 @@ class TableFile:
         for name in self._columns.keys() - set(wanted):
             spare[name.lower()].append(name)
         found = {name: [name] if name in self._columns else spare[name.lower()] for name in wanted}
-        return {name: own[0] for name, own in found.items() if len(own) == 1}
+        return {name: matches[0] for name, matches in found.items() if len(matches) == 1}
 
 
 def _load(path: Path, reading: Reading) -> tuple[pa.Table, str | None]:
     suffix = path.suffix.lower()
     try:
-        # Each library is loaded only for its own files.
+        # Each library is loaded only for its matches files.
         if suffix in WORKBOOKS:
             from prognograph_core.tables.workbooks import read_workbook
 
@@ -104,7 +105,7 @@ def _load(path: Path, reading: Reading) -> tuple[pa.Table, str | None]:
     except (pa.ArrowException, OSError, BadZipFile) as error:
         if isinstance(error, PermissionError):
             raise
-        # The library's own message can quote a patient's row.
+        # The library's matches message can quote a patient's row.
         raise InputError(f"it is damaged, or is not {f'a {suffix}' if suffix else 'a CSV'} file") from None
 
 
@@ -134,8 +135,8 @@ def _check_last_row(columns: Iterable[pa.ChunkedArray]) -> None:
 def _by_name(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     names = bare(pa.array(table.column_names, pa.string())).to_pylist()
     kept = [
-        (name or f"column {place}", cells)
-        for place, (name, cells) in enumerate(zip(names, table.columns, strict=True), 1)
+        (name or f"column {index}", cells)
+        for index, (name, cells) in enumerate(zip(names, table.columns, strict=True), 1)
         if name or _is_filled(cells).any()
     ]
     if not kept:

@@ -31,14 +31,14 @@ def header_index(rows: Sequence[Sequence[str]]) -> int:
     if not any(filled):
         raise InputError("it is empty")
     width = sorted(map(len, filter(None, filled)))
-    place = next(
-        place
-        for place, cells in enumerate(filled)
-        if 2 * len(cells) > width[len(width) // 2] or _lacks_only_first(rows[place], width[-1])
+    index = next(
+        index
+        for index, cells in enumerate(filled)
+        if 2 * len(cells) > width[len(width) // 2] or _lacks_only_first(rows[index], width[-1])
     )
-    if any(filled[:place]) and any(map(NUMBER.fullmatch, filled[place])):
+    if any(filled[:index]) and any(map(NUMBER.fullmatch, filled[index])):
         raise InputError("it is unclear which row has the columns' names: pass its number to `header_row=`")
-    return place
+    return index
 
 
 def _lacks_only_first(row: Sequence[str], width: int) -> bool:

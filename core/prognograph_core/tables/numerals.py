@@ -91,29 +91,30 @@ def read_numerals(
     name: str, columns: Mapping[str, TextColumn], decimal: str | None, separator: str | None
 ) -> pa.Array:
     """One column, as numbers if it holds only those. The file's other columns settle what 1,234 means."""
-    own = columns[name]
-    if (plain := own.plain_decimals()) is not None:
+    column = columns[name]
+    if (plain := column.plain_decimals()) is not None:
         return plain
-    if decimal in own.styles:
-        return own.numbers(decimal)
-    if not own.styles:
-        return own.text()
-    mark = "," if own.has(",") else "."
-    if own.styles == {"point"} or not own.has(mark):
-        return own.numbers("point")
+    if decimal in column.styles:
+        return column.numbers(decimal)
+    if not column.styles:
+        return column.text()
+    mark = "," if column.has(",") else "."
+    if column.styles == {"point"} or not column.has(mark):
+        return column.numbers("point")
     # Only a file with semicolons or tabs is likely to come from where commas are decimal marks.
-    may_be_continental, shown = separator in (";", "\t"), {"point"}
-    if own.styles == {"comma"} and may_be_continental:
-        return own.numbers("comma")
+    may_be_continental = separator in (";", "\t")
+    shown = {"point"}
+    if column.styles == {"comma"} and may_be_continental:
+        return column.numbers("comma")
     if mark == "," or may_be_continental:
         shown = {style for other in columns.values() if len(other.styles) == 1 for style in other.styles}
-    if own.styles == {"comma"}:
-        return own.numbers("comma") if "point" not in {*shown, decimal} else own.text()
+    if column.styles == {"comma"}:
+        return column.numbers("comma") if "point" not in {*shown, decimal} else column.text()
     if not shown and separator == "\t" and mark == ".":
         shown = {"point"}
-    if len(shown) != 1 or (_MARKS[min(shown)] == mark and own.is_mostly_hundreds()):
+    if len(shown) != 1 or (_MARKS[min(shown)] == mark and column.is_mostly_hundreds()):
         raise InputError(
             f"column {quoted(name)} has numbers like 1{mark}234, which may be decimals or thousands: "
             "pass `decimal='point'` or `decimal='comma'`"
         )
-    return own.numbers(shown.pop())
+    return column.numbers(shown.pop())

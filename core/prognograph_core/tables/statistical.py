@@ -25,7 +25,8 @@ _NO_ANSWER = re.compile(
 
 
 def read_statistical(path: Path, reading: Reading) -> pa.Table:
-    read, options = _READERS[path.suffix.lower()], {"encoding": reading.encoding, "output_format": "dict"}
+    read = _READERS[path.suffix.lower()]
+    options = {"encoding": reading.encoding, "output_format": "dict"}
     try:
         _, about = read(path, metadataonly=True, **options)
         check_table_size(about.number_rows or 0, about.number_columns, path.stat().st_size)

@@ -21,7 +21,8 @@ def read_workbook(path: Path, reading: Reading) -> pa.Table:
         with CalamineWorkbook.from_path(path) as workbook:
             sheet = workbook.get_sheet_by_name(_sheet_name(workbook, reading.sheet), load_merged_cells=False)
             check_table_size(sheet.height, sheet.width)
-            rows, first_row = sheet.to_python(), (sheet.start or (0, 0))[0]
+            rows = sheet.to_python()
+            first_row = (sheet.start or (0, 0))[0]
     except PasswordError:
         raise InputError("it has a password: save a copy without one") from None
     except CalamineError as error:
@@ -31,12 +32,12 @@ def read_workbook(path: Path, reading: Reading) -> pa.Table:
             ) from None
         raise InputError("it cannot be read as a workbook") from None
     if reading.header_row:
-        place = reading.header_row - 1 - first_row
-        if not 0 <= place < len(rows):
+        index = reading.header_row - 1 - first_row
+        if not 0 <= index < len(rows):
             raise InputError(f"row {reading.header_row} of the sheet is empty")
     else:
-        place = header_index([[*map(_text, row)] for row in rows[:ROWS_SEARCHED]])
-    columns = list(zip(*rows[place:], strict=True))
+        index = header_index([[*map(_text, row)] for row in rows[:ROWS_SEARCHED]])
+    columns = list(zip(*rows[index:], strict=True))
     return pa.table([_array(column[1:]) for column in columns], [_text(column[0]) for column in columns])
 
 

@@ -13,7 +13,7 @@ from prognograph_core.whatif.simulation import Simulator, World, latin_hypercube
 _BLOCKS = 8
 _FIRST_SIZE = 128
 _MIN_EFFECTIVE = 400
-_MAX_CELLS = 3_000_000  # simulated in one pass, which bounds a query's time and memory
+_MAX_CELLS_IN_A_PASS = 3_000_000  # which bounds a query's time and memory
 _PROBABILITY_ERROR, _NUMBER_ERROR = 0.002, 0.005  # wanted of the simulation; a number's is in deviations
 _T_95 = 2.086  # for MEMBERS − 1 degrees of freedom
 
@@ -56,7 +56,7 @@ class LikelihoodWeighting:
 
     def estimates(self, widths: list[int]) -> Estimates:
         """`widths` has the number of levels of each node, or 1."""
-        most = max(_MAX_CELLS // sum(widths[node] + 2 for node in self._nodes), MEMBERS * 32)
+        most = max(_MAX_CELLS_IN_A_PASS // sum(widths[node] + 2 for node in self._nodes), MEMBERS * 32)
         size = min(_FIRST_SIZE, most // _BLOCKS)
         found = self._pass(1, _BLOCKS, size)
         wanted = _PROBABILITY_ERROR if self._are_probabilities else _NUMBER_ERROR
@@ -67,14 +67,17 @@ class LikelihoodWeighting:
         centre, members = found.means[:, 0], self._pass(MEMBERS, 1, min(size, most // MEMBERS)).means
         low, high = _interval(centre, members, found.error)
         if self._are_probabilities:  # on a scale that keeps them between 0 and 1
-            own = slice(0, 2)
-            angle = _angle(centre[own])
-            ends = _interval(angle, _angle(members[own]), _angle(centre[own] + found.error[own]) - angle)
-            low[own], high[own] = np.sin(np.clip(ends, 0, np.pi / 2)) ** 2
+            risks = slice(0, 2)
+            angle = _angle(centre[risks])
+            ends = _interval(
+                angle, _angle(members[risks]), _angle(centre[risks] + found.error[risks]) - angle
+            )
+            low[risks], high[risks] = np.sin(np.clip(ends, 0, np.pi / 2)) ** 2
         return Estimates(centre, np.minimum(low, centre), np.maximum(high, centre), *found[2:])
 
     def _pass(self, members: int, blocks: int, size: int) -> _Pass:
-        query, shape = self._query, (members, blocks * size)
+        query = self._query
+        shape = (members, blocks * size)
         drawn = [node for node in self._nodes if query.counterfactual or node not in query.evidence.known]
         uniforms = latin_hypercube(drawn, self._generator, blocks, size)
         worlds = [self._simulator.world(self._nodes, query.evidence, uniforms, members)]
@@ -94,7 +97,7 @@ class LikelihoodWeighting:
             .sum(3)
         )
         if query.do:
-            means, by_block = (np.concatenate([own, own[:1] - own[1:]]) for own in (means, by_block))
+            means, by_block = (np.concatenate([pair, pair[:1] - pair[1:]]) for pair in (means, by_block))
         rare = {
             node: float(np.sum(weights[-1, 0] * worlds[-1].distributions[node].is_rare(state)[0]))
             for node, state in query.do.items()

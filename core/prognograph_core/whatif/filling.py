@@ -9,7 +9,7 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.whatif.simulation import Evidence, Simulator, latin_hypercube
 
 _DRAWS = 256
-_MAX_CELLS = 2_000_000
+_MAX_CELLS_AT_ONCE = 2_000_000
 
 
 def draws_of_blanks(
@@ -21,7 +21,7 @@ def draws_of_blanks(
     uniforms = latin_hypercube(range(states.shape[1]), np.random.default_rng(seed), 1, _DRAWS)
     for (nodes, blanks, filled), all_rows in _alike(simulator, np.isnan(states), wanted).items():
         known = {near for node in nodes for near in (node, *simulator.dag.pred[node])}.difference(blanks)
-        step = max(1, _MAX_CELLS // (_DRAWS * 8 * len(nodes)))
+        step = max(1, _MAX_CELLS_AT_ONCE // (_DRAWS * 8 * len(nodes)))
         for first in range(0, len(all_rows), step):
             rows = all_rows[first : first + step]
             # Patients take the place of members, along the first axis.

@@ -51,7 +51,7 @@ DESCRIPTION = TypeAdapter(tuple[Mechanism, ...])
 
 
 class Mechanisms:
-    """Nodes are places in the schema. Threads may share it."""
+    """Nodes are indices in the schema. Threads may share it."""
 
     def __init__(self, onnx_model: bytes) -> None:
         self._session = onnx_session(onnx_model)
@@ -63,8 +63,8 @@ class Mechanisms:
         """Each parent's states, [members or 1, n or 1] -> [members, k, n]"""
         stacked, rows = np.broadcast_shapes((1, 1), *(states.shape for states in parents))
         inputs = np.ones((stacked, 1 + len(parents), rows), np.float32)
-        for place, (parent, states) in enumerate(zip(self.nodes[node].parents, parents, strict=True), 1):
-            inputs[:, place] = self.nodes[parent].coding.as_parent(states)
+        for index, (parent, states) in enumerate(zip(self.nodes[node].parents, parents, strict=True), 1):
+            inputs[:, index] = self.nodes[parent].coding.as_parent(states)
         feed = {"node": np.array(node, np.int64), "members": np.array([members], np.int64), "parents": inputs}
         outputs: np.ndarray = self._session.run(["outputs"], feed)[0]
         return outputs

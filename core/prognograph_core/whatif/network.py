@@ -34,16 +34,20 @@ class CausalNetwork:
     def __init__(self, model: str, version: str, bundle: Bundle) -> None:
         if bundle.mechanisms is None:
             raise no_mechanisms(model, version)
-        self.model, self.version, self.schema = model, version, bundle.manifest.columns
+        self.model = model
+        self.version = version
+        self.schema = bundle.manifest.columns
         mechanisms = Mechanisms(bundle.mechanisms)
-        self._codings, self._simulator = [own.coding for own in mechanisms.nodes], Simulator(mechanisms)
+        self._codings = [mechanism.coding for mechanism in mechanisms.nodes]
+        self._simulator = Simulator(mechanisms)
         self._reader = QuestionReader(bundle.manifest, bundle.graph, mechanisms, self._simulator)
 
     def ask(self, question: Question) -> Answer:
         check_seed(question.seed)
         query = self._reader.query(question)
         column, coding = self.schema.columns[query.target], self._codings[query.target]
-        names, summary = [f"p_{level}" for level in column.levels or "01"], np.eye(len(coding.levels))
+        names = [f"p_{level}" for level in column.levels or "01"]
+        summary = np.eye(len(coding.levels))
         if column.kind == "number":  # its mean, in deviations
             names = ["mean"]
             summary = (
@@ -52,7 +56,7 @@ class CausalNetwork:
         estimator = LikelihoodWeighting(
             self._simulator, query, summary, column.kind != "number", question.seed
         )
-        found = estimator.estimates([len(own.levels) or 1 for own in self._codings])
+        found = estimator.estimates([len(coding.levels) or 1 for coding in self._codings])
         ends = np.stack(found[:3], axis=2) * coding.scale
         ends[:2] += coding.centre
         tables = (
@@ -85,16 +89,17 @@ class CausalNetwork:
         if not 1 <= rows <= (most := MAX_SAMPLED_CELLS // len(self._codings)):
             raise LimitError(f"a sample of this model takes 1 to {most:,} rows, not {rows:,}")
         warnings: list[str] = []
-        fixed, generator = self._reader.intervention(do or {}, warnings), np.random.default_rng(seed)
+        fixed = self._reader.intervention(do or {}, warnings)
+        generator = np.random.default_rng(seed)
         nodes = [node for node in self._simulator.order if node not in fixed]
         states = np.empty((len(self._codings), rows))
         for first in range(0, rows, _SAMPLED_AT_ONCE):
             part = states[:, first : first + _SAMPLED_AT_ONCE]
             uniforms = dict(enumerate(generator.random(part.shape)[:, None]))
-            for node, own in self._simulator.world(
+            for node, drawn in self._simulator.world(
                 nodes, Evidence(fixed), uniforms, members=1
             ).states.items():
-                part[node] = own[0]
+                part[node] = drawn[0]
         return {
             column.name: _as_cells(column, self._codings[node], states[node], as_recorded=node not in fixed)
             for node, column in enumerate(self.schema.columns)
@@ -103,7 +108,8 @@ class CausalNetwork:
     def fill(self, table: Mapping[str, Values], seed: int = 0) -> list[FilledCell]:
         """Each blank predictor. The outcome is never read, or it would leak into them."""
         check_seed(seed)
-        inputs, cells = self.schema.encode(table), list[FilledCell]()
+        inputs = self.schema.encode(table)
+        cells = list[FilledCell]()
         states = np.full((len(inputs), len(self._codings)), np.nan)
         for node, (column, codes) in enumerate(zip(self.schema.predictors, inputs.T, strict=True)):
             states[:, node] = self._codings[node].states(column.blank_unseen(codes))
@@ -111,8 +117,8 @@ class CausalNetwork:
             column = self.schema.predictors[node]
             summaries = _summaries(column, self._codings[node], draws, weights)
             cells += [
-                FilledCell(row, column.name, *own)
-                for row, own in zip(rows, summaries, strict=True)
+                FilledCell(row, column.name, *summary)
+                for row, summary in zip(rows, summaries, strict=True)
                 if np.isnan(inputs[row, node])
             ]
         return sorted(cells, key=lambda cell: (cell.row, cell.column))
@@ -136,7 +142,7 @@ def _summaries(column: Column, coding: Coding, draws: Floats, weights: Floats) -
         low, high = np.quantile(values, [0.025, 0.975], axis=1, weights=weights, method="inverted_cdf")
         return list(zip((values * weights).sum(axis=1).tolist(), low.tolist(), high.tolist(), strict=True))
     probabilities = np.array(
-        [np.bincount(*own, len(coding.levels)) for own in zip(draws, weights, strict=True)]
+        [np.bincount(*row, len(coding.levels)) for row in zip(draws, weights, strict=True)]
     )
     likeliest = _as_cells(column, coding, probabilities.argmax(axis=1))
     return [

@@ -30,17 +30,21 @@ class QuestionReader:
     def __init__(
         self, manifest: Manifest, graph: CausalGraph, mechanisms: Mechanisms, simulator: Simulator
     ) -> None:
-        self._schema, self._graph, self._simulator = manifest.columns, graph, simulator
+        self._schema = manifest.columns
+        self._graph = graph
+        self._simulator = simulator
         self._names, self._columns = manifest.columns.node_names, manifest.columns.columns
         self._nodes = {name: node for node, name in enumerate(self._names)}
         self._codings = [mechanism.coding for mechanism in mechanisms.nodes]
         self._outcome_is_derived = manifest.study.derives_outcome
 
     def query(self, question: Question) -> Query:
-        target, warnings = self._node(question.target or self._schema.outcome.name), list[str]()
+        target = self._node(question.target or self._schema.outcome.name)
+        warnings = list[str]()
         do = self.intervention(question.do, warnings)
         known, within = self._conditions(question.given, warnings)
-        given, record = {*known, *within}, self._record(question.patient, warnings)
+        given = {*known, *within}
+        record = self._record(question.patient, warnings)
         affected = self._simulator.descendants(do)
         if target in do or (target in given and not question.counterfactual):
             raise InputError(f"the target {quoted(self._names[target])} cannot also be set or given")
@@ -117,7 +121,9 @@ class QuestionReader:
         return known, within
 
     def _range(self, node: int, between: Between) -> Floats:
-        name, coding, (low, high) = quoted(self._names[node]), self._codings[node], between
+        name = quoted(self._names[node])
+        coding = self._codings[node]
+        (low, high) = between
         if self._columns[node].kind != "number":
             raise InputError(f"column {name} is not a number, and takes no range")
         if coding.levels:
@@ -147,7 +153,8 @@ class QuestionReader:
         return record
 
     def _doubts(self, node: int, target: int) -> list[str]:
-        name, doubts = self._names[node], []
+        name = self._names[node]
+        doubts = []
         if target not in self._simulator.descendants([node]):
             doubts.append(
                 f"The graph has no path from {quoted(name)} to {quoted(self._names[target])}, so setting it "

@@ -38,7 +38,9 @@ class Simulator:
     def __init__(self, mechanisms: Mechanisms) -> None:
         self._mechanisms = mechanisms
         self.dag: nx.DiGraph[Any] = nx.empty_graph(len(mechanisms.nodes), nx.DiGraph)
-        self.dag.add_edges_from((p, node) for node, own in enumerate(mechanisms.nodes) for p in own.parents)
+        self.dag.add_edges_from(
+            (p, node) for node, mechanism in enumerate(mechanisms.nodes) for p in mechanism.parents
+        )
         self.order: list[int] = list(nx.topological_sort(self.dag))
 
     def descendants(self, nodes: Iterable[int]) -> set[int]:
@@ -49,7 +51,8 @@ class Simulator:
     ) -> list[int]:
         """The nodes that must be simulated or weighed, in order. Other evidence would only add noise."""
         found = set(asked)
-        waiting, above = list(found), with_ancestors(self.dag, [*found, *known, *within])
+        waiting = list(found)
+        above = with_ancestors(self.dag, [*found, *known, *within])
         while waiting:
             node = waiting.pop()
             near = {parent for parent in self.dag.pred[node] if parent not in known}
@@ -75,10 +78,8 @@ class Simulator:
         members: int,
     ) -> World:
         """The same patients with some states set. With no evidence to fit, it is their counterfactual."""
-        world, changed = (
-            World({**before.states, **do}, dict(before.distributions), dict(before.log_likelihoods)),
-            set(do),
-        )
+        world = World({**before.states, **do}, dict(before.distributions), dict(before.log_likelihoods))
+        changed = set(do)
         for node, earlier in before.distributions.items():
             if node not in do and not changed.isdisjoint(self.dag.pred[node]):
                 changed.add(node)

@@ -58,7 +58,8 @@ class Cohort:
 
     def summary(self) -> pd.DataFrame:
         """The predictors' summary, with the outcome's type and distribution."""
-        summary, column = self.predictors.summary(), self.outcome.column
+        summary = self.predictors.summary()
+        column = self.outcome.column
         summary.loc[column.name, ["type", "note"]] = [column.kind, "; ".join(self.outcome.summary())]
         return summary
 

@@ -27,7 +27,8 @@ def count_of(stored: bytes) -> int:
 
 def are_among(inputs: Floats, years: Floats | None, stored: bytes) -> NDArray[np.bool_]:
     """Of rows that are alike, as many are old as were stored: the first ones."""
-    known, hashes = np.frombuffer(stored, "<u8"), _hashes(inputs, years)
+    known = np.frombuffer(stored, "<u8")
+    hashes = _hashes(inputs, years)
     buckets = hashes % np.uint64(len(known) * _BUCKETS_FOR_A_ROW)
     stored_copies = np.searchsorted(known, buckets, "right") - np.searchsorted(known, buckets)
     return np.asarray(pd.Series(hashes).groupby(hashes).cumcount() < stored_copies)

@@ -96,7 +96,8 @@ def type_table(
             if twin == name:
                 encoded[typed.column] = codes
             else:
-                notes[name], roles[name] = f"the same as {twin}, but for units", Role.UNINFORMATIVE
+                notes[name] = f"the same as {twin}, but for units"
+                roles[name] = Role.UNINFORMATIVE
     if not encoded:
         reasons = "".join(f"; {name}: {note}" for name, note in list(notes.items())[:8])
         raise InputError(f"no column is left to learn from{reasons}")

@@ -44,7 +44,8 @@ def discover(
         resamples: Searches on random halves of the rows. With none, edges have no stability.
     """
     check_seed(seed)
-    algorithm, names = Algorithm(method, test, score, alpha), tuple(column.name for column in table.columns)
+    algorithm = Algorithm(method, test, score, alpha)
+    names = tuple(column.name for column in table.columns)
     if len(names) < 2:
         raise InputError("a graph needs two columns that vary")
     if not 0 <= resamples <= MAX_RESAMPLES:

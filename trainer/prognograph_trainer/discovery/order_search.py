@@ -53,7 +53,8 @@ class OrderSearch:
         return best
 
     def families(self, order: list[int]) -> dict[int, ParentSet]:
-        families, earlier = {}, 0
+        families = {}
+        earlier = 0
         for node in order:
             families[node] = self.scores[node].best(earlier)
             earlier |= 1 << node
@@ -74,7 +75,9 @@ class OrderSearch:
         return order
 
     def _with_required_first(self, order: list[int]) -> list[int]:
-        placed, waiting, earlier = [], list(order), 0
+        placed = []
+        waiting = list(order)
+        earlier = 0
         while waiting:
             placed.append(next(node for node in waiting if not self.scores[node].required & ~earlier))
             waiting.remove(placed[-1])
@@ -83,9 +86,13 @@ class OrderSearch:
 
     def _with_best_position(self, order: list[int], node: int) -> list[int]:
         """Move one node to wherever the total score is highest."""
-        others, bit, mover = [other for other in order if other != node], 1 << node, self.scores[node]
+        others = [other for other in order if other != node]
+        bit = 1 << node
+        mover = self.scores[node]
         node_score = -np.inf if mover.required else mover.best(0).score
-        totals, earlier, passed = [node_score], 0, 0.0
+        totals = [node_score]
+        earlier = 0
+        passed = 0.0
         for other in others:
             theirs = self.scores[other]
             if theirs.required & bit:

@@ -20,8 +20,7 @@ from prognograph_trainer.effects.effect import Effect
 from prognograph_trainer.effects.patients import IMPUTATIONS, Covariates, Patients
 from prognograph_trainer.effects.results import Analysis, Contrast, Subgroup
 from prognograph_trainer.effects.strategies import Strategy, strategies
-from prognograph_trainer.statistics.bands import bands_of
-from prognograph_trainer.statistics.sampling import sample_levels
+from prognograph_trainer.statistics.sampling import bands_of, sample_levels
 from prognograph_trainer.statistics.uncertainty import critical_value
 
 

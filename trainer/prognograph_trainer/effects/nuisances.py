@@ -68,12 +68,14 @@ class OutcomeModel:
         self._arms = int(arms.max()) + 1
         target, self._centre, self._scale = outcome.standardised(train)
         self._shares = np.bincount(arms[train], minlength=self._arms) / len(train)
-        training, self._stages = [regressor.take(train) for regressor in inputs], list[_Stage]()
+        training = [regressor.take(train) for regressor in inputs]
+        self._stages = list[_Stage]()
         ranked = by_relevance(training, target)
         training.append(Regressor(arms[train].astype(float), self._arms, is_ordered=False))
         self._stages.append(_Stage(training, ranked, target, self._family))
         risk = self._baseline([regressor.values for regressor in training[:-1]], len(train))
-        self._risk_centre, self._risk_scale = risk.mean(), risk.std() or 1
+        self._risk_centre = risk.mean()
+        self._risk_scale = risk.std() or 1
         training.append(Regressor(self._standardised(risk)))
         self._stages.append(_Stage(training, ranked, target, self._family))
 
@@ -128,8 +130,10 @@ class _Stage:
     def __init__(
         self, inputs: Sequence[Regressor], ranked: Sequence[int], target: Floats, family: type[Glm]
     ) -> None:
-        builder, arm = BasisBuilder(inputs), len(ranked)
-        arms, modifiers = builder.levels(arm), ranked[:_MAX_MODIFIERS]
+        builder = BasisBuilder(inputs)
+        arm = len(ranked)
+        arms = builder.levels(arm)
+        modifiers = ranked[:_MAX_MODIFIERS]
         builder.add([(factor, 0) for factor in builder.plain(arm)], is_free=True)
         builder.add_effects(ranked)
         slopes = [list(product(builder.plain(index)[:4], arms)) for index in modifiers]

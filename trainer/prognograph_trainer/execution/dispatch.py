@@ -31,8 +31,12 @@ class Dispatch:
         progress: Progress,
         seconds: float,
     ) -> None:
-        self.workload, self._executor, self._on_gpus = workload, executor, on_gpus
-        self._checkpoints, self._progress, self._seconds = checkpoints, progress, seconds
+        self.workload = workload
+        self._executor = executor
+        self._on_gpus = on_gpus
+        self._checkpoints = checkpoints
+        self._progress = progress
+        self._seconds = seconds
         self._results: dict[str, dict[int, Arrays]] = defaultdict(dict)
         self._running: dict[Future[list[Arrays]], Unit] = {}
         self._seconds_resumed = 0.0
@@ -51,7 +55,8 @@ class Dispatch:
 
     def results(self, task: Task) -> list[Arrays]:
         """Wait for a task. Units of others that finish meanwhile are saved too."""
-        results, finished = self._results[task.name], finishing(self._running, self._report)
+        results = self._results[task.name]
+        finished = finishing(self._running, self._report)
         while len(results) < self._count(task):
             future = next(finished)
             unit = self._running.pop(future)
@@ -69,9 +74,11 @@ class Dispatch:
             gpu_share = 1 if len(parts) <= capacity.gpus else 1 / capacity.units_per_gpu
             return [Unit(task, part, gpu_share) for part in parts]
         # Resamples share the work of scaling. Other fits share nothing unless they are stacked.
-        least, most = 1, _MAX_RESAMPLES_IN_A_UNIT if task.kind == "resample" else 1
+        least = 1
+        most = _MAX_RESAMPLES_IN_A_UNIT if task.kind == "resample" else 1
         if task.stack:
-            least, most = task.stack.min_splits(), task.stack.max_splits()
+            least = task.stack.min_splits()
+            most = task.stack.max_splits()
         return [
             Unit(task, part) for part in even_parts(indices, math.ceil(share * capacity.cores), least, most)
         ]

@@ -85,9 +85,11 @@ class Unit:
     def run(self, workload: Workload, progress: Progress) -> list[Arrays]:
         """On a GPU, in as few stacks as its free memory allows."""
         splits = [workload.splits[self.task.kind][index] for index in self.indices]
-        device, size = "cpu", len(splits)
+        device = "cpu"
+        size = len(splits)
         if self.gpu_share and self.task.stack:
-            device, size = "cuda", self.task.stack.max_splits_on_gpu(self.gpu_share)
+            device = "cuda"
+            size = self.task.stack.max_splits_on_gpu(self.gpu_share)
         results: list[Arrays] = []
 
         def report(done: float) -> None:

@@ -19,8 +19,8 @@ from prognograph_trainer.learners.tabular import Boosting, Labelled, Mlp, Penali
 from prognograph_trainer.model.castle import CastleNetwork
 from prognograph_trainer.model.feed import Batch, Schedule
 from prognograph_trainer.model.layers import Draws
-from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.paper import PaperNetwork
+from prognograph_trainer.model.scaler import Nodes
 from prognograph_trainer.model.stopping import BestValidation, Lagrangian, Stopping
 from prognograph_trainer.statistics.sampling import Rows
 

@@ -19,8 +19,7 @@ from prognograph_trainer.model.feed import Feed, Schedule
 from prognograph_trainer.model.importance import permutation_importance
 from prognograph_trainer.model.layers import Draws
 from prognograph_trainer.model.network import StackedNetwork
-from prognograph_trainer.model.nodes import Nodes
-from prognograph_trainer.model.scaler import Scaler
+from prognograph_trainer.model.scaler import Nodes, Scaler
 from prognograph_trainer.model.stopping import Stopping
 from prognograph_trainer.model.training import train_stack
 from prognograph_trainer.statistics.sampling import Rows

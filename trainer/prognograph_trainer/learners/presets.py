@@ -22,8 +22,8 @@ from prognograph_trainer.learners.networks import NetworkLearner
 from prognograph_trainer.model.default import DefaultNetwork, Start
 from prognograph_trainer.model.feed import Schedule
 from prognograph_trainer.model.layers import Draws
-from prognograph_trainer.model.nodes import Nodes
 from prognograph_trainer.model.paper import PaperNetwork
+from prognograph_trainer.model.scaler import Nodes
 from prognograph_trainer.model.stopping import BestValidation, Stopping, UntilAcyclic
 
 EDGE_THRESHOLD = 0.2  # of the paper preset's largest weight

@@ -29,7 +29,7 @@ _EPOCHS = 300
 _PATIENCE = 10
 _MAX_INDICATORS = 50
 _CELL_SECONDS = 4e-7
-# By the outcome's task.
+# By the outcome's problem.
 _LINEAR = {"classification": partial(LogisticRegression, warm_start=True, max_iter=300), "regression": Ridge}
 _BOOSTING = {"classification": HistGradientBoostingClassifier, "regression": HistGradientBoostingRegressor}
 _MLP = {"classification": MLPClassifier, "regression": MLPRegressor}
@@ -40,7 +40,7 @@ class Labelled:
 
     def __init__(self, outcome: Outcome, split: Split, matrix: Any) -> None:
         encoder = ColumnEncoder(outcome.column, outcome.known_values[split.seen])
-        self.head = HEADS[outcome.task](encoder)
+        self.head = HEADS[outcome.problem](encoder)
         target = self.head.target(outcome.values, encoder.standardised(outcome.values, MAX_DEVIATIONS))
         self.outcome = replace(outcome, values=target)
         self.split = split
@@ -108,14 +108,16 @@ class PenalisedRegression(TabularLearner):
     """Logistic or ridge regression, with the L2 penalty that does best on the validation fold."""
 
     def fit_split(self, data: Labelled, job: Job) -> Any:
-        model = _LINEAR[data.outcome.task]()
-        train, validation = data.take(data.split.train), data.split.validation
+        model = _LINEAR[data.outcome.problem]()
+        train = data.take(data.split.train)
+        validation = data.split.validation
         best, least, previous = None, np.inf, np.inf
         for penalty in _PENALTIES:
             model.set_params(**({"C": 1 / penalty} if is_classifier(model) else {"alpha": penalty}))
             loss = data.outcome.take(validation).mean_loss(data.predict(model.fit(*train), validation))
             if loss < least:
-                best, least = copy.deepcopy(model), loss
+                best = copy.deepcopy(model)
+                least = loss
             elif loss > previous > least:  # overfitting, and weaker penalties take longest
                 break
             previous = loss
@@ -137,7 +139,7 @@ class Boosting(TabularLearner):
         return np.array(columns, np.float32).T
 
     def fit_split(self, data: Labelled, job: Job) -> Any:
-        model = _BOOSTING[data.outcome.task](
+        model = _BOOSTING[data.outcome.problem](
             max_iter=1000,
             max_depth=4,
             l2_regularization=1.0,
@@ -162,7 +164,7 @@ class Mlp(TabularLearner):
     def fit_split(self, data: Labelled, job: Job) -> Any:
         # Given a plain seed, partial_fit would shuffle every epoch the same way.
         generator = np.random.RandomState(job.seed)
-        model = _MLP[data.outcome.task](
+        model = _MLP[data.outcome.problem](
             alpha=self.l2, max_iter=_EPOCHS, n_iter_no_change=self.patience, random_state=generator
         )
         train, validation = data.take(data.split.train), data.take(data.split.validation)
@@ -173,7 +175,9 @@ class Mlp(TabularLearner):
         for epoch in range(_EPOCHS):
             score = model.partial_fit(*train, **classes).score(*validation)
             if score > best_score:
-                best, best_score, best_epoch = copy.deepcopy(model), score, epoch
+                best = copy.deepcopy(model)
+                best_score = score
+                best_epoch = epoch
             elif epoch - best_epoch > self.patience:
                 break
         return best

@@ -20,7 +20,8 @@ class CapturedStep:
 
     def __init__(self, step: Step) -> None:
         self._step, self._calls = step, 0
-        self._graph, self._stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        self._graph = torch.cuda.CUDAGraph()
+        self._stream = torch.cuda.Stream()
 
     def __call__(self) -> None:
         self._calls += 1

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.layers import Dense, Draws, member_sum
 from prognograph_trainer.model.network import StackedNetwork
-from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.model.scaler import Nodes
 
 _WIDTH = 32
 _GROUP_LASSO = 1.0

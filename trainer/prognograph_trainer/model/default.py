@@ -15,8 +15,7 @@ from prognograph_trainer.discovery.joint.search import RIDGES, Structure
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.layers import Dense, Draws, by_column, fixed, member_sum
 from prognograph_trainer.model.network import Encoded, JointNetwork
-from prognograph_trainer.model.nodes import Nodes
-from prognograph_trainer.model.scaler import Features
+from prognograph_trainer.model.scaler import Features, Nodes
 from prognograph_trainer.statistics.uncertainty import kish_size
 
 # Where a number's channels start, in `Scaler`'s terms: its trend, its skew and two bends.
@@ -65,7 +64,8 @@ class Encoder(nn.Module):
         self.blank = nn.Parameter(draws.zeros(len(nodes), LATENT, 1))  # what being blank says in itself
 
     def forward(self, batch: Batch, rebuilt: int) -> Encoded:
-        channels, visible = self._channels(batch.features), batch.visible[:, :, None]
+        channels = self._channels(batch.features)
+        visible = batch.visible[:, :, None]
         shown = channels * visible
         borrowed = ((self.borrowing * self.neighbours) @ shown.flatten(2)).view_as(channels)
         guess = by_column(

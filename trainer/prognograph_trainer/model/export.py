@@ -34,7 +34,8 @@ def export_onnx(ensemble: Ensemble, cohort: Cohort) -> bytes:
 def traced(module: nn.Module, inputs: int, outputs: int) -> onnx.ModelProto:
     """Of a module from [rows, inputs] to [rows, outputs], both float64."""
     # Traced on zeros, so that no patient's row can end up in the file.
-    example, file = torch.zeros(3, inputs, dtype=torch.double), io.BytesIO()
+    example = torch.zeros(3, inputs, dtype=torch.double)
+    file = io.BytesIO()
     # The newer exporter adds seconds to every run, and writes this machine's paths into the model.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -67,7 +68,9 @@ def check_agreement(onnx_model: bytes, inputs: Floats, expected: Floats, cohort:
     """A number is held to its own spread."""
     runner = Runner(onnx_model)
     found = np.concatenate([runner.run(inputs[:1]), runner.run(inputs[1:])])
-    worst = np.max(np.abs(found - expected) / HEADS[cohort.outcome.task].error_unit(cohort.outcome, expected))
+    worst = np.max(
+        np.abs(found - expected) / HEADS[cohort.outcome.problem].error_unit(cohort.outcome, expected)
+    )
     if not worst <= TOLERANCE:
         raise ExportError(f"ONNX and torch differ by {worst:.3g}, which is more than {TOLERANCE}")
 

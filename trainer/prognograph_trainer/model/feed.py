@@ -12,8 +12,7 @@ from torch import Tensor
 
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split, by_rows_seen
-from prognograph_trainer.model.nodes import Nodes
-from prognograph_trainer.model.scaler import Features, Scaler
+from prognograph_trainer.model.scaler import Features, Nodes, Scaler
 from prognograph_trainer.statistics.sampling import Rows
 
 # Vector code and its scalar tail round differently. With whole vectors, no member gets the tail.
@@ -102,7 +101,8 @@ class Feed:
         """Each split's given rows in order, with nothing hidden."""
         size = min(_whole_vectors(self.rows // 8 + 1), _MAX_SCORING_ROWS)
         length = size * -(-max(map(len, rows)) // size)
-        padded, weight = self.padded(rows, length), self.shares([len(wanted) for wanted in rows], length)
+        padded = self.padded(rows, length)
+        weight = self.shares([len(wanted) for wanted in rows], length)
         for parts in zip(padded.split(size, -1), weight.split(size, -1), strict=True):
             yield self.batch(*parts)
 

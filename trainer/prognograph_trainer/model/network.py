@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from prognograph_core.columns.cells import Floats
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.layers import fixed, member_sum
-from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.model.scaler import Nodes
 
 
 class StackedNetwork(nn.Module, ABC):
@@ -71,7 +71,8 @@ class JointNetwork(StackedNetwork):
         """kappa: [m]; weights: [m, d, d] the start of W; allowed: [m, d, d] 1 where an edge may be."""
         super().__init__(nodes)
         self.weights = nn.Parameter(weights)
-        self.kappa, self.allowed = fixed(kappa), fixed(allowed)
+        self.kappa = fixed(kappa)
+        self.allowed = fixed(allowed)
 
     @abstractmethod
     def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:

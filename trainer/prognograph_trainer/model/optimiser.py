@@ -56,7 +56,8 @@ class Adam:
 
     @torch.no_grad()
     def _pack(self, means: Sequence[Tensor], squares: Sequence[Tensor]) -> None:
-        parameters, decays = self._parameters, self._network.decays()
+        parameters = self._parameters
+        decays = self._network.decays()
         self._padding = self._steps.new_zeros(-sum(p.numel() for p in parameters) % _VECTOR)
         self._weights, self._means, self._squares = map(self._flat, (parameters, means, squares))
         self._decays = self._flat([torch.zeros_like(p) + decays.get(p, 0) for p in parameters])

@@ -5,7 +5,7 @@ from torch import Tensor
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.layers import Dense, Draws, Perceptron, member_sum
 from prognograph_trainer.model.network import Encoded, JointNetwork
-from prognograph_trainer.model.nodes import Nodes
+from prognograph_trainer.model.scaler import Nodes
 
 _WIDTHS = (1, 16, 16, 1)
 _SLOPE = 0.05

@@ -1,5 +1,6 @@
-"""A fold's column encoders as tensors, so that they are exported with the model."""
+"""How a cohort's columns reach a network: their order, and their encoders as tensors that can be exported."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from prognograph_core.columns.cells import Floats
-from prognograph_trainer.model.nodes import Nodes
+from prognograph_core.columns.schema import Column
+from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.model.heads import HEADS, Head
 from prognograph_trainer.statistics.encoding import (
     BEND_FREQUENCIES,
     BEND_PHASES,
@@ -15,9 +18,53 @@ from prognograph_trainer.statistics.encoding import (
     MAX_DEVIATIONS,
     SMOOTH_TERMS,
     ColumnEncoder,
+    canonical_order,
     soft_clip,
 )
 from prognograph_trainer.statistics.sampling import subsample
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Predictors and outcome: the first `numbers` are numbers or booleans, the rest categories.
+
+    `indices` has each node's index in the schema, where the outcome comes last.
+    """
+
+    columns: tuple[Column, ...]
+    indices: tuple[int, ...]
+    numbers: int
+    outcome: int
+    head: type[Head]
+    outputs: int  # c
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> "Nodes":
+        order = canonical_order(cohort.schema.columns)
+        columns = tuple(cohort.schema.columns[index] for index in order)
+        numbers = sum(not column.levels for column in columns)
+        head = HEADS[cohort.outcome.problem]
+        return cls(columns, tuple(order), numbers, order.index(len(order) - 1), head, cohort.outcome.width)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def in_table_order(self, adjacency: Floats) -> Floats:
+        """[..., d, d] in the schema's order."""
+        order = np.argsort(self.indices)
+        return adjacency[..., order, :][..., order]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def booleans(self) -> list[int]:
+        return [node for node, column in enumerate(self.columns) if column.kind == "boolean"]
+
+    @property
+    def categories(self) -> tuple[Column, ...]:
+        return self.columns[self.numbers :]
 
 
 class Features(NamedTuple):
@@ -89,7 +136,9 @@ class Scaler(nn.Module):
         dtype = self.knots.dtype
         observed = (~missing).to(dtype)
         cells = cells.masked_fill(missing, 0)
-        values, terms, slot = [], observed[:0, None].expand(-1, SMOOTH_TERMS, -1), observed[:0].long()
+        values = []
+        terms = observed[:0, None].expand(-1, SMOOTH_TERMS, -1)
+        slot = observed[:0].long()
         if nodes.numbers:
             # In float64, since a large offset or one absurd cell would swamp a float32.
             z = (cells[: nodes.numbers] - self.centre) / self.scale

@@ -51,7 +51,8 @@ class Lagrangian:
 
     def __init__(self, members: int, device: str, alpha: float = 0.0) -> None:
         self.rho = torch.ones(members, dtype=torch.double, device=device)
-        self.alpha, self.h = alpha * self.rho, torch.inf * self.rho
+        self.alpha = alpha * self.rho
+        self.h = torch.inf * self.rho
 
     def penalty(self, adjacency: Tensor) -> Tensor:
         h = cyclicity(adjacency)
@@ -63,7 +64,9 @@ class Lagrangian:
         self.h = h
 
     def keep(self, members: Tensor) -> None:
-        self.alpha, self.rho, self.h = self.alpha[members], self.rho[members], self.h[members]
+        self.alpha = self.alpha[members]
+        self.rho = self.rho[members]
+        self.h = self.h[members]
 
     @property
     def finished(self) -> Tensor:

@@ -37,7 +37,8 @@ def train_stack(
         if len(going_on) < len(running):
             # The last one keeps a twin: a batch of one matrix takes another kernel, which rounds differently.
             going_on = going_on.repeat(2) if len(going_on) == 1 else going_on
-            running, feed = running[going_on], feed.only(going_on)
+            running = running[going_on]
+            feed = feed.only(going_on)
             optimiser.keep(going_on)
             stopping.keep(going_on)
             steps = _Steps(network, feed, schedule, stopping.lagrangian, optimiser)
@@ -56,7 +57,8 @@ class _Steps:
         lagrangian: Lagrangian | None,
         optimiser: Adam,
     ) -> None:
-        self._schedule, self._round = schedule, Round(feed, schedule)
+        self._schedule = schedule
+        self._round = Round(feed, schedule)
         self._position = position = torch.zeros(1, dtype=torch.long, device=feed.device)
         self._rates = rates = torch.zeros(schedule.steps, device=feed.device)
         batches = self._round

@@ -14,8 +14,7 @@ from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.cohort.roles import names_demographic
 from prognograph_trainer.evaluation import Bin, Evaluation
-from prognograph_trainer.statistics.bands import bands_of
-from prognograph_trainer.statistics.sampling import Mask
+from prognograph_trainer.statistics.sampling import Mask, bands_of
 
 # Nothing is said of fewer patients, who could be recognised.
 MIN_SHOWN_ROWS = 10

@@ -24,7 +24,8 @@ class Axis:
     ) -> "Axis":
         """With round ticks that take in all the values."""
         values = list(values)
-        low, high = min(values), max(values)
+        low = min(values)
+        high = max(values)
         rough = max((high - low) / 6, whole, abs(high) * 1e-4) or 0.1
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)

@@ -29,7 +29,8 @@ def drift_of(schema: Schema, intake: Intake) -> dict[str, Drift]:
     """The largest first."""
     found = {}
     for column, cells in zip(schema.predictors, intake.live_inputs.T, strict=True):
-        old, new = Profile.of(column, cells[intake.old]), cells[intake.new]
+        old = Profile.of(column, cells[intake.old])
+        new = cells[intake.new]
         index = old.stability_index(bin_counts(old.edges, new))
         found[column.name] = Drift(
             psi=index, missing_before=old.missing_share, missing_now=np.isnan(new).mean()

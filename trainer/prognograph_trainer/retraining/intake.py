@@ -71,7 +71,8 @@ def take_in(tables: Mapping[str, pd.DataFrame], live: Manifest, fingerprints: by
     inputs = np.concatenate([_encoded(file, table, live, needed) for file, table in tables.items()])
     frame = pd.concat([table[needed] for table in tables.values()], ignore_index=True)
     columns = frame_values(frame, only=[schema.outcome.name, *study.columns])
-    known, is_new = has_outcome(schema.outcome.name, columns, study), np.zeros(len(frame), bool)
+    known = has_outcome(schema.outcome.name, columns, study)
+    is_new = np.zeros(len(frame), bool)
     if fingerprints:
         years = years_of(study.year, columns[study.year])[known] if study.year else None
         is_new[known] = ~are_among(inputs[known], years, fingerprints)

@@ -18,7 +18,7 @@ class Recalibration(nn.Module):
 
     def __init__(self, outcome: Outcome, outputs: Floats, margin: float = 0) -> None:
         super().__init__()
-        self.head = HEADS[outcome.task]
+        self.head = HEADS[outcome.problem]
         self.margin = margin
         self.slope, shifts = outcome.recalibration(outputs[:, : outcome.width])
         self.register_buffer("shifts", torch.tensor(shifts))

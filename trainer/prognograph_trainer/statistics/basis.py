@@ -16,7 +16,7 @@ from prognograph_trainer.statistics.sampling import Rows
 _MAX_CURVED = 40
 _MAX_PAIRED = 12
 _MAX_PAIRED_LEVELS = 4
-_MAX_CELLS = 200
+_MAX_TABLE_CELLS = 200
 _MAX_CODES = 2**22  # float32 counts these exactly
 _KNOT_SHARES = ndtr(np.arange(-2.5, 3, 0.5))
 _KNOT_GRID = 4  # to a deviation, so that no knot is a patient's value
@@ -67,7 +67,8 @@ class Basis:
         return np.asarray(factors[self.left] * factors[self.right])
 
     def only(self, terms: Rows) -> "Basis":
-        ends, plain = np.array([self.left[terms], self.right[terms]]), self.mix.shape[1]
+        ends = np.array([self.left[terms], self.right[terms]])
+        plain = self.mix.shape[1]
         kept = np.union1d(np.arange(plain), ends)
         left, right = np.searchsorted(kept, ends)
         return Basis(self.mix[kept[plain:] - plain], left, right)
@@ -75,10 +76,13 @@ class Basis:
 
 class BasisBuilder:
     def __init__(self, inputs: Sequence[Regressor]) -> None:
-        self._inputs, self._hats = inputs, list[Floats]()
-        self._terms, self._groups = {(0, 0): 0}, list[TermGroup]()
+        self._inputs = inputs
+        self._hats = list[Floats]()
+        self._terms = {(0, 0): 0}
+        self._groups = list[TermGroup]()
         # For each input, the factors of its plain effect, and of its bends.
-        self._plain, self._bends = dict[int, list[int]](), dict[int, list[int]]()
+        self._plain = dict[int, list[int]]()
+        self._bends = dict[int, list[int]]()
 
     def basis(self) -> Basis:
         left, right = np.array(list(self._terms)).T
@@ -104,13 +108,15 @@ class BasisBuilder:
 
     def add_table(self, ranked: Sequence[int]) -> None:
         """An indicator for each common combination of the discrete inputs' levels."""
-        mix, size = np.zeros(1 + len(self._inputs)), 1
+        mix = np.zeros(1 + len(self._inputs))
+        size = 1
         for index in ranked:
             if 0 < self._inputs[index].levels <= _MAX_CODES / size:
-                mix[1 + index], size = size, size * self._inputs[index].levels
+                mix[1 + index] = size
+                size = size * self._inputs[index].levels
         if np.count_nonzero(mix) > 1:
             codes = mix[1:] @ [regressor.values for regressor in self._inputs]
-            self.add([(factor, 0) for factor in self._indicators(mix, codes, _MAX_CELLS)], penalty=0)
+            self.add([(factor, 0) for factor in self._indicators(mix, codes, _MAX_TABLE_CELLS)], penalty=0)
 
     def add(
         self, pairs: Sequence[tuple[int, ...]], penalty: float | None = None, is_free: bool = False

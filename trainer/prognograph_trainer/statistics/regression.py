@@ -64,7 +64,8 @@ class _Selection:
         self._centres[0] = 0
         self._values = values - self._centres[:, None]
         self._glm = family(self._values[:1], target, weights)
-        self._terms, self._group_of = np.zeros(1, np.intp), np.zeros(1, np.intp)
+        self._terms = np.zeros(1, np.intp)
+        self._group_of = np.zeros(1, np.intp)
         self._mean = family.link(np.array([weights @ target + 0.5]) / (weights.sum() + 1))
         self._starts, self._variances = np.full((2, 1), _FREE_VARIANCE)
         self._groups = [TermGroup([0], is_free=True)]
@@ -104,7 +105,8 @@ class _Selection:
         curvature, errors = self._glm.curvature_and_residuals(self._mean)
         cross = self._values @ (self._glm.design * curvature).T.astype(np.float32)
         slopes, known = self._values @ errors.astype(np.float32), cross @ self._covariance
-        found, curvature = [], curvature.astype(np.float32)
+        found = []
+        curvature = curvature.astype(np.float32)
         for size in {len(group.terms) for group in groups}:
             alike = [group for group in groups if len(group.terms) == size]
             terms = np.array([group.terms for group in alike])

@@ -1,16 +1,18 @@
-"""Sets of rows."""
+"""Sets of rows: samples, chunks and subgroups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.cells import Floats, level_name
+from prognograph_core.columns.schema import Column
 from prognograph_core.whatif.distributions import Categorical
 
 Rows: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+_MAX_VALUE_BANDS = 6
 
 
 def subsample(rows: Rows, most: int) -> Rows:
@@ -27,3 +29,24 @@ def sample_levels(probabilities: Floats, generator: np.random.Generator) -> Rows
     return np.asarray(
         Categorical(probabilities[None]).draw(generator.random((1, probabilities.shape[1])))[0], np.intp
     )
+
+
+def bands_of(
+    column: Column, cells: Floats, flag_names: Sequence[str] = ("0", "1")
+) -> Iterator[tuple[str, Mask]]:
+    """The name and rows of each level, or of each third of a number. Some may be empty."""
+    present = cells[~np.isnan(cells)]
+    distinct = np.unique(present)
+    if column.kind != "number":
+        names = (*column.levels, "rarer levels") if column.levels else flag_names
+        yield from ((name, cells == code) for code, name in enumerate(names))
+    elif len(distinct) <= _MAX_VALUE_BANDS:
+        yield from ((level_name(value), cells == value) for value in distinct.tolist())
+    else:
+        thirds = np.quantile(present, [1 / 3, 2 / 3])
+        # Rounded to a tenth of the spread, so that a cut is no patient's exact value.
+        low, high = thirds.round(1 - int(np.floor(np.log10(np.ptp(thirds) or present.std()))))
+        yield f"up to {low:g}", cells <= low
+        yield f"over {low:g}, to {high:g}", (cells > low) & (cells <= high)
+        yield f"over {high:g}", cells > high
+    yield "blank", np.isnan(cells)

@@ -28,7 +28,7 @@ class Outcome(ABC):
     values: Floats  # [rows] a class's code, or the number itself
     sample: Sample
 
-    task: ClassVar[str]  # picks the network's head, and scikit-learn's estimators
+    problem: ClassVar[str]  # picks the network's head, and scikit-learn's estimators
     family: ClassVar[type[Glm]]  # for a regression of one of the `targets`
     loss_name: ClassVar[str]
     effect_scale: ClassVar[str]

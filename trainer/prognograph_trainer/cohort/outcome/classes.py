@@ -19,7 +19,7 @@ _FEW_EVENTS = 10
 
 
 class Classes(Outcome):
-    task = "classification"
+    problem = "classification"
     family = Logistic
     loss_name = "log_loss"
     effect_scale = "risk difference"

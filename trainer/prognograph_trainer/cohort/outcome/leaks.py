@@ -23,7 +23,7 @@ _MIN_EXPECTED_ROWS = 15
 _MAX_SHARE_OF_EXPECTED = 0.02
 _MIN_SHARE_DECIDED = 0.15
 _MIN_SHARE_EQUAL_TO_TIME = 0.25
-# In nats: in a tiny table, a column can separate the classes by luck.
+# In nats: in a tiny table, a column can separate the classes by chance.
 _MIN_EVIDENCE = 12
 _STUB_BLANKS, _MIN_COLUMNS = 0.8, 5
 _MAX_SCREENED_ROWS = 20_000
@@ -75,7 +75,8 @@ def copies_of_time(predictors: TypedTable, time: Floats) -> dict[str, Finding]:
 
 
 def against_classes(column: Column, cells: Floats, outcome: Floats) -> Iterator[Finding]:
-    blank, labels = np.isnan(cells), np.unique(outcome, return_inverse=True)[1]
+    blank = np.isnan(cells)
+    labels = np.unique(outcome, return_inverse=True)[1]
     if labels.max(initial=0) == 0:
         return
     yield from _by_levels(blank.astype(int), labels, "whether it is blank")
@@ -88,9 +89,11 @@ def against_classes(column: Column, cells: Floats, outcome: Floats) -> Iterator[
         return
     if counts.max() > _MIN_EXPECTED_ROWS:
         yield from _by_levels((codes == counts.argmax()).astype(int), labels, "its commonest value")
-    ranks, sizes = _ranks(present), np.bincount(labels)
+    ranks = _ranks(present)
+    sizes = np.bincount(labels)
     for code in np.flatnonzero((sizes > 0) & (sizes < len(labels))):
-        size, others = sizes[code], len(labels) - sizes[code]
+        size = sizes[code]
+        others = len(labels) - sizes[code]
         area = 0.5 + abs((ranks[labels == code].mean() - (size + 1) / 2) / others - 0.5)
         orders = gammaln(len(labels) + 1) - gammaln(size + 1) - gammaln(others + 1)
         if area >= _SUSPICIOUS_AUC and orders > 2 * _MIN_EVIDENCE:
@@ -126,7 +129,8 @@ def against_number(column: Column, cells: Floats, outcome: Floats) -> Iterator[F
     if counts.max() > _MIN_EXPECTED_ROWS and len(distinct) > 1:
         is_commonest = (outcome == distinct[counts.argmax()]).astype(int)
         yield from _by_levels(blank.astype(int), is_commonest, "whether it is blank")
-    present, ranks = cells[~blank], _ranks(outcome[~blank])
+    present = cells[~blank]
+    ranks = _ranks(outcome[~blank])
     if len(present) < 2 * _MIN_EVIDENCE or not (np.ptp(present) and np.ptp(ranks)):
         return
     if column.levels:

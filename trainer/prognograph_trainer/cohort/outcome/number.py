@@ -16,7 +16,7 @@ from prognograph_trainer.statistics.uncertainty import Estimate, Statistic, kish
 
 
 class Number(Outcome):
-    task = "regression"
+    problem = "regression"
     family = Linear
     loss_name = "mse"
     effect_scale = "difference of means"

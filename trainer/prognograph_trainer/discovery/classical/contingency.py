@@ -35,7 +35,8 @@ class Contingency:
     def measured(self, queries: Queries, statistic: _TableStatistic) -> Dependence:
         given = np.take_along_axis(queries[:, 2:], np.argsort(self.sizes[queries[:, 2:]], axis=1), axis=1)
         queries = np.hstack([queries[:, :2], given])
-        sizes, found = self.sizes[queries], Dependence(*np.empty((3, len(queries))))
+        sizes = self.sizes[queries]
+        found = Dependence(*np.empty((3, len(queries))))
         for group in matching_groups(*sizes.T):
             a, b, *others = sizes[group[0]].tolist()
             strata = math.prod(others)
@@ -70,9 +71,11 @@ class Contingency:
         return np.asarray(np.bitwise_count(cells).sum(axis=2, dtype=np.uint32))
 
     def _counts(self, query: list[int], shape: tuple[int, int, int]) -> np.ndarray:
-        size, sizes = shape[0] * shape[1] * shape[2], self.sizes.tolist()
+        size = shape[0] * shape[1] * shape[2]
+        sizes = self.sizes.tolist()
         # Narrow integers are several times quicker.
-        cells, span = np.zeros(self._codes.shape[1], np.min_scalar_type(size * 32)), 1
+        cells = np.zeros(self._codes.shape[1], np.min_scalar_type(size * 32))
+        span = 1
         for node in query[2:]:
             if sizes[node] > 1:
                 cells *= sizes[node]

@@ -31,7 +31,8 @@ class EdgeScore:
 
     def __init__(self, variables: Sequence[Variable], name: ScoreName | None) -> None:
         is_discrete = name == "bdeu" or all(variable.is_discrete for variable in variables)
-        self._name, self._known = name or ("bdeu" if is_discrete else "bic"), dict[Addition, float]()
+        self._name = name or ("bdeu" if is_discrete else "bic")
+        self._known = dict[Addition, float]()
         # BDeu has a prior on graphs too, under which a node has one parent on average.
         self._edge_penalty = math.log(max(len(variables) - 2, 1)) if self._name == "bdeu" else 0
         self._source = Contingency(variables) if is_discrete else Regressions(variables)
@@ -63,8 +64,12 @@ class GrowShrink:
     """An `EdgeScore` for the order search: add the best parent while one pays, then drop any that do not."""
 
     def __init__(self, score: EdgeScore, node: int, allowed: int, required: int) -> None:
-        self._score, self._node, self.allowed, self.required = score, node, allowed, required
-        self._paying, self._shrunk = cache(self._find_paying), cache(self._shrink)
+        self._score = score
+        self._node = node
+        self.allowed = allowed
+        self.required = required
+        self._paying = cache(self._find_paying)
+        self._shrunk = cache(self._shrink)
 
     def best(self, candidates: int) -> ParentSet:
         parents, total = self.required, 0.0

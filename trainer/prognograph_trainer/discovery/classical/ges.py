@@ -59,7 +59,8 @@ class _Phase(ABC):
         near = (target, *members_of(pdag.neighbours[target]))
         key = (pdag.parents[target], *near, *map(pdag.adjacent, near))
         if key not in self._moves:
-            choices, parents = list(self.choices(pdag, target)), pdag.parents[target]
+            choices = list(self.choices(pdag, target))
+            parents = pdag.parents[target]
             gains = self._score.gains(
                 [(source, target, (given | parents) & ~(1 << source)) for source, given in choices]
             )

@@ -25,9 +25,12 @@ class IndependenceTest:
     """`mixed` is χ² if a table can be filled, Fisher's z between two numbers, and otherwise Wilks's Λ."""
 
     def __init__(self, variables: Sequence[Variable], name: TestName, alpha: float) -> None:
-        self.threshold, self._name, self._rows = -math.log(alpha), name, len(variables[0].observed)
+        self.threshold = -math.log(alpha)
+        self._name = name
+        self._rows = len(variables[0].observed)
         self._is_discrete = np.array([*(variable.is_discrete for variable in variables), True])
-        self._contingency, self._regressions = Contingency(variables), Regressions(variables)
+        self._contingency = Contingency(variables)
+        self._regressions = Regressions(variables)
         self._observed = Observed(variables)
         is_quick = (
             not self._observed.incomplete
@@ -42,7 +45,8 @@ class IndependenceTest:
 
     def neg_log_p(self, queries: Queries) -> Floats:
         """−log p. Below the `threshold`, the two nodes are taken for independent."""
-        counted, found = np.full(len(queries), self._name != "fisher-z"), np.empty(len(queries))
+        counted = np.full(len(queries), self._name != "fisher-z")
+        found = np.empty(len(queries))
         if self._name == "mixed":
             cells = self._contingency.sizes[queries].prod(axis=1, dtype=float)
             counted = self._is_discrete[queries].all(axis=1) & (cells <= self._rows)
@@ -65,7 +69,8 @@ class IndependenceTest:
 
     def _by_regression(self, queries: Queries, roughly: bool) -> Floats:
         deviance, dof, rows = self._regressions.deviances(queries, roughly)
-        widths, logs = self._regressions.widths[queries], deviance / rows.clip(1)
+        widths = self._regressions.widths[queries]
+        logs = deviance / rows.clip(1)
         spare = rows - widths[:, 2:].sum(axis=1)
         fisher = (spare - 3) * np.arccosh(np.exp(logs / 2)) ** 2  # of the partial correlation's artanh
         bartlett = (spare - 1 - (widths[:, 0] + widths[:, 1] + 1) / 2) * logs

@@ -43,7 +43,8 @@ def _colliders(
 
 class _Skeleton:
     def __init__(self, test: IndependenceTest, constraints: Constraints) -> None:
-        self._test, self._required = test, constraints.required | constraints.required.T
+        self._test = test
+        self._required = constraints.required | constraints.required.T
         self.joined = constraints.allowed | constraints.allowed.T
         self._strength = np.full(self.joined.shape, np.inf)
         # For each pair that was parted, the nodes of all the sets that did it.
@@ -58,7 +59,8 @@ class _Skeleton:
         is_triple = self.joined @ self.joined.astype(np.float32) > 0
         pairs = self._open & (self.joined | is_triple)
         batch: list[Queries] = []
-        waiting, most = 0, self._test.most_sets(np.count_nonzero(pairs))
+        waiting = 0
+        most = self._test.most_sets(np.count_nonzero(pairs))
         for node, others in enumerate(pairs if size else np.triu(pairs)):
             if len(neighbours[node]) >= size:
                 batch.append(against(node, np.flatnonzero(others), neighbours[node], size, most))
@@ -66,7 +68,8 @@ class _Skeleton:
             if waiting and (waiting > _MAX_QUERIES_AT_ONCE or node == len(pairs) - 1):
                 heartbeat()
                 self._record(np.concatenate(batch))
-                batch, waiting = [], 0
+                batch = []
+                waiting = 0
         self.joined &= self._open | self._required
 
     def _record(self, queries: Queries) -> None:

@@ -36,7 +36,8 @@ class Regressions:
 
         With blanks, the exact figure takes a pass over the rows, and a rough one does not.
         """
-        widths, (logs, rows) = self.widths[queries], np.empty((2, len(queries)))
+        widths = self.widths[queries]
+        (logs, rows) = np.empty((2, len(queries)))
         for sharing, gram in self._grams(queries, roughly):
             sizes = widths[sharing].sum(axis=1) + 1
             for group in matching_groups(sizes, widths[sharing, 0], widths[sharing, 1]):
@@ -66,7 +67,8 @@ class Regressions:
         if roughly:
             yield indices, self._pairwise
             return
-        blanks, alone = self._observed.blank_nodes(queries[indices]), [indices[:0]]
+        blanks = self._observed.blank_nodes(queries[indices])
+        alone = [indices[:0]]
         for group in matching_groups(*blanks.T):
             if len(group) < _WORTH_SHARING:
                 alone.append(indices[group])

@@ -11,9 +11,8 @@ from prognograph_core.graphs.pdag import Pdag, members_of
 from prognograph_trainer.cohort import TypedTable
 from prognograph_trainer.discovery.classical.edge_score import EdgeScore, GrowShrink
 from prognograph_trainer.discovery.classical.ges import ges
-from prognograph_trainer.discovery.classical.hill_climbing import hill_climb
+from prognograph_trainer.discovery.classical.hill_climbing import hill_climb, max_min_pairs
 from prognograph_trainer.discovery.classical.independence import IndependenceTest
-from prognograph_trainer.discovery.classical.max_min import max_min_pairs
 from prognograph_trainer.discovery.classical.pc import pc
 from prognograph_trainer.discovery.knowledge import Constraints, Knowledge
 from prognograph_trainer.discovery.methods import Algorithm
@@ -43,7 +42,8 @@ class ClassicalSearch:
     def of(
         cls, table: TypedTable, algorithm: Algorithm, knowledge: Knowledge, seed: int
     ) -> "ClassicalSearch":
-        cells, names = table.cells, [column.name for column in table.columns]
+        cells = table.cells
+        names = [column.name for column in table.columns]
         if np.isnan(cells).any() or any(column.kind != "number" for column in table.columns):
             cells = cells[subsample(np.arange(len(cells)), _MAX_MIXED_ROWS)]
         variables = [
@@ -58,13 +58,15 @@ class ClassicalSearch:
 
     def graph(self, number: int | None, heartbeat: Heartbeat) -> Floats:
         """Of a resample, or with no number, of all the rows."""
-        variables, generator = self.variables, np.random.default_rng(self.seed)
+        variables = self.variables
+        generator = np.random.default_rng(self.seed)
         if number is not None:
             rows, generator = resample(len(variables[0].observed), self.seed, number)
             variables = [variable.take(rows) for variable in variables]
         score = EdgeScore(variables, self.algorithm.score)
         pdag = self._search(variables, score, generator, heartbeat)
-        dag, strengths = pdag.some_dag(), np.zeros((len(pdag), len(pdag)))
+        dag = pdag.some_dag()
+        strengths = np.zeros((len(pdag), len(pdag)))
         additions = [(source, target, dag.parents[target] ^ 1 << source) for source, target in dag.arrows()]
         for (source, target, _), strength in zip(additions, score.strengths(additions), strict=True):
             strengths[source, target] = max(strength, MIN_STRENGTH)

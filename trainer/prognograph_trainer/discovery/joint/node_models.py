@@ -81,7 +81,8 @@ class NodeModels:
 
         The ridges are the first terms, in order.
         """
-        child, nearness = self.variables[node], rough[node] + rough[:, node]
+        child = self.variables[node]
+        nearness = rough[node] + rough[:, node]
         blanket = bitset(np.flatnonzero(nearness + rough @ rough[node])) & self.allowed[node]
         nearest = [
             other for other in np.argsort(-nearness).tolist() if nearness[other] and blanket >> other & 1
@@ -121,7 +122,8 @@ class NodeModels:
         )
         firsts = len(series) + np.cumsum([0, *(len(variable.targets) for variable in self.variables)])
         whole = np.vstack([*series, *(variable.targets for variable in self.variables)])
-        moments, models = Moments.of(whole), {}
+        moments = Moments.of(whole)
+        models = {}
         for nodes in groups:
             heartbeat()
             gram = (

@@ -49,7 +49,8 @@ class RidgeFinder:
 
         A discrete node gets none, as they would only mimic the bend of its logistic curve.
         """
-        child, columns = self._variables[node], members_of(candidates & self._numbers)
+        child = self._variables[node]
+        columns = members_of(candidates & self._numbers)
         if child.is_discrete or not columns or child.observed.sum() < _MIN_ROWS:
             return []
         basis = np.linalg.qr(np.vstack([child.observed, *(term * child.observed for term in known)]).T)[0].T
@@ -82,8 +83,10 @@ class RidgeFinder:
         frequency_of = np.concatenate([sign * np.tile(_FREQUENCIES, len(columns)) for sign in (1, -1)])
 
         # The beam: each ridge's waves so far, and the signal multiplied by them.
-        chosen, carried = np.empty((1, 0), np.intp), signal[None].astype(np.complex64)
-        parts, proposals = np.concatenate([rising.real, rising.imag]).T, []
+        chosen = np.empty((1, 0), np.intp)
+        carried = signal[None].astype(np.complex64)
+        parts = np.concatenate([rising.real, rising.imag]).T
+        proposals = []
         for size in range(1, min(_MAX_PARENTS, len(columns)) + 1):
             power = _powers(carried, parts)
             if size == 1:
@@ -92,7 +95,8 @@ class RidgeFinder:
                 power[column_of[earlier, None] == column_of] = 0
             top = _strongest(power.ravel(), len(rising) if size == 1 else beam, repeats=size)
             source, wave = np.divmod(top, len(waves))
-            chosen, carried = np.column_stack([chosen[source], wave]), carried[source] * waves[wave]
+            chosen = np.column_stack([chosen[source], wave])
+            carried = carried[source] * waves[wave]
             for gain, best in zip(power.ravel()[top[:2]].tolist(), chosen, strict=False):
                 guess = dict(zip(column_of[best].tolist(), frequency_of[best].tolist(), strict=True))
                 proposals.append((gain * len(residual) / len(scanned), guess))
@@ -113,14 +117,16 @@ class RidgeFinder:
             weights = np.linalg.solve(series @ series.T - known @ known.T + 1e-3 * np.eye(len(series)), cross)
             return np.asarray(weights, np.float64), float(weights @ cross)
 
-        best, most = Ridge(tuple(guess), frequencies, np.zeros_like(residual)), -np.inf
+        best = Ridge(tuple(guess), frequencies, np.zeros_like(residual))
+        most = -np.inf
         for _ in range(_REFINEMENTS):
             angles = (frequencies @ z).astype(np.float32)
             waves = np.array([np.sin(angles), np.cos(angles)], np.float64) * whole
             (a, b), explained = least_squares(waves)
             if explained < most * 1.002:
                 break
-            best, most = Ridge(best.parents, frequencies, a * waves[0] + b * waves[1]), explained
+            best = Ridge(best.parents, frequencies, a * waves[0] + b * waves[1])
+            most = explained
             slopes = z * (a * waves[1] - b * waves[0])
             frequencies = frequencies + least_squares(np.vstack([waves, slopes]))[0][2:].clip(-0.4, 0.4)
         return best

@@ -84,7 +84,10 @@ class TermScore:
     ) -> None:
         """`gram` is from `Moments`. Its rows are the terms, and any others that `targets` lists."""
         self.terms, self.allowed = terms, allowed
-        self._gram, self._targets, self._rows, self.required = gram, list(targets), rows, required
+        self._gram = gram
+        self._targets = list(targets)
+        self._rows = rows
+        self.required = required
         self._variance = np.diagonal(gram)[: len(terms.owners)]
         self._usable = np.array([not mask & ~allowed for mask in terms.owners], bool) & bool(self._targets)
         self._term_penalties = len(targets) * penalties.parameter * terms.parameters
@@ -131,7 +134,8 @@ class TermScore:
         return math.exp(self._log_residuals(list(terms), np.ones((1, len(terms))))[0] - self._nothing)
 
     def _grow(self, step: _Step, term: int) -> _Step:
-        factor, earlier = np.empty((len(step.terms) + 1, len(self._gram))), step
+        factor = np.empty((len(step.terms) + 1, len(self._gram)))
+        earlier = step
         while earlier.earlier:
             factor[len(earlier.terms) - 1], earlier = earlier.row, earlier.earlier
         row = self._gram[term] - factor[:-1, term] @ factor[:-1]
@@ -143,7 +147,8 @@ class TermScore:
         step = _Step(terms, earlier, factor[-1:].ravel().copy(), [])
         if len(terms) >= min(_MAX_TERMS, self._rows // 10) or not self._targets:
             return step
-        count, targets = len(self._variance), self._targets
+        count = len(self._variance)
+        targets = self._targets
         left = self._variance - np.einsum("kt,kt->t", factor, factor)[:count]
         cross = self._gram[targets] - factor[:, targets].T @ factor
         residual, cross = cross[:, targets], cross[:, :count]
