@@ -50,9 +50,8 @@ def test_fifty_kills_at_random_moments(site, tmp_path):
             return "train", tmp_path / "first.csv", *TRAIN.split(), "--seed", number
         if kind == "promote":
             return "models", "promote", "m", random.choice(store.versions("m"))
-        table.assign(visit=number).to_csv(
-            tmp_path / "all.csv", index=False
-        )  # data that are not yet decided on
+        # Data that are not yet decided on.
+        table.assign(visit=number).to_csv(tmp_path / "all.csv", index=False)
         store.promote("m", "1")
         return "retrain", "m", tmp_path / "all.csv"
 

@@ -52,14 +52,9 @@ def is_path(table: Table) -> bool:
 
 
 def names_of(given: Names) -> tuple[str, ...]:
-    items = (
-        ()
-        if given is None
-        else given
-        if isinstance(given, Iterable) and not isinstance(given, str)
-        else [given]
-    )
-    return tuple(map(str, items))
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return () if given is None else (str(given),)
 
 
 def study_of(**fields: Any) -> Study:

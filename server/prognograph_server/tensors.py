@@ -46,7 +46,7 @@ def _values(name: str, tensor: oip.ModelInferRequest.InferInputTensor, raw: byte
             f"column {quoted(name)} has datatype {quoted(datatype)}, not one of {', '.join(_DATATYPES)}"
         )
     rows = math.prod(shape)
-    (dtype, field) = _DATATYPES[datatype]
+    dtype, field = _DATATYPES[datatype]
     if len(shape) > 2 or rows < 0 or (len(shape) == 2 and 1 not in shape):
         raise InputError(f"column {quoted(name)} must have the shape [rows] or [rows, 1]")
     check_length(rows)

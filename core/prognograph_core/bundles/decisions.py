@@ -7,9 +7,8 @@ from pydantic import BaseModel, Field
 
 from prognograph_core.intervals import Metrics
 
-Action: TypeAlias = Literal[
-    "promoted", "rolled_back", "kept", "failed", "unchanged"
-]  # the last is not recorded
+# The last is only ever returned, and never recorded.
+Action: TypeAlias = Literal["promoted", "rolled_back", "kept", "failed", "unchanged"]
 CandidateName: TypeAlias = Literal["live", "recalibrated", "retrained"]
 
 

@@ -29,8 +29,7 @@ class Profile(BaseModel, frozen=True):
     @classmethod
     def of(cls, column: Column, cells: Floats) -> Self:
         ordered = np.sort(cells[~np.isnan(cells)])
-        low = None
-        high = None
+        low = high = None
         if column.kind != "number" or len(ordered) < MIN_LEVEL_ROWS:
             edges = [code + 0.5 for code in range(max(len(column.levels), 1))]
         else:
@@ -65,9 +64,10 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
     lower, upper = np.quantile(ordered, [0.05, 0.95], method="nearest")
     reach = _ABSURD * (upper - lower) or np.inf
     sane = ordered[(ordered >= lower - reach) & (ordered <= upper + reach)]
-    if len(sane) < MIN_LEVEL_ROWS or (least := private_quantile(sane, 0)) == (
-        most := private_quantile(sane, 1)
-    ):
+    if len(sane) < MIN_LEVEL_ROWS:
+        return None, None
+    least, most = (private_quantile(sane, end) for end in (0, 1))
+    if least == most:
         return None, None
     below, above = (most - least) / 2, most - least
     while least - below > sane[0] or most + above < sane[-1]:

@@ -29,9 +29,8 @@ def contributions(run: Callable[[Floats], Floats], inputs: Floats, outputs: int)
     """
     columns = inputs.shape[1]
     positions = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (ORDERS // 2, 1)), axis=1)
-    positions = np.concatenate(
-        [positions, columns - 1 - positions]
-    )  # [orders, predictors] when each becomes known
+    # [orders, predictors] when each becomes known
+    positions = np.concatenate([positions, columns - 1 - positions])
     known = positions[:, None, :] <= np.arange(columns)[:, None]  # [orders, steps, predictors]
     baseline = run(np.full((1, columns), np.nan))[0, :outputs]
     values = np.empty((len(inputs), outputs, columns))

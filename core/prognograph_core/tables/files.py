@@ -85,7 +85,7 @@ class TableFile:
 def _load(path: Path, reading: Reading) -> tuple[pa.Table, str | None]:
     suffix = path.suffix.lower()
     try:
-        # Each library is loaded only for its matches files.
+        # Each library is loaded only for its own files.
         if suffix in WORKBOOKS:
             from prognograph_core.tables.workbooks import read_workbook
 
@@ -105,7 +105,7 @@ def _load(path: Path, reading: Reading) -> tuple[pa.Table, str | None]:
     except (pa.ArrowException, OSError, BadZipFile) as error:
         if isinstance(error, PermissionError):
             raise
-        # The library's matches message can quote a patient's row.
+        # The library's own message can quote a patient's row.
         raise InputError(f"it is damaged, or is not {f'a {suffix}' if suffix else 'a CSV'} file") from None
 
 

@@ -1,6 +1,6 @@
 """A column's distribution given its parents, in many simulated patients at once.
 
-Arrays are [members, n], or have 1 for an axis along which nothing varies. `uniforms` is uniform from 0 to 1.
+Arrays are [members, n], or have 1 for an axis along which nothing varies. `uniforms` lie between 0 and 1.
 """
 
 from dataclasses import dataclass

@@ -96,9 +96,8 @@ class CausalNetwork:
         for first in range(0, rows, _SAMPLED_AT_ONCE):
             part = states[:, first : first + _SAMPLED_AT_ONCE]
             uniforms = dict(enumerate(generator.random(part.shape)[:, None]))
-            for node, drawn in self._simulator.world(
-                nodes, Evidence(fixed), uniforms, members=1
-            ).states.items():
+            world = self._simulator.world(nodes, Evidence(fixed), uniforms, members=1)
+            for node, drawn in world.states.items():
                 part[node] = drawn[0]
         return {
             column.name: _as_cells(column, self._codings[node], states[node], as_recorded=node not in fixed)

@@ -123,7 +123,7 @@ class QuestionReader:
     def _range(self, node: int, between: Between) -> Floats:
         name = quoted(self._names[node])
         coding = self._codings[node]
-        (low, high) = between
+        low, high = between
         if self._columns[node].kind != "number":
             raise InputError(f"column {name} is not a number, and takes no range")
         if coding.levels:

@@ -95,9 +95,8 @@ class DefaultPreset(JointLearner):
         return JointSearch(schema.columns, cells, self.knowledge, job.seed, schema.outcome.name)
 
     def search_tasks(self, cohort: Cohort) -> tuple[Task, Task, Task]:
-        seconds = 0.05 + _SEARCH_CELL_SECONDS * min(cohort.rows, MAX_SEARCHED_ROWS) * len(
-            cohort.schema.columns
-        )
+        cells = min(cohort.rows, MAX_SEARCHED_ROWS) * len(cohort.schema.columns)
+        seconds = 0.05 + _SEARCH_CELL_SECONDS * cells
         return (
             Task("graph", self._whole_graph, "whole", 2 * seconds),
             Task("fold-graph", self._fold_graphs, "searched", seconds / 2),

@@ -137,7 +137,7 @@ class Feed:
 
 
 class Round:
-    """A round's training batches. Its tensors stay in index, so that a captured step can read them."""
+    """A round's training batches. Its tensors stay in place, so that a captured step can read them."""
 
     def __init__(self, feed: Feed, schedule: Schedule) -> None:
         self._feed, self._schedule = feed, schedule

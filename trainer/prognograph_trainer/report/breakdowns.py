@@ -78,10 +78,8 @@ def distribution_of(column: Column, cells: Floats) -> str:
     counts = np.bincount(present.astype(int), minlength=len(column.levels))[: len(column.levels)]
     commonest = np.argsort(-counts, kind="stable")[:_LEVELS_DESCRIBED]
     more = f"; and {len(counts) - len(commonest)} more" if len(counts) > len(commonest) else ""
-    return (
-        "; ".join(f"{column.levels[code]}: {percent(counts[code] / len(present))}" for code in commonest)
-        + more
-    )
+    shares = (f"{column.levels[code]}: {percent(counts[code] / len(present))}" for code in commonest)
+    return "; ".join(shares) + more
 
 
 def _rounded(value: float) -> str:

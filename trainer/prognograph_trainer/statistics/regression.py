@@ -142,9 +142,8 @@ class _Selection:
         terms = self._group_of == group
         mean, covariance = self._mean[terms], self._covariance[np.ix_(terms, terms)]
         shrinkage = np.linalg.slogdet(covariance / self._variances[group])[1]
-        return float(mean @ np.linalg.solve(covariance, mean) + shrinkage) / 2 - (
-            self._groups[group].penalty or 0
-        )
+        evidence = float(mean @ np.linalg.solve(covariance, mean) + shrinkage) / 2
+        return evidence - (self._groups[group].penalty or 0)
 
     def _solve(self) -> None:
         """Newton's steps on the weights, in turn with MacKay's on the priors' variances and the noise."""

@@ -37,7 +37,7 @@ class Regressions:
         With blanks, the exact figure takes a pass over the rows, and a rough one does not.
         """
         widths = self.widths[queries]
-        (logs, rows) = np.empty((2, len(queries)))
+        logs, rows = np.empty((2, len(queries)))
         for sharing, gram in self._grams(queries, roughly):
             sizes = widths[sharing].sum(axis=1) + 1
             for group in matching_groups(sizes, widths[sharing, 0], widths[sharing, 1]):
@@ -105,6 +105,5 @@ def _log_ratios(grams: Floats, first: int, second: int) -> Floats:
     factors = np.linalg.cholesky(grams + _RIDGE * (grams[:, :1, :1] + 1) * np.eye(grams.shape[1]))
     block = factors[:, -first:, -first - second :]
     before = np.log((block[:, 0] ** 2).sum(axis=1)) if first == 1 else np.linalg.slogdet(block @ block.mT)[1]
-    return np.asarray(before - 2 * np.log(block[:, :, second:].diagonal(axis1=1, axis2=2)).sum(axis=1)).clip(
-        0
-    )
+    after = 2 * np.log(block[:, :, second:].diagonal(axis1=1, axis2=2)).sum(axis=1)
+    return np.asarray(before - after).clip(0)

@@ -158,9 +158,8 @@ class TermScore:
             else (np.linalg.inv(residual) @ cross * cross).sum(0)
         )
         share = explained / np.where(self._usable & (left > _MIN_NEW_VARIANCE), left, np.inf)
-        new_parents = self.terms.parents_needed - self.terms.needs[members_of(self.terms.parents(terms))].sum(
-            0
-        )
+        parents = members_of(self.terms.parents(terms))
+        new_parents = self.terms.parents_needed - self.terms.needs[parents].sum(0)
         gain = -self._rows / 2 * np.log1p(-share) - self._term_penalties - self._parent_penalty * new_parents
         paying = (gain > 0).nonzero()[0]
         best_by_owners: dict[int, int] = {}
