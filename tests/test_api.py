@@ -215,6 +215,34 @@ def test_errors_name_keywords_in_python_and_flags_in_the_command(tmp_path):
         pg.fit(make_patients(), "died", horizn=3)
 
 
+@pytest.mark.parametrize(
+    ("keywords", "error", "words"),
+    [
+        ({"features": []}, pg.InputError, "`features=` is empty"),
+        ({"header_row": 0}, pg.InputError, "counts from 1"),
+        ({"decimal": ","}, pg.InputError, "`decimal='comma'`"),
+        ({"ignor": "age"}, TypeError, "^unexpected keyword argument 'ignor'"),
+    ],
+)
+def test_a_mistaken_keyword_is_not_passed_over(keywords, error, words):
+    with pytest.raises(error, match=words):
+        pg.fit(make_patients(50), "died", **keywords)
+
+
+def test_a_path_may_start_at_home(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    make_patients(50).to_csv(tmp_path / "new.csv", index=False)
+    (tmp_path / "g.dagitty").write_text("dag { a -> b }")
+    model.report.save("~/report.html")
+    model.save("~/store", "m")
+
+    assert len(model.predict("~/new.csv")) == 50
+    assert pg.read_graph("~/g.dagitty").nodes == ("a", "b")
+    assert (tmp_path / "report.html").read_text() == model.report.html
+    predict = ["predict", "~/new.csv", "--model", "m", "--store", "~/store", "--out", tmp_path / "new.csv"]
+    assert "would overwrite the input" in run(*predict, code=2).stderr
+
+
 def test_every_keyword_in_a_message_is_a_flag_and_no_flag_is_in_the_library():
     commands = typer.main.get_command(app).commands.values()
     flags = {flag for command in commands for parameter in command.params for flag in parameter.opts}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 from pydantic import ValidationError
@@ -13,6 +13,9 @@ from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed
 from prognograph_core.tables import TableFile
 from prognograph_core.tables.layout import Reading
+
+if TYPE_CHECKING:
+    from prognograph_trainer.cohort import ColumnChoices
 
 # A file, several files with the same columns, a frame of pandas or polars, or one dict or many.
 Table: TypeAlias = Any
@@ -27,6 +30,8 @@ def frame_of(
     also: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
     """Of a file, `only` those columns are read, and any others whose names `also` picks."""
+    if unknown := reading.keys() - vars(Reading()).keys():
+        raise TypeError(f"unexpected keyword argument {listed(sorted(unknown))}")
     settings = Reading(**reading)
 
     def read(path: Path) -> pd.DataFrame:
@@ -55,6 +60,17 @@ def names_of(given: Names) -> tuple[str, ...]:
     if isinstance(given, Iterable) and not isinstance(given, str):
         return tuple(map(str, given))
     return () if given is None else (str(given),)
+
+
+def choices_of(
+    features: Names, ignore: Names, numeric: Names, categorical: Names, allow: Names = None
+) -> "ColumnChoices":
+    from prognograph_trainer.cohort import ColumnChoices  # predicting does without the trainer
+
+    choices = ColumnChoices(*map(names_of, (features, ignore, numeric, categorical, allow)))
+    if features is not None and not choices.features:
+        raise InputError("`features=` is empty: name some columns, or leave it out to use them all")
+    return choices
 
 
 def study_of(**fields: Any) -> Study:

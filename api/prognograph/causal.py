@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from prognograph.arguments import Names, Table, frame_of, names_of
+from prognograph.arguments import Names, Table, choices_of, frame_of, names_of
 from prognograph.console import print_columns, progress_bar
 from prognograph_core.graph_reading import read_graph
 from prognograph_core.graphs.graph import CausalGraph
-from prognograph_trainer.cohort import ColumnChoices, type_table
+from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.knowledge import Knowledge, read_knowledge
 from prognograph_trainer.discovery.methods import Method, ScoreName, TestName
 from prognograph_trainer.discovery.stability import RESAMPLES
@@ -51,9 +51,7 @@ def discover(
     from prognograph_trainer.discovery.discover import discover as search
 
     known = read_knowledge(knowledge)
-    typed = type_table(
-        frame_of(table, reading), ColumnChoices(*map(names_of, (features, ignore, numeric, categorical)))
-    )
+    typed = type_table(frame_of(table, reading), choices_of(features, ignore, numeric, categorical))
     if verbose:
         print_columns(typed.summary())
     with progress_bar("Searching", verbose) as progress:

@@ -62,10 +62,8 @@ class AnyModel(ABC):
         frame = self._predictors(table, reading)
         predictions = self._predictions(frame, contributions)
         flags = predictions.warnings()
-        if len(empty := np.flatnonzero((frame.isna() | frame.isin(MISSING_TEXT)).all(axis=1))):
-            flags.append(
-                f"every predictor is blank, so the prediction is no one's own: {listed_rows(empty.tolist())}"
-            )
+        if empty := _empty_rows(frame):
+            flags.append(f"every predictor is blank, so the prediction is no one's own: {listed_rows(empty)}")
         _warn(flags)
         return predictions
 
@@ -255,6 +253,16 @@ def load(store: Path | str, name: str, version: str | int | None = None) -> Mode
     models = Store(store)
     version = models.live_version(name) if version is None else str(version)
     return Model(models.read(name, version), models, name, version)
+
+
+def _empty_rows(frame: "pd.DataFrame") -> list[int]:
+    """Column by column, as the first few rule out nearly every row."""
+    rows = np.arange(len(frame))
+    for _, column in frame.items():
+        cells = column.iloc[rows]
+        if not len(rows := rows[cells.isna() | cells.isin(MISSING_TEXT)]):
+            break
+    return list(map(int, rows))
 
 
 def _warn(messages: Sequence[str]) -> None:

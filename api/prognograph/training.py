@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from prognograph.arguments import Names, Table, frame_of, is_path, names_of, parts_of, study_of
+from prognograph.arguments import Names, Table, choices_of, frame_of, is_path, names_of, parts_of, study_of
 from prognograph.console import print_columns, progress_bar
 from prognograph.model import Model
 from prognograph_core.bundles.decisions import Decision
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.store import Store
-from prognograph_trainer.cohort import ColumnChoices, build_cohort, type_table
+from prognograph_trainer.cohort import build_cohort, type_table
 
 if TYPE_CHECKING:
     from prognograph_trainer.discovery.knowledge import Knowledge
@@ -34,10 +34,10 @@ def describe(
     {'id': 'identifier', 'age': 'predictor'}
     """
     frame = frame_of(table, reading)
-    choices = ColumnChoices(*map(names_of, (features, ignore, numeric, categorical, frame.columns)))
+    choices = choices_of(features, ignore, numeric, categorical, allow=frame.columns)
     if outcome is None:
         return type_table(frame, choices).summary()
-    return build_cohort(frame, outcome, choices).summary()
+    return build_cohort(frame, str(outcome), choices).summary()
 
 
 def fit(
@@ -110,10 +110,10 @@ def fit(
     from prognograph_trainer.discovery.knowledge import read_knowledge
 
     known = read_knowledge(knowledge, graph)
-    choices = ColumnChoices(*map(names_of, (features, ignore, numeric, categorical, allow)))
+    choices = choices_of(features, ignore, numeric, categorical, allow)
     lists = {"event": names_of(event), "censored": names_of(censored), "subgroups": names_of(subgroups)}
     study = study_of(time=time, horizon=horizon, competing=competing, year=year, group=group, **lists)
-    cohort = build_cohort(frame_of(table, reading), outcome, choices, study)
+    cohort = build_cohort(frame_of(table, reading), str(outcome), choices, study)
     if verbose:
         print_columns(cohort.summary(), cohort.notes)
 

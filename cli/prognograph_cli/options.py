@@ -50,7 +50,7 @@ def open_table(file: Path, keywords: dict[str, Any]) -> "TableFile":
 def check_output(out: Path, source: Path | None = None) -> None:
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"cannot write {out}: give a file in a folder that exists")
-    if source and source.exists() and out.exists() and out.samefile(source):
+    if source and (source := source.expanduser()).exists() and out.exists() and out.samefile(source):
         raise InputError(f"--out would overwrite the input file {source}")
 
 

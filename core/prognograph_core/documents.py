@@ -11,6 +11,7 @@ from prognograph_core.errors import InputError, LimitError
 
 @contextmanager
 def document(path: Path, most_bytes: int) -> Iterator[bytes]:
+    path = path.expanduser()
     if not path.is_file():
         raise InputError(f"no such file: {path}")
     if path.stat().st_size > most_bytes:

@@ -15,7 +15,7 @@ class Page:
 
     def save(self, path: Path | str) -> None:
         """Write it to `path`, a file that any browser opens."""
-        Path(path).write_text(self.html, encoding="utf-8")
+        Path(path).expanduser().write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
         # In a frame, or the page's style would spread to the notebook.

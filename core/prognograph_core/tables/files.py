@@ -35,7 +35,7 @@ class TableFile:
     """Empty rows below a sheet or a CSV are dropped. One within it stays, so that outputs line up with it."""
 
     def __init__(self, path: Path | str, reading: Reading | None = None) -> None:
-        self._path = Path(path)
+        self._path = Path(path).expanduser()
         self._reading = reading or Reading()
         if not self._path.is_file():
             raise InputError(f"no such file: {path}")

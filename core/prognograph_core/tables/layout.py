@@ -24,6 +24,12 @@ class Reading:
     encoding: str | None = None
     codes: bool = False
 
+    def __post_init__(self) -> None:
+        if self.header_row is not None and self.header_row < 1:
+            raise InputError(f"`header_row=` counts from 1, so it cannot be {self.header_row}")
+        if self.decimal not in (None, "point", "comma"):
+            raise InputError(f"pass `decimal='point'` or `decimal='comma'`, not {self.decimal!r}")
+
 
 def header_index(rows: Sequence[Sequence[str]]) -> int:
     """The row of column names, under any title. A title fills half of the table's width at most."""
