@@ -78,8 +78,10 @@ def test_a_reordered_frame_gives_the_same_risks(convert, columns):
 def test_groups_keep_copies_of_a_patient_from_flattering_the_metrics():
     random, groups = np.random.default_rng(0), np.tile(np.arange(100), 6)
     X, y = random.normal(size=(100, 20))[groups], random.integers(2, size=100)[groups]
-    assert JointClassifier(**SMALL).fit(X, y).metrics_["auc"].low > 0.6
-    auc = JointClassifier(**SMALL).fit(X, y, groups=groups).metrics_["auc"]
+    # With no edges, as copies make the graph search dense and slow.
+    model = JointClassifier(**SMALL, knowledge=pg.Knowledge(complete=True))
+    assert model.fit(X, y).metrics_["auc"].low > 0.6
+    auc = model.fit(X, y, groups=groups).metrics_["auc"]
     assert auc.low < 0.5 < auc.high
 
 
