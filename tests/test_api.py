@@ -239,6 +239,8 @@ def test_a_path_may_start_at_home(model, tmp_path, monkeypatch):
     assert len(model.predict("~/new.csv")) == 50
     assert pg.read_graph("~/g.dagitty").nodes == ("a", "b")
     assert (tmp_path / "report.html").read_text() == model.report.html
+    make_patients().to_csv(tmp_path / "old.csv", index=False)
+    assert pg.retrain("~/store", "m", ["~/old.csv", tmp_path / "old.csv"]).evidence.new_rows == 0
     predict = ["predict", "~/new.csv", "--model", "m", "--store", "~/store", "--out", tmp_path / "new.csv"]
     assert "would overwrite the input" in run(*predict, code=2).stderr
 

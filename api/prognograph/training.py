@@ -164,7 +164,10 @@ def retrain(
 
     def read_tables() -> dict[str, pd.DataFrame]:
         """A file that is named twice counts once."""
-        distinct = {Path(part).resolve() if is_path(part) else id(part): part for part in parts_of(tables)}
+        distinct = {
+            Path(part).expanduser().resolve() if is_path(part) else id(part): part
+            for part in parts_of(tables)
+        }
         return {
             str(part) if is_path(part) else f"table {number}": frame_of(part, reading)
             for number, part in enumerate(distinct.values(), 1)
