@@ -159,6 +159,28 @@ def test_validation_shows_a_shift_and_refuses_other_classes(model, tmp_path):
         model.validate(table[PREDICTORS])
 
 
+def test_validation_leaves_out_the_patients_that_a_model_was_fitted_on(tmp_path):
+    table = simulate_years(400, 2, 0, seed=0).table.sample(frac=1, random_state=0)
+    fitted = pg.fit(table[:500], "died", time="days", horizon=365, year="year", **SMALL)
+    fitted.save(tmp_path, "m")
+    table.to_csv(tmp_path / "all.csv", index=False)
+    expected = fitted.validate(table[500:])
+    assert expected.rows == 300 and "fitted on" not in str(expected)
+    for found in (fitted.validate(table), pg.load(tmp_path, "m").validate(tmp_path / "all.csv")):
+        assert (found.rows, found.metrics) == (300, expected.metrics) and "500 rows match" in str(found)
+    with pytest.raises(pg.InputError, match=r"500 rows match .* needs 10 others"):
+        fitted.validate(table[:505])
+    assert "cannot be recognised" in str(fitted.validate(table.drop(columns="year")))
+
+
+def test_strangers_are_not_taken_for_a_models_own_patients(model):
+    # A few of so many share a fingerprint by chance.
+    assert model.validate(make_patients(60_000, seed=3)).rows == 60_000
+    coarse = pg.fit(make_patients(), "died", features=["smoker", "ward"], **SMALL)
+    found = coarse.validate(make_patients(seed=3))
+    assert found.rows == 400 and "cannot be recognised" in found.report.html
+
+
 def test_repeated_patients_widen_a_validations_intervals(model, tmp_path):
     once = make_patients(300, seed=3).assign(mrn=np.arange(300))
     pd.concat([once] * 4).to_csv(tmp_path / "visits.csv", index=False)

@@ -132,9 +132,12 @@ def test_the_verdict(rows, ours, theirs, tone, words):
 
 
 def test_results_draw_themselves_in_a_notebook_and_leave_its_style_alone(show):
-    table = make_patients()[["age", "smoker", "died"]].rename(columns={"died": HOSTILE})
+    table, others = (
+        make_patients(seed=seed)[["age", "smoker", "died"]].rename(columns={"died": HOSTILE})
+        for seed in (0, 1)
+    )
     model = pg.fit(table, HOSTILE, folds=3, kappa=0.5, baselines="none")
-    pages = [model.report, model.validate(table), pg.effect(table, "smoker", HOSTILE, adjust="age")]
+    pages = [model.report, model.validate(others), pg.effect(table, "smoker", HOSTILE, adjust="age")]
     cells = [model._repr_html_(), model.graph._repr_svg_(), *(page._repr_html_() for page in pages)]
     notebook = show("<!doctype html><meta charset=utf-8><body>" + "".join(cells))
     assert notebook.evaluate("[window.broken, getComputedStyle(document.body).maxWidth]") == [None, "none"]

@@ -169,7 +169,7 @@ class Model(AnyModel):
 
         Args:
             table: A file or a frame with the predictors, the outcome and any follow-up, coded as in training.
-                Every row is taken for a patient whom the model has not seen.
+                Rows that it was fitted on are left out, or the `notes` say that they cannot be recognised.
             reading: How to read a file, as for `fit`.
         """
         from prognograph.arguments import frame_of
@@ -179,16 +179,16 @@ class Model(AnyModel):
         frame = frame_of(
             table, reading, [*self.schema.node_names, *self.manifest.study.columns], names_identifier
         )
-        return validate(self.manifest, frame, self._predictions(frame, contributions=False))
+        return validate(
+            self.manifest, frame, self._predictions(frame, contributions=False), self._fingerprints()
+        )
 
     def save(self, store: Path | str, name: str) -> Path:
         """Add it to the folder `store` as the next version of `name`, and return that version's folder.
 
         A model's first version goes live. Later ones wait for `prognograph models promote`.
         """
-        bundle = self._bundle
-        if self._store:
-            bundle = replace(bundle, fingerprints=self._store.fingerprints(self.name, self.version))
+        bundle = replace(self._bundle, fingerprints=self._fingerprints())
         models = Store(store)
         return models.path(name, models.publish(name, bundle))
 
@@ -206,6 +206,12 @@ class Model(AnyModel):
 
     def __reduce__(self) -> tuple[object, ...]:
         return Model, (self._bundle, self._store, self.name, self.version)
+
+    def _fingerprints(self) -> bytes:
+        """A store keeps them beside the bundle."""
+        if self._store:
+            return self._store.fingerprints(self.name, self.version)
+        return self._bundle.fingerprints or b""
 
     @cached_property
     def _scorer(self) -> "Scorer":

@@ -42,9 +42,11 @@ class Validation:
         return self.report._repr_html_()
 
 
-def validate(manifest: Manifest, frame: pd.DataFrame, predictions: Predictions) -> Validation:
+def validate(
+    manifest: Manifest, frame: pd.DataFrame, predictions: Predictions, fingerprints: bytes
+) -> Validation:
     """`predictions` has a row for each of the frame's."""
-    cohort = validation_cohort(frame, manifest.columns, manifest.study)
+    cohort = validation_cohort(frame, manifest.columns, manifest.study, fingerprints)
     cohort = replace(cohort, notes=(*cohort.notes, *predictions.warnings()))
     evaluation = evaluate(cohort.outcome, predictions.values[cohort.table_rows, : cohort.outcome.width])
     fell = shift_cautions(

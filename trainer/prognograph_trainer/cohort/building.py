@@ -13,6 +13,7 @@ from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, quoted
 from prognograph_trainer.cohort.cohort import Cohort
 from prognograph_trainer.cohort.column_types import type_predictor
+from prognograph_trainer.cohort.fingerprints import training_rows
 from prognograph_trainer.cohort.outcome import read_outcome
 from prognograph_trainer.cohort.outcome.leaks import Finding
 from prognograph_trainer.cohort.roles import (
@@ -82,25 +83,45 @@ def build_cohort(
     )
 
 
-def validation_cohort(frame: pd.DataFrame, schema: Schema, study: Study) -> Cohort:
-    """A table as a fitted model reads it, to test the model on. It may lack the year and the group."""
+def validation_cohort(frame: pd.DataFrame, schema: Schema, study: Study, fingerprints: bytes) -> Cohort:
+    """A table as a fitted model reads it, less the model's own patients. It may lack the year and group."""
     names = [str(name) for name in frame.columns]
     check_columns([schema.outcome.name, *filter(None, [study.time])], names)
     present = {
         role: getattr(study, role) if getattr(study, role) in names else None for role in ("year", "weight")
     }
     group = study.group if study.group in names else group_column(frame, schema.node_names)
+    is_comparable = bool(fingerprints) and present["year"] == study.year  # they cover the year
     study = study.model_copy(update=present | {"group": group, "subgroups": ()})
     columns = frame_values(frame, only=[schema.outcome.name, *study.columns])
     years, periods = _years(study, columns)
-    values, used, study, notes = read_outcome(schema.outcome.name, columns, study, schema.outcome, periods)
+    inputs = schema.encode(frame_values(frame, only=schema.predictor_names))
+    seen = training_rows(inputs, years, fingerprints) if is_comparable else None
+    overlap = _overlap_notes(seen)
+    values, used, study, notes = read_outcome(
+        schema.outcome.name, columns, study, schema.outcome, periods, seen
+    )
     if used.sum() < MIN_ROWS:
         raise InputError(f"validation needs {MIN_ROWS} rows with an outcome, but there are {used.sum()}")
-    inputs = schema.encode(frame_values(frame, only=schema.predictor_names))
     predictors = TypedTable(schema.predictors, inputs[used])
     values = values.weighted_for_losses(predictors)
     years = None if years is None else years[used]
-    return Cohort(predictors, values, np.flatnonzero(used), study, years, notes=(*notes, *values.notes()))
+    notes = [*overlap, *notes, *values.notes()]
+    return Cohort(predictors, values, np.flatnonzero(used), study, years, notes=tuple(notes))
+
+
+def _overlap_notes(seen: Mask | None) -> list[str]:
+    """What to say of the model's own patients in a table. It refuses one that has next to no others."""
+    if seen is None:
+        return ["The model's own patients cannot be recognised in this table, so every row is taken for new."]
+    if not seen.any():
+        return []
+    found = f"{seen.sum():,} rows match patients that the model was fitted on"
+    if np.sum(~seen) < MIN_ROWS:
+        raise InputError(
+            f"{found}, and validation needs {MIN_ROWS} others: see the model's `metrics` instead"
+        )
+    return [f"{found}, and are left out."]
 
 
 def _years(

@@ -37,15 +37,18 @@ def read_outcome(
     study: Study,
     kind: Declared | Literal["event or number"] | Column = None,
     periods: Rows | None = None,
+    excluded: Mask | None = None,
 ) -> ReadOutcome:
     """`kind` is what the user declared, what an effect needs, or the column of a model that is to be tested.
 
-    Follow-up is weighed within each of `periods`, which has a code for each row.
+    Follow-up is weighed within each of `periods`, which has a code for each row. `excluded` rows go unused.
     """
     used = has_outcome(name, columns, study)
     notes = [] if used.all() else [f"{np.sum(~used):,} rows have no outcome and are left out."]
     weights = _sampling_weights(study.weight, columns[study.weight]) if study.weight else np.ones(len(used))
     used &= weights > 0
+    if excluded is not None:
+        used &= ~excluded
     groups = groups_of(columns[study.group], used) if study.group else None
     sample = Sample(weights[used] / (weights[used].mean() if used.any() else 1), groups)
 
