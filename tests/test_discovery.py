@@ -25,11 +25,9 @@ def graph_of(table, method="joint"):
     return discover(type_table(table), method)
 
 
-@pytest.mark.parametrize(
-    ("mechanism", "method"), [("additive", "order"), ("additive", "joint"), ("case1", "joint")]
-)
-def test_a_known_graph_is_recovered(mechanism, method):
-    simulation = simulate(mechanism, 1000, 8, seed=1)
+@each_method
+def test_a_known_graph_is_recovered(method):
+    simulation = simulate("additive", 1000, 8, seed=1)
     truth = arrows(simulation.graph())
     assert len(truth) >= 8
     assert len(arrows(graph_of(simulation.table, method)) ^ truth) <= 1

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from prognograph_trainer.cohort.outcome import Outcome
-from prognograph_trainer.discovery.joint.search import RIDGES, Structure
+from prognograph_trainer.discovery.joint.search import Structure
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.layers import Dense, Draws, by_column, fixed, member_sum
 from prognograph_trainer.model.network import Encoded, JointNetwork
@@ -36,7 +36,6 @@ _HEAD_WIDTH = 32
 _LINEAR_DECAY = 30.0
 _HIDDEN_DECAY = 5.0
 _PARENTS_DECAY = 1.0
-_RIDGE_DECAY = 10.0
 
 
 class Encoder(nn.Module):
@@ -130,9 +129,9 @@ class Decoder(nn.Module):
 
 
 class OutcomeNetwork(nn.Module):
-    """g3: one hidden layer, a linear path beside it in the first layer, and the search's ridges."""
+    """g3: one hidden layer, and a linear path beside it in the first layer."""
 
-    def __init__(self, nodes: Nodes, draws: Draws, ridges: Tensor, base_rate: Tensor) -> None:
+    def __init__(self, nodes: Nodes, draws: Draws, base_rate: Tensor) -> None:
         super().__init__()
         self.widths = [_HEAD_WIDTH, nodes.outputs]
         self.first = Dense(draws, len(nodes) * LATENT, sum(self.widths), gain=0.5)
@@ -140,19 +139,15 @@ class OutcomeNetwork(nn.Module):
         self.first.weight.data[:, _HEAD_WIDTH:] = self.from_parents.data[:, _HEAD_WIDTH:] = 0
         self.last = Dense(draws, _HEAD_WIDTH, nodes.outputs, gain=0.1)
         self.last.bias.data[:, :, 0] = base_rate
-        self.has_ridges = nodes.head.is_continuous
-        self.ridge_parents = fixed((ridges != 0).float())
-        self.frequencies = nn.Parameter(ridges, requires_grad=self.has_ridges)
-        self.amplitudes = nn.Parameter(draws.zeros(nodes.outputs, 2 * RIDGES), requires_grad=self.has_ridges)
 
-    def forward(self, latent: Tensor, into_outcome: Tensor, batch: Batch) -> Tensor:
+    def forward(self, latent: Tensor, into_outcome: Tensor) -> Tensor:
         """latent: [m, d, l, b] all of H; into_outcome: [m, d] the outcome's column of W -> [m, c, b]"""
         # The outcome's slot of Ĥ is linear in H, so reading it only changes the first layer's weights.
         through_graph = (self.from_parents[:, :, None] * into_outcome[:, None, :, None]).flatten(2)
         first = torch.baddbmm(self.first.bias, self.first.weight + through_graph, latent.flatten(1, 2))
         hidden, linear = first.split(self.widths, dim=1)
         outputs: Tensor = self.last(functional.silu(hidden)) + linear
-        return outputs + self._ridges(batch) if self.has_ridges else outputs
+        return outputs
 
     def decays(self) -> dict[Tensor, Tensor | float]:
         first = torch.full_like(self.first.bias, _HIDDEN_DECAY)
@@ -161,23 +156,13 @@ class OutcomeNetwork(nn.Module):
             self.first.weight: first,
             self.last.weight: _HIDDEN_DECAY,
             self.from_parents: _PARENTS_DECAY,
-            self.amplitudes: _RIDGE_DECAY,
         }
-
-    def _ridges(self, batch: Batch) -> Tensor:
-        """Sinusoids of the outcome's parents. One is silent in a row that lacks any of its own."""
-        angles = (self.frequencies * self.ridge_parents) @ batch.features.value
-        used = self.ridge_parents.amax(2, keepdim=True)
-        whole = (used - self.ridge_parents @ (1 - batch.visible)).relu()
-        # Scaled up, so that a strong ridge reaches its size before other weights chase it.
-        return 3 * self.amplitudes @ torch.cat([angles.sin() * whole, angles.cos() * whole], dim=1)
 
 
 class Start(NamedTuple):
     """What members are told by the graph search and their training rows."""
 
     graph: Tensor  # [m, d, d] acyclic
-    ridges: Tensor  # [m, RIDGES, d] frequencies over the outcome's parents; 0 for any other node
     base_rate: Tensor  # [m, c] the best constant output
     decay_scale: Tensor  # [m] from a decay to the units of the mean loss
 
@@ -186,7 +171,7 @@ class Start(NamedTuple):
         """For one member, from the outcome in its training rows."""
         base_rate, scale = nodes.head.start(train, structure.unexplained.item())
         graph = structure.strengths[np.ix_(nodes.indices, nodes.indices)]
-        parts = (graph, structure.ridges[:, nodes.indices], base_rate, scale / kish_size(train.weights))
+        parts = (graph, base_rate, scale / kish_size(train.weights))
         return cls(*(torch.tensor(part, dtype=torch.float)[None] for part in parts))
 
 
@@ -201,7 +186,7 @@ class DefaultNetwork(JointNetwork):
         self.decay_scale = fixed(start.decay_scale)
         # No predictor may be filled in from the outcome.
         self.encoder = Encoder(nodes, draws, self.allowed * self.is_predictor * self.is_predictor[:, None])
-        self.outcome_head = OutcomeNetwork(nodes, draws, start.ridges, start.base_rate)
+        self.outcome_head = OutcomeNetwork(nodes, draws, start.base_rate)
         self.decoder = Decoder(nodes, draws)
 
     def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:
@@ -211,7 +196,7 @@ class DefaultNetwork(JointNetwork):
         return self.decoder.forward(messages, batch.features)
 
     def head(self, latent: Tensor, batch: Batch) -> Tensor:
-        return self.outcome_head.forward(latent, self.adjacency()[:, :, self.nodes.outcome], batch)
+        return self.outcome_head.forward(latent, self.adjacency()[:, :, self.nodes.outcome])
 
     def penalty(self) -> Tensor:
         return self.column_weight * self.decay_scale * member_sum(self.adjacency().abs())

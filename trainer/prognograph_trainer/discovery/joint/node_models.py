@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from prognograph_core.columns.cells import Floats
 from prognograph_core.graphs.pdag import bitset, members_of
 from prognograph_trainer.discovery.joint.discrete_score import DiscreteScore
-from prognograph_trainer.discovery.joint.ridges import Ridge
 from prognograph_trainer.discovery.joint.term_score import Penalties, TermScore, TermSet
 from prognograph_trainer.discovery.knowledge import Constraints
 from prognograph_trainer.discovery.order_search import NodeScore
@@ -76,21 +75,17 @@ class NodeModels:
             sharing.setdefault(variable.observed.tobytes(), []).append(node)
         return self._on_one_matrix(list(sharing.values()), heartbeat)
 
-    def finer(self, node: int, rough: Floats, ridges: list[Ridge]) -> NodeModel:
-        """Over the node's Markov blanket in `rough`: ridges, products of neighbours, and exact likelihoods.
-
-        The ridges are the first terms, in order.
-        """
+    def finer(self, node: int, rough: Floats) -> NodeModel:
+        """Over the node's Markov blanket in `rough`: products of neighbours, and exact likelihoods."""
         child = self.variables[node]
         nearness = rough[node] + rough[:, node]
         blanket = bitset(np.flatnonzero(nearness + rough @ rough[node])) & self.allowed[node]
         nearest = [
             other for other in np.argsort(-nearness).tolist() if nearness[other] and blanket >> other & 1
         ]
-        joint = [_Term(bitset(ridge.parents), ridge.parameters, ridge.series) for ridge in ridges]
         # A product pays double, for being picked from so many.
-        joint += [_Term(owners, 2, series) for owners, series in _products(self.variables, nearest)]
-        model = self._model(node, blanket | bitset(p for ridge in ridges for p in ridge.parents), joint)
+        products = [_Term(owners, 2, series) for owners, series in _products(self.variables, nearest)]
+        model = self._model(node, blanket, products)
         if not child.is_discrete:
             return model
         exact = DiscreteScore(node, self.variables, model.regression, model.series, self.penalties[node])
@@ -135,10 +130,10 @@ class NodeModels:
                 models[node] = NodeModel(regression, regression, series)
         return [models[node] for node in sorted(models)]
 
-    def _model(self, node: int, candidates: int, joint: Sequence[_Term] = ()) -> NodeModel:
+    def _model(self, node: int, candidates: int, products: Sequence[_Term] = ()) -> NodeModel:
         child = self.variables[node]
         terms = [
-            *joint,
+            *products,
             *(
                 _Term(1 << other, 1, term)
                 for other in members_of(candidates)

@@ -1,6 +1,6 @@
 """Learn a graph: a quick search over orders, then a second one on finer models of each node."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
 from prognograph_trainer.discovery.joint.node_models import NodeModel, NodeModels
-from prognograph_trainer.discovery.joint.ridges import RidgeFinder
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.order_search import OrderSearch, ParentSet
 from prognograph_trainer.discovery.stability import MIN_STRENGTH, resample
@@ -17,17 +16,12 @@ from prognograph_trainer.statistics.encoding import ColumnEncoder, canonical_ord
 from prognograph_trainer.statistics.sampling import Rows, subsample
 from prognograph_trainer.workers import Heartbeat
 
-RIDGES = 3
 MAX_SEARCHED_ROWS = 10_000
 _RESTARTS = 10
-_BEAM = 48
-# The outcome's equation is the prediction, so it is worth a wider look.
-_OUTCOME_BEAM = 500
 
 
 class Structure(NamedTuple):
     strengths: Floats  # [d, d] partial correlations, row causing column; 0 where there is no edge
-    ridges: Floats  # [RIDGES, d] the frequencies of those that the outcome uses
     unexplained: Floats  # [] the share of the outcome's variance that its parents leave
 
 
@@ -54,65 +48,56 @@ class JointSearch:
         self._rows = np.arange(len(cells))
         self._seed = seed
         self._outcome = None if outcome is None else names.index(outcome)
-        self._outcome_beam = {} if self._outcome is None else {self._outcome: _OUTCOME_BEAM}
-        self._beams = dict.fromkeys(range(len(names)) if refines else (), _BEAM) | self._outcome_beam
+        self._only_outcome = [] if self._outcome is None else [self._outcome]
+        self._refined = range(len(names)) if refines else self._only_outcome
 
     def on_all_rows(self, heartbeat: Heartbeat) -> Structure:
         # A restart's cost grows with the square of the nodes.
         restarts = min(_RESTARTS, _RESTARTS * 50**2 // len(self._variables) ** 2)
         return self._learn(
-            self._rows, self._beams, np.random.default_rng([self._seed, 0, 2]), heartbeat, restarts
+            self._rows, self._refined, np.random.default_rng([self._seed, 0, 2]), heartbeat, restarts
         )
 
     def for_fold(self, heartbeat: Heartbeat) -> Structure:
         """A fold is scored on its predictions, so only the outcome's parents are refined."""
-        return self._learn(self._rows, self._outcome_beam, np.random.default_rng(self._seed), heartbeat)
+        return self._learn(self._rows, self._only_outcome, np.random.default_rng(self._seed), heartbeat)
 
     def graph(self, number: int | None, heartbeat: Heartbeat) -> Floats:
         """Of a resample, in which directions that the data leave open fall at random, or of all rows."""
         if number is None:
             return self.on_all_rows(heartbeat).strengths
         half, generator = resample(len(self._rows), self._seed, number)
-        return self._learn(half, self._beams, generator, heartbeat, shuffled=True).strengths
+        return self._learn(half, self._refined, generator, heartbeat, shuffled=True).strengths
 
     def _learn(
         self,
         rows: Rows,
-        beams: Mapping[int, int],
+        refined: Sequence[int],
         generator: np.random.Generator,
         heartbeat: Heartbeat,
         restarts: int = 0,
         shuffled: bool = False,
     ) -> Structure:
-        """Nodes with a beam for ridges get finer models. A `shuffled` start breaks ties at random."""
+        """The `refined` nodes get finer models. A `shuffled` start breaks ties at random."""
         rows = subsample(rows, MAX_SEARCHED_ROWS)
         builder = NodeModels([variable.take(rows) for variable in self._variables], self._constraints)
         models = builder.additive(heartbeat)
         start = generator.permutation(len(models)).tolist() if shuffled else _natural_order(builder, models)
         search = OrderSearch([model.score for model in models], heartbeat)
-        order = search.best_order(start, restarts // 3 if beams else restarts, generator)
+        order = search.best_order(start, restarts // 3 if refined else restarts, generator)
         families = search.families(order)
-        ridges = {}
-        if beams:
+        if refined:
             rough = _strengths(families, models)
-            finder = RidgeFinder(builder.variables)
-            for node, beam in beams.items():
+            for node in refined:
                 heartbeat()
-                known = [models[node].series[term] for term in families[node].terms]
-                ridges[node] = finder.find(node, builder.allowed[node], known, builder.penalties[node], beam)
-                models[node] = builder.finer(node, rough, ridges[node])
+                models[node] = builder.finer(node, rough)
             search = OrderSearch([model.score for model in models], heartbeat)
             families = search.families(search.best_order(order, restarts, generator))
-        frequencies = np.zeros((RIDGES, len(models)))
         unexplained = 1.0
         if self._outcome is not None:
-            terms = families[self._outcome].terms
-            used = (ridge for term, ridge in enumerate(ridges[self._outcome]) if term in terms)
-            for row, ridge in zip(frequencies, used, strict=False):
-                row[list(ridge.parents)] = ridge.frequencies
-            unexplained = models[self._outcome].regression.unexplained(terms)
+            unexplained = models[self._outcome].regression.unexplained(families[self._outcome].terms)
         strengths = _strengths(families, models)[np.ix_(self._positions, self._positions)]
-        return Structure(strengths, frequencies[:, self._positions], np.array(unexplained))
+        return Structure(strengths, np.array(unexplained))
 
 
 def _natural_order(builder: NodeModels, models: Sequence[NodeModel]) -> list[int]:
