@@ -21,6 +21,7 @@ from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.classical.edge_score import EdgeScore
 from prognograph_trainer.discovery.classical.independence import IndependenceTest
 from prognograph_trainer.discovery.classical.queries import queries_of
+from prognograph_trainer.discovery.constraints import constraints_of
 from prognograph_trainer.discovery.discover import discover
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.variables import Variable
@@ -190,7 +191,7 @@ def test_random_knowledge_is_obeyed(method):
         required, forbidden = pairs[:3], [*pairs[3:9], *(pair[::-1] for pair in pairs[6:12])]
         knowledge = Knowledge(tiers=[names[:2], names[5:]], required=required, forbidden=forbidden)
         found = np.array(graph_of(table, method, knowledge).adjacency) != 0
-        constraints = knowledge.constraints(list(table), None)
+        constraints = constraints_of(list(table), knowledge, {})
         assert not (found & ~constraints.allowed).any() and found[constraints.required].all()
 
 

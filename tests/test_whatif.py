@@ -18,6 +18,7 @@ from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.whatif.network import CausalNetwork
 from prognograph_core.whatif.questions import Between, Question
 from prognograph_trainer.cohort import ColumnChoices, build_cohort
+from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.mechanisms import mechanisms_of
 
 
@@ -26,9 +27,10 @@ def network_of(table, outcome, arrows):
     cohort = build_cohort(table, outcome, ColumnChoices(allow=tuple(table)))
     edges = (Edge(source=a, target=b) for a, b in arrows)
     graph = CausalGraph.of(cohort.schema.node_names, edges)
-    mechanisms = mechanisms_of(cohort, graph)
-    manifest = SimpleNamespace(columns=cohort.schema, study=cohort.study)
-    return CausalNetwork("m", "1", SimpleNamespace(manifest=manifest, graph=graph, mechanisms=mechanisms))
+    mechanisms = mechanisms_of(cohort, graph, Knowledge())
+    manifest = SimpleNamespace(columns=cohort.schema, study=cohort.study, assumptions={})
+    bundle = SimpleNamespace(manifest=manifest, graph=graph, mechanisms=mechanisms)
+    return CausalNetwork("m", "1", bundle, forecast=None)
 
 
 def test_answers_are_pgmpys_exact_ones_and_their_intervals_hold_them():

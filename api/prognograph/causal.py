@@ -25,6 +25,7 @@ def discover(
     score: ScoreName | None = None,
     resamples: int = RESAMPLES,
     knowledge: Knowledge | Path | str | None = None,
+    assumptions: bool = True,
     features: Names = None,
     ignore: Names = None,
     categorical: Names = None,
@@ -42,7 +43,7 @@ def discover(
         alpha: The test's level. By default, 0.05.
         score: For ges, hill-climb, mmhc and order: "bic", "aic" or "bdeu".
         resamples: Searches on random halves of the rows, for each edge's stability.
-        knowledge, features, ignore, categorical, numeric, seed, verbose, reading: As for `fit`.
+        knowledge, assumptions, features, ignore, categorical, numeric, seed, verbose, reading: As for `fit`.
 
     >>> from prognograph_trainer.simulate import simulate
     >>> discover(simulate("linear", rows=200, columns=3, seed=0).table, resamples=0).nodes
@@ -50,10 +51,10 @@ def discover(
     """
     from prognograph_trainer.discovery.discover import discover as search
 
-    known = read_knowledge(knowledge)
+    known = read_knowledge(knowledge, assumptions=assumptions)
     typed = type_table(frame_of(table, reading), choices_of(features, ignore, numeric, categorical))
     if verbose:
-        print_columns(typed.summary())
+        print_columns(typed.summary(known.assumed(typed.assumptions)))
     with progress_bar("Searching", verbose) as progress:
         return search(
             typed, method, known, seed, progress, test=test, score=score, alpha=alpha, resamples=resamples

@@ -223,7 +223,7 @@ class Model(AnyModel):
     def _network(self) -> "CausalNetwork":
         from prognograph_core.whatif.network import CausalNetwork
 
-        return CausalNetwork(self.name, self.version, self._bundle)
+        return CausalNetwork(self.name, self.version, self._bundle, self._scorer.run)
 
     def _predictions(self, frame: "pd.DataFrame", contributions: bool) -> "Predictions":
         from prognograph_core.scoring.frames import score_frame

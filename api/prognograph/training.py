@@ -1,7 +1,7 @@
 """Describe a table, fit a model to it, and retrain a stored one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -13,9 +13,9 @@ from prognograph_core.errors import InputError
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.store import Store
 from prognograph_trainer.cohort import build_cohort, type_table
-
-if TYPE_CHECKING:
-    from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.cohort.roles import Role
+from prognograph_trainer.discovery.drafting import draft_knowledge
+from prognograph_trainer.discovery.knowledge import Knowledge, read_knowledge
 
 
 def describe(
@@ -26,18 +26,33 @@ def describe(
     ignore: Names = None,
     categorical: Names = None,
     numeric: Names = None,
+    knowledge: Knowledge | Path | str | None = None,
+    assumptions: bool = True,
+    out: Path | str | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
-    """Each column's role, type and share of blanks, with a note on any doubt. The arguments are `fit`'s.
+    """Each column's role, type, share of blanks and assumed time, with a note on any doubt.
+
+    Args:
+        out: A new YAML file, in which to draft the `knowledge` from what is assumed.
+        table, outcome, features, ignore, categorical, numeric, knowledge, assumptions, reading: As for `fit`.
 
     >>> describe(pd.DataFrame({"id": range(40), "age": [50.5, 61.0, 72.5, None] * 10}))["role"].to_dict()
     {'id': 'identifier', 'age': 'predictor'}
     """
+    known = read_knowledge(knowledge, assumptions=assumptions)
+    draft = Path(out).expanduser() if out else None
+    if draft and (draft.exists() or not draft.parent.is_dir()):
+        raise InputError(f"cannot write {out}: give a new file, in a folder that exists")
     frame = frame_of(table, reading)
     choices = choices_of(features, ignore, numeric, categorical, allow=frame.columns)
-    if outcome is None:
-        return type_table(frame, choices).summary()
-    return build_cohort(frame, str(outcome), choices).summary()
+    described = type_table(frame, choices) if outcome is None else build_cohort(frame, str(outcome), choices)
+    assumed = known.assumed(described.assumptions)
+    summary = described.summary(assumed)
+    if draft:
+        predictors = summary.index[summary["role"] == Role.PREDICTOR].tolist()
+        draft.write_text(draft_knowledge(predictors, assumed), encoding="utf-8")
+    return summary
 
 
 def fit(
@@ -57,7 +72,8 @@ def fit(
     year: str | None = None,
     group: str | None = None,
     subgroups: Names = None,
-    knowledge: "Knowledge | Path | str | None" = None,
+    knowledge: Knowledge | Path | str | None = None,
+    assumptions: bool = True,
     graph: CausalGraph | Path | str | None = None,
     preset: Literal["default", "paper"] = "default",
     baselines: Names = None,
@@ -89,6 +105,7 @@ def fit(
         group: A column of patients or sites, whose rows stay in one fold.
         subgroups: More columns to report results by.
         knowledge: Time tiers, and required and forbidden edges, or a YAML file of them.
+        assumptions: Order the columns by what their names and values suggest, where the knowledge is silent.
         graph: Use exactly the edges of this graph, or graph file.
         preset: "paper" is the published model, and slow.
         baselines: Models to compare with, "all" or "none". By default, linear and boosting.
@@ -107,15 +124,13 @@ def fit(
     >>> list(model.predict(patients))
     ['p_0', 'p_1', 'spread']
     """
-    from prognograph_trainer.discovery.knowledge import read_knowledge
-
-    known = read_knowledge(knowledge, graph)
+    known = read_knowledge(knowledge, graph, assumptions)
     choices = choices_of(features, ignore, numeric, categorical, allow)
     lists = {"event": names_of(event), "censored": names_of(censored), "subgroups": names_of(subgroups)}
     study = study_of(time=time, horizon=horizon, competing=competing, year=year, group=group, **lists)
     cohort = build_cohort(frame_of(table, reading), str(outcome), choices, study)
     if verbose:
-        print_columns(cohort.summary(), cohort.notes)
+        print_columns(cohort.summary(known.assumed(cohort.assumptions)), cohort.notes)
 
     # These load torch, which a mistake in the table should not have to wait for.
     from prognograph_trainer.learners.baselines import BASELINES

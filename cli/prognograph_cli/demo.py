@@ -61,8 +61,8 @@ def _ask(address: str, patients: "pd.DataFrame", outcome: str) -> None:
             shown = patient[_SHOWN].fillna("?").astype(str).str.removesuffix(".0")
             rows.append([*shown, f"{risk:.1%}", "yes" if patient[outcome] else "no"])
         print_table([*_SHOWN, "risk", outcome], rows)
-        say(f"Direct causes of {outcome} in the learnt graph:")
-        print_edges(edge for edge in client.graph(_MODEL).edges if edge.target == outcome)
+        say(f"Edges into {outcome} that most resamples find:")
+        print_edges(edge for edge in client.graph(_MODEL).edges if edge.target == outcome and edge.is_stable)
 
 
 def _print_latency(metrics_url: str) -> None:

@@ -10,7 +10,9 @@ from prognograph_cli import options
 from prognograph_cli.output import print_edges, print_json
 
 
-@options.keywords("method", "test", "alpha", "score", "resamples", "knowledge", *options.COLUMNS, "seed")
+@options.keywords(
+    "method", "test", "alpha", "score", "resamples", "knowledge", "assumptions", *options.COLUMNS, "seed"
+)
 def discover(
     file: options.TableArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help=f"The graph to write: {options.GRAPH_FORMATS}.")],

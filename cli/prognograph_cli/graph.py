@@ -29,6 +29,7 @@ _QueryName = Literal[
     "identify",
 ]
 _NODES_TAKEN = {"show": 0, "equivalence-class": 0, "paths": 2, "separated": 2, "identify": 2}
+_ALONG_ARROWS = ("parents", "children", "ancestors", "descendants", "paths")
 _FILE_SUFFIXES = (".json", ".dagitty", ".dag", ".txt")
 
 
@@ -95,12 +96,16 @@ def graph(
         answers = pg.identify(causal, nodes[0], nodes[1], options.items(unobserved))
         for doubt in causal.direction_warnings(nodes[0]):
             note(f"warning: {doubt}")
+        if causal.learnt:
+            note("A search misses weak edges, and so weak confounders: adjust too for any that you know of.")
         result = {"answers": [answer.model_dump() for answer in answers]}
         lines = [line for answer in answers for line in _explained(answer)]
     else:
         lines = causal.related(cast("Relation", query.replace("-", "_")), nodes[0])
-        result = {"node": nodes[0], "nodes": lines}
+        result = {"node": nodes[0], "nodes": lines, "undirected": causal.neighbours(nodes[0])}
 
+    if query in _ALONG_ARROWS:
+        _note_doubts(causal, query, nodes[0])
     if as_json:
         print_json(result)
     elif lines is None:
@@ -111,12 +116,22 @@ def graph(
         note("None found.")
 
 
+def _note_doubts(causal: "CausalGraph", query: str, node: str) -> None:
+    if neighbours := causal.neighbours(node):
+        note(f"Also joined to {node}, in no settled direction: {', '.join(neighbours)}")
+    unstable = [e.source for e in causal.edges if e.directed and e.target == node and not e.is_stable]
+    if query == "parents" and unstable:
+        note(f"Found in under half of the resamples: {', '.join(unstable)}")
+    if query == "paths" and causal.learnt:
+        note("A search misses weak edges, so no path is no evidence of no effect.")
+
+
 def _explained(answer: "Identification") -> list[str]:
     lines = [f"If {', '.join(' -> '.join(arrow) for arrow in answer.assumes)}:"] if answer.assumes else []
     if answer.method == "no effect":
         return [
             *lines,
-            "No directed path leads from the treatment to the outcome, so the graph implies no effect.",
+            "By the graph's directions, the treatment cannot reach the outcome, so it has no effect.",
         ]
     if answer.open_path:
         start = (

@@ -109,6 +109,11 @@ _KEYWORDS = READING | {
     "group": _column("A patient or site, whose rows are kept together."),
     "subgroups": _names("Also report results by these columns."),
     "knowledge": _option(Path, "Time tiers, and required and forbidden edges.", metavar="FILE.yaml"),
+    "assumptions": _option(
+        bool,
+        "Order the columns by their names and values, as is the default.",
+        "--assumptions/--no-assumptions",
+    ),
     "preset": _option(Literal["default", "paper"], "`paper` is the published model, and slow."),
     "baselines": _names("Models to compare with, `all` or `none`. By default, linear,boosting."),
     "kappa": _names("Weights of the outcome loss to try. By default, 0.1,0.25,0.5,0.75,0.9."),
@@ -119,7 +124,7 @@ _KEYWORDS = READING | {
     "accept": _names("Columns whose change is real, and no fault in the data."),
     "method": _option(
         Literal["joint", "order", "pc", "ges", "hill-climb", "mmhc"],
-        "`joint` (the default) and `order` learn curves. The others leave an edge undirected if the data do.",
+        "`joint` (the default) and `order` learn curves. The others are the classical ones.",
     ),
     "test": _option(Literal["mixed", "fisher-z", "chi2", "g2"], "For pc and mmhc. By default, mixed."),
     "alpha": _option(float, "The test's level. By default, 0.05."),

@@ -57,13 +57,19 @@ def print_edges(edges: Iterable["Edge"], outcome: str | None = None) -> None:
 
     edges = sorted(edges, key=lambda edge: (edge.target != outcome, -(edge.stability or 0), -edge.weight))
     rows = (
-        [e.source, "->" if e.directed else "--", e.target, f"{e.weight:.2f}"]
-        + ["" if share is None else f"{share:.0%}" for share in (e.stability, e.direction_stability)]
+        [
+            e.source,
+            "->" if e.directed else "--",
+            e.target,
+            f"{e.weight:.2f}",
+            "" if e.stability is None else f"{e.stability:.0%}",
+            e.basis or "",
+        ]
         for e in edges
     )
-    print_table(["from", "", "to", "weight", "found in resamples", "pointing this way"], rows)
+    print_table(["from", "", "to", "weight", "found in resamples", "direction rests on"], rows)
     if not all(edge.directed for edge in edges):
-        note("An edge marked -- could point either way.")
+        note("An edge marked -- has no settled direction.")
     note(EDGE_CAUTION)
 
 
@@ -93,7 +99,7 @@ def print_decision(decision: "Decision") -> None:
         say(f"Columns that drifted, with their stability index: {', '.join(drifted) or 'none'}")
         for word, edges in (("came", evidence.edges_added), ("went", evidence.edges_removed)):
             if edges:
-                say(f"Edges that {word}: {', '.join(f'{source} -> {target}' for source, target in edges)}")
+                say(f"Edges that {word}: {', '.join(f'{source} -- {target}' for source, target in edges)}")
     verb = {"promoted": "Promoted", "rolled_back": "Rolled back to"}.get(decision.action, "Kept")
     say(f"{verb} version {decision.live}: {as_flags(decision.reason)}.")
 

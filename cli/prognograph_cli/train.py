@@ -15,20 +15,23 @@ from prognograph_cli.output import decision_json, print_decision, print_json, pr
 KEPT_EXIT_CODE = 3
 _PRINTED_FIELDS = {"metrics", "baselines", "differences", "calibration", "forward", "kappa", "study"}
 _STUDY = ("time", "horizon", "event", "censored", "competing", "year", "group", "subgroups")
-_TUNING = ("knowledge", "preset", "baselines", "kappa", "folds", "ray", "device", "seed")
+_TUNING = ("knowledge", "assumptions", "preset", "baselines", "kappa", "folds", "ray", "device", "seed")
 
 
-@options.keywords(*options.COLUMNS)
+@options.keywords(*options.COLUMNS, "knowledge", "assumptions")
 def describe(
     files: options.TablesArgument,
     outcome: Annotated[
         str | None, typer.Option(metavar="COL", help="Also look for columns that give it away.")
     ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.yaml", help="Draft a file for --knowledge.")
+    ] = None,
     as_json: options.JsonOption = False,
     **keywords: Any,
 ) -> None:
-    """Show each column's role and type, as training would read them."""
-    summary = pg.describe(files, outcome, **keywords)
+    """Show each column's role, type and assumed time, as training would read them."""
+    summary = pg.describe(files, outcome, out=out, **keywords)
     if as_json:
         print_json({"columns": json.loads(summary.reset_index().to_json(orient="records"))})
     else:
@@ -64,8 +67,10 @@ def train(
         print_json({"name": name, "version": version, "path": str(path), "live": live, **scores})
         return
     print_metrics(model.manifest)
-    parents = ", ".join(model.graph.related("parents", outcome))
-    say(f"Parents of {outcome} in the graph: {parents or 'none found'}")
+    parents = ", ".join(
+        e.source for e in model.graph.edges if e.directed and e.target == outcome and e.is_stable
+    )
+    say(f"Parents of {outcome} that most resamples find: {parents or 'none'}")
     say(f"Saved {name} version {version} (κ = {model.manifest.kappa}) in {path}")
     say(f"Read its report: {path / REPORT_FILE}")
     say(

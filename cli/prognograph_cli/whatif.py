@@ -105,9 +105,8 @@ def _print_answer(answer: "Answer", counterfactual: bool) -> None:
     titles = ["would have been", "as it was"] if counterfactual else ["with the intervention", "without"]
     header = [answer.target, *([*titles, "difference"] if answer.baseline else ["estimate"])]
     print_table(header, ([name, *(str(table[name]) for table in tables)] for name in answer.outputs))
+    if answer.held_fixed:
+        say(f"Held fixed, as not known to follow the change: {', '.join(answer.held_fixed)}.")
     if counterfactual:
         say("This assumes that a number keeps its noise, and that a level changes as seldom as it can.")
-    say(
-        "The 95% intervals take the graph as right"
-        + (", with no hidden common cause." if answer.baseline else ".")
-    )
+    say("The intervals are 95% ones" + (", and assume no hidden common cause." if answer.baseline else "."))

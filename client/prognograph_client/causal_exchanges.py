@@ -88,6 +88,7 @@ def identify(
     *,
     version: str | None = None,
 ) -> Exchange[Identification]:
+    """The answer if the treatment's undirected edges point into it. `prognograph.identify` gives them all."""
     request = pb.IdentifyEffectRequest(
         model=model, treatment=treatment, outcome=outcome, unobserved=unobserved, version=version
     )
@@ -97,7 +98,10 @@ def identify(
         for name in ("minimal", "optimal", "front_door")
         if reply.HasField(name)
     }
-    return Identification.model_validate({"method": reply.method, "open_path": reply.open_path, **sets})
+    assumes = [(edge.source, edge.target) for edge in reply.assumes]
+    return Identification.model_validate(
+        {"method": reply.method, "open_path": reply.open_path, "assumes": assumes, **sets}
+    )
 
 
 def whatif(

@@ -54,9 +54,13 @@ def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
 
 
 def graph_of(reply: pb.GetGraphResponse | pb.GetEquivalenceClassResponse) -> CausalGraph:
-    return CausalGraph.of(
-        reply.nodes, (Edge.model_validate(edge, from_attributes=True) for edge in reply.edges)
+    edges = (
+        Edge.model_validate(
+            {name: getattr(edge, name) for name in Edge.model_fields} | {"basis": edge.basis or None}
+        )
+        for edge in reply.edges
     )
+    return CausalGraph.of(reply.nodes, edges, learnt=reply.learnt)
 
 
 def answer_of(reply: pb.WhatIfResponse) -> Answer:
@@ -72,6 +76,8 @@ def answer_of(reply: pb.WhatIfResponse) -> Answer:
         baseline=baseline,
         difference=difference,
         warnings=tuple(reply.warnings),
+        held_fixed=tuple(reply.held_fixed),
+        unknown_order=tuple(reply.unknown_order),
     )
 
 

@@ -18,6 +18,8 @@ class _Written(BaseModel):
     edges: list[Edge]
     nodes: list[str] = []
     unobserved: list[str] = []
+    selected: list[str] = []
+    learnt: bool = False
 
 
 def read_graph(path: Path | str) -> CausalGraph:
@@ -28,4 +30,10 @@ def read_graph(path: Path | str) -> CausalGraph:
             return parse_dagitty(text)
         written = _Written.model_validate_json(text)
         ends = (end for edge in written.edges for end in (edge.source, edge.target))
-        return CausalGraph.of([*written.nodes, *ends], written.edges, written.unobserved)
+        return CausalGraph.of(
+            [*written.nodes, *ends],
+            written.edges,
+            unobserved=written.unobserved,
+            selected=written.selected,
+            learnt=written.learnt or any(edge.stability is not None for edge in written.edges),
+        )

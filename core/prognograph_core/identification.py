@@ -1,7 +1,7 @@
 """Whether a graph lets a treatment's effect be learnt from observed columns, and from which."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 import networkx as nx
 from pydantic import BaseModel
@@ -61,28 +61,58 @@ def questions(
     hidden = {*graph.unobserved, *unobserved}
     if treatment == outcome or hidden & {treatment, outcome}:
         raise InputError(f"{quoted(treatment)} and {quoted(outcome)} must be two observed nodes")
-    return [
-        (assumes, EffectQuestion(dag, treatment, outcome, hidden))
-        for assumes, dag in orientations(graph, [treatment, outcome], treatment)
-    ]
+    if {treatment, outcome}.intersection(graph.selected):
+        raise InputError(f"neither {quoted(treatment)} nor {quoted(outcome)} can be a selected node")
+    asked = []
+    for assumes, dag in orientations(graph, [treatment, outcome, *graph.selected], treatment):
+        question = EffectQuestion(dag, treatment, outcome, hidden, graph.selected)
+        # A search misses weak edges, so the one in question is never taken to be absent.
+        asked.append((assumes, question.with_direct_edge() if graph.learnt else question))
+    return asked
 
 
 class EffectQuestion:
-    """One treatment and one outcome in a DAG."""
+    """One treatment and one outcome in a DAG, or in a graph whose undirected edges point both ways.
 
-    def __init__(self, dag: Dag, treatment: str, outcome: str, unobserved: Collection[str]) -> None:
+    In the latter, `affected` is all that may be, and a set is valid however those edges point.
+    """
+
+    def __init__(
+        self,
+        dag: Dag,
+        treatment: str,
+        outcome: str,
+        unobserved: Collection[str],
+        selected: Collection[str] = (),
+    ) -> None:
         self.dag = dag
         self.treatment = treatment
         self.outcome = outcome
-        self.observed = set(dag).difference(unobserved)
-        self.affected: set[str] = nx.descendants(dag, treatment)
-        self._causal = self.affected & with_ancestors(dag, [outcome])
-        self._forbidden = with_ancestors(dag.reverse(copy=False), self._causal) | {treatment, outcome}
+        self.observed = set(dag).difference(unobserved, selected)
+        self._selected = selected
+        # Who is selected must be as unrelated to the outcome as who is treated.
+        self._sources = [treatment, *selected]
+        lines = [(a, b) for a, b in dag.edges if dag.has_edge(b, a)]
+        causes = with_ancestors(_without(dag, edges=lines), [treatment])
+        self.is_reversed = outcome in causes
+        downstream = _without(dag, nodes=causes - {treatment}) if lines else dag
+        self.affected: set[str] = nx.descendants(downstream, treatment)
+        self._causal = set() if self.is_reversed else self.affected & with_ancestors(downstream, [outcome])
+        below = downstream.reverse(copy=False)
+        self._forbidden = with_ancestors(below, self._causal) | {treatment, outcome}
         self._confounding = dag.copy()  # without the first edge of each causal path
         self._confounding.remove_edges_from((treatment, node) for node in self._causal)
 
+    def with_direct_edge(self) -> "EffectQuestion":
+        """The same question, if the treatment may also act on the outcome directly."""
+        if self.is_reversed or self.dag.has_edge(self.treatment, self.outcome):
+            return self
+        dag = self.dag.copy()
+        dag.add_edge(self.treatment, self.outcome)
+        return EffectQuestion(dag, self.treatment, self.outcome, set(dag) - self.observed, self._selected)
+
     def identification(self) -> Identification:
-        usable = (with_ancestors(self.dag, [self.treatment, self.outcome]) & self.observed) - self._forbidden
+        usable = (with_ancestors(self.dag, [*self._sources, self.outcome]) & self.observed) - self._forbidden
         # If any set blocks every confounding path, this one does.
         open_path = self._open_path(usable)
         front_door = self._front_door()
@@ -90,12 +120,10 @@ class EffectQuestion:
         sets = {"front_door": front_door}
         if not open_path:
             method = "back-door"
-            minimal = nx.find_minimal_d_separator(
-                self._confounding, self.treatment, self.outcome, restricted=usable
-            )
+            minimal = self._nearest([self.outcome], self._nearest(self._sources, usable))
             sets |= {
                 "minimal": self._in_order(minimal),
-                "optimal": self._in_order(self._nearest_outcome(usable)),
+                "optimal": self._in_order(self._nearest([self.outcome], usable)),
             }
         return Identification.model_validate(
             {"method": method if self._causal else "no effect", "open_path": open_path, **sets}
@@ -111,13 +139,17 @@ class EffectQuestion:
         return f"the path {path} stays open" if path else None
 
     def _open_path(self, given: set[str]) -> str:
-        return OpenPaths(self._confounding, self.treatment, given).to(self.outcome)
+        paths = (OpenPaths(self._confounding, source, given).to(self.outcome) for source in self._sources)
+        return next(filter(None, paths), "")
 
-    def _nearest_outcome(self, usable: set[str]) -> set[str]:
-        """The other parents of the outcome and the mediators. An unobserved one gives way to its blanket."""
-        above = with_ancestors(self._confounding, [self.treatment, self.outcome])
-        found = {self.outcome}
-        waiting = [self.outcome]
+    def _nearest(self, start: Sequence[str], usable: set[str]) -> set[str]:
+        """The usable nodes that enclose the `start`. Any other node gives way to its own Markov blanket.
+
+        From the outcome, they are its other parents and those of the mediators.
+        """
+        above = with_ancestors(self._confounding, [*self._sources, self.outcome])
+        found = set(start)
+        waiting = list(start)
         while waiting:
             node = waiting.pop()
             children = above.intersection(self._confounding.succ[node])
@@ -131,7 +163,7 @@ class EffectQuestion:
         unconfounded = self.observed.difference(
             OpenPaths(self.dag, self.treatment, (), cut=[self.treatment]).ends, [self.outcome]
         )
-        mediators = self._unconfounded_part(unconfounded) if self._causal else set()
+        mediators = self._unconfounded_part(unconfounded) if self._causal and not self._selected else set()
         if not mediators or not self._intercept(mediators):
             return None
         for node in sorted(mediators):
@@ -152,3 +184,7 @@ class EffectQuestion:
     def _in_order(self, nodes: Iterable[str] | None) -> tuple[str, ...]:
         chosen = set(nodes or ())
         return tuple(node for node in self.dag if node in chosen)
+
+
+def _without(dag: Dag, nodes: Collection[str] = (), edges: Collection[Arrow] = ()) -> Dag:
+    return cast("Dag", nx.restricted_view(dag, nodes, edges)) if nodes or edges else dag

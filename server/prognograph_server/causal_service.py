@@ -70,11 +70,11 @@ class CausalService:
 
     def IdentifyEffect(self, request: pb.IdentifyEffectRequest) -> pb.IdentifyEffectResponse:
         model, reply = self._begin(request, pb.IdentifyEffectResponse())
-        # A bundle's edges are all directed, so there is one answer.
-        (found,) = identify(
+        found, *_ = identify(
             model.scorer.graph, request.treatment, request.outcome or model.outcome, request.unobserved
         )
         reply.method, reply.open_path = found.method, found.open_path
+        reply.assumes.extend(pb.Edge(source=a, target=b, directed=True) for a, b in found.assumes)
         for name in ("minimal", "optimal", "front_door"):
             if (nodes := getattr(found, name)) is not None:
                 getattr(reply, name).CopyFrom(pb.NodeSet(nodes=nodes))
@@ -96,6 +96,8 @@ class CausalService:
         )
         reply.target = answer.target
         reply.warnings.extend(answer.warnings)
+        reply.held_fixed.extend(answer.held_fixed)
+        reply.unknown_order.extend(answer.unknown_order)
         for name in ("outputs", "baseline", "difference"):
             getattr(reply, name).extend(_named(getattr(answer, name)))
         return reply
@@ -137,6 +139,7 @@ class CausalService:
 
 def _add_graph(reply: pb.GetGraphResponse | pb.GetEquivalenceClassResponse, graph: CausalGraph) -> None:
     reply.nodes.extend(graph.nodes)
+    reply.learnt = graph.learnt
     reply.edges.extend(pb.Edge(**edge.model_dump()) for edge in graph.edges)
 
 

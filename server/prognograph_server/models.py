@@ -127,7 +127,7 @@ class Models:
         # The first run is slow, and proves that the model runs at all.
         if not np.isfinite(scorer.run(np.full((1, len(scorer.schema.predictors)), np.nan))).all():
             raise BundleError(f"version {version} does not give finite predictions")
-        network = CausalNetwork(name, version, bundle) if bundle.mechanisms else None
+        network = CausalNetwork(name, version, bundle, scorer.run) if bundle.mechanisms else None
         return Loaded(name, version, stamp, scorer, Monitor(scorer), network)
 
     def _is_current(self, loaded: Loaded) -> bool:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from prognograph_core.bundles.bundle import Bundle
-from prognograph_core.bundles.manifest import Forward, Manifest
+from prognograph_core.bundles.manifest import FORMAT_VERSION, Forward, Manifest
 from prognograph_core.columns.profile import profiles_of
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.fingerprints import fingerprints
+from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.evaluation import Evaluation
 from prognograph_trainer.mechanisms import mechanisms_of
 from prognograph_trainer.report.page import training_report
@@ -64,8 +65,11 @@ def assembled(
     forward: Evaluation | None = None,
 ) -> Bundle:
     """`made` has the manifest's fields that say how the model was made. `fitted_on` is encoded for it."""
+    knowledge = Knowledge.model_validate(made["settings"]["knowledge"])
     data = {
+        "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC),
+        "assumptions": knowledge.assumed(fitted_on.assumptions),
         "study": fitted_on.study,
         "data_hash": fitted_on.data_hash(),
         "profiles": profiles_of(fitted_on.schema.columns, fitted_on.cells()),
@@ -74,7 +78,7 @@ def assembled(
         "calibration": held_out.calibration,
     }
     manifest = Manifest.model_validate(made | data | dict(held_out.scores))
-    mechanisms = mechanisms_of(fitted_on, graph)
+    mechanisms = mechanisms_of(fitted_on, graph, knowledge)
     report = training_report(manifest, graph, tested_on, held_out, forward)
     return Bundle(
         manifest, graph, onnx_model, report.html, fingerprints(fitted_on.inputs, fitted_on.years), mechanisms

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prognograph_core.bundles.manifest import Manifest
-from prognograph_core.bundles.upgrade import upgraded_manifest
+from prognograph_core.bundles.upgrade import upgraded_graph, upgraded_manifest
 from prognograph_core.errors import BundleError
 from prognograph_core.graphs.graph import CausalGraph
 
@@ -46,7 +46,7 @@ def read_bundle(folder: Path) -> Bundle:
 
     try:
         manifest = upgraded_manifest(json.loads((folder / MANIFEST_FILE).read_bytes()))
-        graph = CausalGraph.model_validate_json(verified(GRAPH_FILE))
+        graph = upgraded_graph(CausalGraph.model_validate_json(verified(GRAPH_FILE)), manifest)
         report = verified(REPORT_FILE).decode() if REPORT_FILE in manifest.checksums else None
         mechanisms = verified(MECHANISMS_FILE) if MECHANISMS_FILE in manifest.checksums else None
         return Bundle(manifest, graph, verified(MODEL_FILE), report, mechanisms=mechanisms)

@@ -8,8 +8,9 @@ from prognograph_core.columns.profile import Profile
 from prognograph_core.columns.schema import Schema
 from prognograph_core.columns.study import Study
 from prognograph_core.intervals import Interval, Metrics
+from prognograph_core.timing.assumptions import Assumption
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class KappaScore(BaseModel, frozen=True):
@@ -44,5 +45,6 @@ class Manifest(Scores, frozen=True, validate_by_name=True, serialize_by_alias=Tr
     forward: Forward | None = None
     importance: dict[str, Interval]
     profiles: dict[str, Profile]  # of each column
+    assumptions: dict[str, Assumption]  # in force, of the columns that have any
     recalibrates: str | None = None  # the version whose predictions this one adjusts
     checksums: dict[str, str] = {}

@@ -23,6 +23,8 @@ from prognograph_core.columns.cells import (
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 
 Kind: TypeAlias = Literal["number", "boolean", "category"]
+# The level of a tick box that was left empty. A column that has it is never missing.
+UNTICKED = "(blank)"
 _RISK_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
@@ -38,6 +40,9 @@ class Column(BaseModel, frozen=True):
         if self.kind == "boolean":
             return BOOLEAN_KEYS
         codes = {level_key(level): code for code, level in enumerate(self.levels)}
+        if UNTICKED in self.levels:
+            unticked = self.levels.index(UNTICKED)
+            codes = {key: 0 if yes else unticked for key, yes in BOOLEAN_KEYS.items()} | codes
         aliases = key_aliases(codes)
         return {alias: codes[key] for key in aliases.keys() & codes.keys() for alias in aliases} | codes
 
@@ -70,7 +75,7 @@ class Column(BaseModel, frozen=True):
 
     def _encode_unusual(self, cell: Cell) -> float:
         if is_missing(cell):
-            return math.nan
+            return self.levels.index(UNTICKED) if UNTICKED in self.levels else math.nan
         if isinstance(cell, float) and math.isinf(cell):
             raise self._refusal("holds an infinity")
         if self.kind == "number":

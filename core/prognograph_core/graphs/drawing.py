@@ -6,7 +6,7 @@ from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from prognograph_core.errors import printable
-from prognograph_core.graphs.edges import UNSTABLE, UNSURE_DIRECTION, Arrow, Edge, as_pdag
+from prognograph_core.graphs.edges import BASIS_WORDS, Arrow, Edge, as_pdag
 from prognograph_core.graphs.layout import Layout, lay_out
 
 _LONGEST_LABEL = 24
@@ -64,13 +64,17 @@ def draw(
 
 def _draw_edge(group: Element, edge: Edge, across: list[float], layer: int) -> None:
     found, this_way = edge.drawn_stabilities
-    colour = _SURE if edge.directed and this_way >= UNSURE_DIRECTION else _UNSURE
+    colour = _SURE if edge.is_settled else _UNSURE
     group.set("opacity", f"{0.35 + 0.6 * found:.2f}")
-    shares = f": found in {found:.0%} of resamples, pointing this way in {this_way:.0%}"
-    SubElement(group, "title").text = printable(
-        f"{edge.source} {'→' if edge.directed else '—'} "
-        f"{edge.target}{'' if edge.stability is None else shares}"
-    )
+    facts = [] if edge.stability is None else [f"found in {found:.0%} of resamples"]
+    if not edge.directed:
+        facts.append("direction not settled")
+    elif edge.basis:
+        facts.append(f"direction from {BASIS_WORDS[edge.basis]}")
+    elif facts:
+        facts.append(f"pointing this way in {this_way:.0%}")
+    ends = f"{edge.source} {'→' if edge.directed else '—'} {edge.target}"
+    SubElement(group, "title").text = printable(f"{ends}: {', '.join(facts)}" if facts else ends)
     path = [f"M{across[0]:.1f} {layer * _LAYER_HEIGHT + _NODE_HEIGHT}"]
     last = layer + len(across) - 1
     for upper, (start, end) in enumerate(pairwise(across), layer):
@@ -78,7 +82,7 @@ def _draw_edge(group: Element, edge: Edge, across: list[float], layer: int) -> N
         bottom -= _HEAD * (upper + 1 == last and edge.directed)
         middle = (top + bottom) / 2
         path.append(f"V{top}C{start:.1f} {middle} {end:.1f} {middle} {end:.1f} {bottom}")
-    dashes = "4 3" if found < UNSTABLE else "none"
+    dashes = "none" if edge.is_stable else "4 3"
     _add(
         group,
         "path",

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from itertools import islice
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import networkx as nx
 from pydantic import BaseModel, model_validator
 
 from prognograph_core.errors import InputError, LimitError, listed, unknown_name
 from prognograph_core.graphs.drawing import draw
-from prognograph_core.graphs.edges import UNSURE_DIRECTION, Edge
+from prognograph_core.graphs.edges import Edge
 
 Relation: TypeAlias = Literal["parents", "children", "ancestors", "descendants", "markov_blanket"]
 DEFAULT_PATHS = 100
@@ -25,15 +25,21 @@ class Paths(NamedTuple):
 
 
 class CausalGraph(BaseModel, frozen=True):
-    """`adjacency[i][j]` is the weight of an edge from `nodes[i]` to `nodes[j]`, or an undirected one."""
+    """`adjacency[i][j]` is the weight of an edge from `nodes[i]` to `nodes[j]`, or an undirected one.
+
+    A graph that was `learnt` lacks weak edges, and its undirected edges may point any way. A drawn one is
+    taken at its word. All patients were chosen by the `selected` nodes.
+    """
 
     nodes: tuple[str, ...]
     adjacency: tuple[tuple[float, ...], ...]
     edges: tuple[Edge, ...]
     unobserved: tuple[str, ...] = ()
+    selected: tuple[str, ...] = ()
+    learnt: bool = False
 
     @classmethod
-    def of(cls, nodes: Iterable[str], edges: Iterable[Edge], unobserved: Iterable[str] = ()) -> Self:
+    def of(cls, nodes: Iterable[str], edges: Iterable[Edge], **fields: Any) -> Self:
         """Nodes and edges may be repeated."""
         index = {name: index for index, name in enumerate(dict.fromkeys(nodes))}
         edges = list(edges)
@@ -49,8 +55,12 @@ class CausalGraph(BaseModel, frozen=True):
             adjacency[index[edge.source]][index[edge.target]] = edge.weight
             if not edge.directed:
                 adjacency[index[edge.target]][index[edge.source]] = edge.weight
-        fields = {"nodes": list(index), "adjacency": adjacency, "edges": list(joining.values())}
-        return cls.model_validate(fields | {"unobserved": list(unobserved)})
+        return cls(
+            nodes=tuple(index),
+            adjacency=tuple(map(tuple, adjacency)),
+            edges=tuple(joining.values()),
+            **fields,
+        )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -58,7 +68,9 @@ class CausalGraph(BaseModel, frozen=True):
             raise ValueError("adjacency needs one row and one column for each node")
         if len(self._digraph) != len(self.nodes):
             raise ValueError("nodes must be distinct, and edges must join them")
-        self.check_nodes(*self.unobserved, *(end for e in self.edges for end in (e.source, e.target)))
+        self.check_nodes(
+            *self.unobserved, *self.selected, *(end for e in self.edges for end in (e.source, e.target))
+        )
         check_acyclic(self._digraph, "the edges")
         return self
 
@@ -74,9 +86,14 @@ class CausalGraph(BaseModel, frozen=True):
         self.check_nodes(node)
         found = RELATIONS[relation](self._digraph, node)
         if relation == "markov_blanket":
-            lines = ({edge.source, edge.target} for edge in self.edges if not edge.directed)
-            found = found.union(*(line for line in lines if node in line)) - {node}
+            found = found.union(self.neighbours(node))
         return [other for other in self.nodes if other in found]
+
+    def neighbours(self, node: str) -> list[str]:
+        """Those that an undirected edge joins to the node: each is a parent or a child."""
+        lines = [{edge.source, edge.target} for edge in self.edges if not edge.directed]
+        joined = set[str]().union(*(line for line in lines if node in line))
+        return [other for other in self.nodes if other in joined and other != node]
 
     def paths(self, source: str, target: str, limit: int = DEFAULT_PATHS) -> Paths:
         """Up to `limit` directed paths: a dense graph has exponentially many."""
@@ -93,7 +110,7 @@ class CausalGraph(BaseModel, frozen=True):
     def direction_warnings(self, node: str) -> list[str]:
         """A warning, if resamples often turned one of the node's directed edges round."""
         directed = (edge for edge in self.edges if edge.directed and node in (edge.source, edge.target))
-        unsure = [str(edge) for edge in directed if edge.drawn_stabilities[1] < UNSURE_DIRECTION]
+        unsure = [str(edge) for edge in directed if not edge.is_settled]
         if not unsure:
             return []
         return [f"The data do not settle the direction of {listed(unsure)}, on which this may rest."]

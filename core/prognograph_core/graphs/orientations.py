@@ -28,12 +28,15 @@ def orientations(graph: CausalGraph, asked: Sequence[str], treatment: str | None
 
     The DAGs of an equivalence class share their independences, and differ on an effect only by the edges
     at the treatment. In any other graph, each undirected edge above those nodes may point either way.
+
+    A learnt graph has too many for that. Only the treatment's are tried each way, and the others are left
+    pointing both ways at once, so that a path counts as open if any of their directions might open it.
     """
     pdag = as_pdag(graph.nodes, graph.edges)
     closed = pdag.copy()
     closed.close()
-    is_class = closed.neighbours == pdag.neighbours and pdag.extension() is not None
-    if is_class:
+    is_class = not graph.learnt and closed.neighbours == pdag.neighbours and pdag.extension() is not None
+    if is_class or graph.learnt:
         lines = [line for line in pdag.lines() if treatment in [graph.nodes[end] for end in line]]
     else:
         upwards = Pdag(len(pdag), [arrow[::-1] for arrow in pdag.arrows()], pdag.lines())
@@ -47,11 +50,16 @@ def orientations(graph: CausalGraph, asked: Sequence[str], treatment: str | None
         raise LimitError(f"the graph has more than {_MAX_LINES} undirected edges: {_ADVICE}")
     found: list[Orientation] = []
     most = min(_MAX_ORIENTATIONS, _MAX_EDGES_IN_ALL // max(len(graph.edges), 1))
+    if graph.learnt:
+        # Into the treatment first, so that the first answer holds fixed whatever is not known to follow it.
+        lines = [(a, b) if graph.nodes[b] == treatment else (b, a) for a, b in lines]
     for chosen in _choices(pdag, lines, is_class):
         if len(found) == most:
             raise LimitError(f"the undirected edges can point in more than {most} ways: {_ADVICE}")
         dag: Dag = nx.empty_graph(graph.nodes, nx.DiGraph)
-        dag.add_edges_from(_named(graph, chosen.some_dag().arrows()))
+        both_ways = [arrow for line in chosen.lines() for arrow in (line, line[::-1])]
+        arrows = chosen.arrows() + both_ways if graph.learnt else chosen.some_dag().arrows()
+        dag.add_edges_from(_named(graph, arrows))
         assumes = (line if dag.has_edge(*line) else line[::-1] for line in _named(graph, lines))
         found.append(Orientation(tuple(assumes), dag))
     return found
@@ -64,9 +72,13 @@ def equivalence_class(graph: CausalGraph) -> CausalGraph:
 
     def redirected(edge: Edge) -> Edge:
         is_fixed = bool(pattern.children[index[edge.source]] >> index[edge.target] & 1)
-        return edge.model_copy(update={"directed": edge.directed and is_fixed})
+        return edge if is_fixed else edge.model_copy(update={"directed": False, "basis": None})
 
-    return CausalGraph.of(graph.nodes, map(redirected, graph.edges), graph.unobserved)
+    return CausalGraph.of(
+        graph.nodes,
+        map(redirected, graph.edges),
+        **graph.model_dump(include={"unobserved", "selected", "learnt"}),
+    )
 
 
 def _named(graph: CausalGraph, pairs: list[tuple[int, int]]) -> list[Arrow]:

@@ -88,8 +88,8 @@ class Pdag:
             (source, target)
             for a, b in self.lines()
             for source, target in ((a, b), (b, a))
-            if self._forces(source, target)
-            and not (self._forces(target, source) and self.may_orient(target, source))
+            if self.forces(source, target)
+            and not (self.forces(target, source) and self.may_orient(target, source))
         ]:
             changed = False
             for source, target in forced:
@@ -142,7 +142,8 @@ class Pdag:
         assert dag is not None, "the arrows form a cycle"
         return dag
 
-    def _forces(self, source: int, target: int) -> bool:
+    def forces(self, source: int, target: int) -> bool:
+        """Whether one of Meek's rules directs the undirected edge between the two this way."""
         apart = ~self.adjacent(target)
         if self.parents[source] & apart or self.children[source] & self.parents[target]:
             return True

@@ -23,10 +23,14 @@ class Separation(BaseModel, frozen=True):
 
 
 def separation(graph: CausalGraph, source: str, target: str, given: Sequence[str] = ()) -> Separation:
-    """Whether the graph makes two nodes independent given others, however its undirected edges point."""
+    """Whether the graph makes two nodes independent given others, however its undirected edges point.
+
+    Selected nodes are always given.
+    """
     graph.check_nodes(source, target, *given)
     if source == target or source in given or target in given:
         raise InputError(f"{quoted(source)}, {quoted(target)} and the given nodes must all differ")
+    given = [*given, *(node for node in graph.selected if node not in (source, target))]
     for _, dag in orientations(graph, [source, target, *given]):
         if path := OpenPaths(dag, source, set(given)).to(target):
             return Separation(separated=False, open_path=path)

@@ -7,7 +7,7 @@ from pathlib import Path
 import networkx as nx
 
 from prognograph_core.errors import InputError, printable
-from prognograph_core.graphs.edges import UNSTABLE
+from prognograph_core.graphs.dagitty import RESERVED_NAMES
 from prognograph_core.graphs.graph import CausalGraph
 
 
@@ -32,11 +32,12 @@ def _dot(graph: CausalGraph, outcome: str | None) -> str:
         shares = (
             "" if edge.stability is None else f", stability={found:.2f}, direction_stability={this_way:.2f}"
         )
+        basis = f', basis="{edge.basis}"' if edge.basis else ""
         lines.append(
             f"{_quoted(edge.source)} -> {_quoted(edge.target)} "
             f"[dir={'forward' if edge.directed else 'none'}, "
-            f"style={'dashed' if found < UNSTABLE else 'solid'}, "
-            f'penwidth={0.5 + 1.5 * found:.2f}, strength="{edge.weight:.4g}"{shares}]'
+            f"style={'solid' if edge.is_stable else 'dashed'}, "
+            f'penwidth={0.5 + 1.5 * found:.2f}, strength="{edge.weight:.4g}"{shares}{basis}]'
         )
     return "\n  ".join(["digraph {", "node [shape=box]", *lines]) + "\n}"
 
@@ -51,9 +52,20 @@ def _graphml(graph: CausalGraph, outcome: str | None) -> str:
 
 
 def _dagitty(graph: CausalGraph, outcome: str | None) -> str:
-    marks = dict.fromkeys(graph.unobserved, " [latent]") | {outcome: " [outcome]"}
-    nodes = (_quoted(name) + marks.get(name, "") for name in graph.nodes)
-    edges = (f"{_quoted(e.source)} {'->' if e.directed else '--'} {_quoted(e.target)}" for e in graph.edges)
+    written = {}
+    nodes = []
+    for name in graph.nodes:
+        marked = {"latent": graph.unobserved, "selected": graph.selected, "outcome": [outcome]}
+        attributes = [mark for mark, names in marked.items() if name in names]
+        stand_in = printable(name).replace('"', '\\"')
+        if name in RESERVED_NAMES:
+            attributes.append(f'label="{name}"')
+            while stand_in in graph.nodes:
+                stand_in += "_"
+        # A last backslash would escape the closing mark, so an escaped line break goes between them.
+        written[name] = f'"{stand_in}"' if not name.endswith("\\") else f'"{stand_in}\\\n"'
+        nodes.append(written[name] + (f" [{','.join(attributes)}]" if attributes else ""))
+    edges = (f"{written[e.source]} {'->' if e.directed else '--'} {written[e.target]}" for e in graph.edges)
     kind = "dag" if all(edge.directed for edge in graph.edges) else "pdag"
     return "\n".join([kind + " {", *nodes, *edges, "}"])
 

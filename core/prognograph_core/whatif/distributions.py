@@ -48,7 +48,7 @@ class AdditiveNoise:
     noise: Noise
 
     def draw(self, uniforms: Floats) -> Floats:
-        return self.mean + self.noise.quantile(uniforms)
+        return self.mean if self.noise is _NO_NOISE else self.mean + self.noise.quantile(uniforms)
 
     def log_likelihood(self, state: Floats) -> Floats:
         return self.noise.log_density(state - self.mean)

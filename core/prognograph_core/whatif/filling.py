@@ -19,13 +19,16 @@ def draws_of_blanks(
     its states and of their weights. Every row gets the same uniforms, so none depends on the others.
     """
     uniforms = latin_hypercube(range(states.shape[1]), np.random.default_rng(seed), 1, _DRAWS)
+    mechanisms = simulator.mechanisms.nodes
+    # A blank that has no link to those being drawn matters little, and is taken to be as usual.
+    completed = np.where(np.isnan(states), [mechanism.usual_state for mechanism in mechanisms], states)
     for (nodes, blanks, filled), all_rows in _alike(simulator, np.isnan(states), wanted).items():
-        known = {near for node in nodes for near in (node, *simulator.dag.pred[node])}.difference(blanks)
+        known = {near for node in nodes for near in (node, *mechanisms[node].parents)}.difference(blanks)
         step = max(1, _MAX_CELLS_AT_ONCE // (_DRAWS * 8 * len(nodes)))
         for first in range(0, len(all_rows), step):
             rows = all_rows[first : first + step]
             # Patients take the place of members, along the first axis.
-            evidence = Evidence({node: states[rows, node, None] for node in known})
+            evidence = Evidence({node: completed[rows, node, None] for node in known})
             world = simulator.world(list(nodes), evidence, uniforms, members=1)
             weights = world.weights((len(rows), _DRAWS))
             for node in filled:

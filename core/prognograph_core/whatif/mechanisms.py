@@ -1,19 +1,31 @@
-"""`mechanisms.onnx`: how each column follows from its parents in the graph."""
+"""`mechanisms.onnx`: how each column follows from those that may come before it."""
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.coding import Coding
+from prognograph_core.columns.schema import Column
 from prognograph_core.scoring.runner import onnx_session
 from prognograph_core.whatif.distributions import AdditiveNoise, Categorical, Distribution, Noise
 
 METADATA_KEY = "mechanisms"
 # Member 0 has the likeliest weights. The others are drawn from their posterior.
 MEMBERS = 21
+
+
+class Band(NamedTuple):
+    """The patients with some states of a predictor, and their outcome's outputs."""
+
+    low: float
+    high: float
+    share: float
+    observed: tuple[float, ...]
+    simulated: tuple[float, ...]
 
 
 class Mechanism(BaseModel, frozen=True):
@@ -28,15 +40,34 @@ class Mechanism(BaseModel, frozen=True):
     rest: tuple[float, ...] = ()
     noise_scores: tuple[float, ...] = ()
     noise_values: tuple[float, ...] = ()  # the noise's quantiles, at those normal scores
+    is_computed: bool = False  # from its parents, which stand in for it as a parent of others
+    # The rest is absent where the graph was taken as the whole truth, and so no order is open.
+    followers: tuple[int, ...] | None = None  # the nodes known to come after it
+    rows: float = 0  # that its regression is worth
+    # Of its linear terms. The covariances are their rows of a lower triangle, over all nodes' terms.
+    term_means: tuple[float, ...] = ()
+    term_covariances: tuple[float, ...] = ()
+    bands: tuple[Band, ...] = ()
+
+    @property
+    def usual_state(self) -> float:
+        return self.turns[0] if self.turns else 0
 
     @cached_property
     def _noise(self) -> Noise:
         return Noise(np.array(self.noise_scores), np.array(self.noise_values))
 
+    @cached_property
+    def _mean_bounds(self) -> Floats:
+        """Columns that move together have slopes that cancel, and a simulated patient can pull them apart."""
+        low, high = self.coding.states(np.array([self.coding.low, self.coding.high]))
+        margin = max(high - low, 1) / 4
+        return np.array([low - margin, high + margin], np.float32)
+
     def distribution(self, outputs: np.ndarray) -> Distribution:
         """outputs: [members, k, n]"""
         if not self.coding.levels:
-            return AdditiveNoise(outputs[:, 0], self._noise)
+            return AdditiveNoise(outputs[:, 0].clip(*self._mean_bounds), self._noise)
         return Categorical(continuation_probabilities(outputs, self.rest)[:, np.argsort(self.turns)])
 
 
@@ -45,6 +76,13 @@ def continuation_probabilities(logits: np.ndarray, rest: Sequence[float]) -> Flo
     odds = np.exp(logits.clip(-30, 30))
     going_on = np.cumprod(1 / (1 + odds), axis=1)
     return np.concatenate([going_on * odds, going_on[:, -1:] * np.array(rest, odds.dtype)[:, None]], axis=1)
+
+
+def summary_of(column: Column, coding: Coding) -> Floats:
+    """[k, levels or 1]: from a node's chances or state to its outputs. A mean is in deviations."""
+    if column.kind != "number":
+        return np.eye(len(coding.levels))
+    return (np.array([coding.levels]) - coding.centre) / coding.scale if coding.levels else np.eye(1)
 
 
 DESCRIPTION = TypeAdapter(tuple[Mechanism, ...])

@@ -1,6 +1,7 @@
 """A bundle's graph and mechanisms, ready to answer. The command and the server share it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,19 @@ from prognograph_core.columns.coding import Coding
 from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, LimitError, check_seed, quoted
 from prognograph_core.intervals import Interval
-from prognograph_core.whatif.estimation import LikelihoodWeighting
+from prognograph_core.timing.assumptions import Stage
+from prognograph_core.whatif.answers import Estimates, anchored, estimates_of, shifted
+from prognograph_core.whatif.calibration import calibrated
+from prognograph_core.whatif.estimation import LikelihoodWeighting, Simulated
 from prognograph_core.whatif.filling import draws_of_blanks
-from prognograph_core.whatif.mechanisms import Mechanisms
-from prognograph_core.whatif.queries import QuestionReader
+from prognograph_core.whatif.interventions import Followers
+from prognograph_core.whatif.mechanisms import Mechanisms, summary_of
+from prognograph_core.whatif.open_orders import LinearEffects
+from prognograph_core.whatif.queries import Query, QuestionReader
 from prognograph_core.whatif.questions import Answer, FilledCell, Question
-from prognograph_core.whatif.simulation import Evidence, Simulator
+from prognograph_core.whatif.simulation import Simulator
 
 MAX_SAMPLED_CELLS = 50_000_000
-_SAMPLED_AT_ONCE = 4096
 _FEW_PATIENTS = 50
 _MUCH_RARITY = 0.1
 
@@ -31,7 +36,11 @@ def no_mechanisms(model: str, version: str) -> InputError:
 
 
 class CausalNetwork:
-    def __init__(self, model: str, version: str, bundle: Bundle) -> None:
+    """`forecast` runs the bundle's outcome model, as `Scorer.run` does."""
+
+    def __init__(
+        self, model: str, version: str, bundle: Bundle, forecast: Callable[[Floats], Floats]
+    ) -> None:
         if bundle.mechanisms is None:
             raise no_mechanisms(model, version)
         self.model = model
@@ -40,24 +49,25 @@ class CausalNetwork:
         mechanisms = Mechanisms(bundle.mechanisms)
         self._codings = [mechanism.coding for mechanism in mechanisms.nodes]
         self._simulator = Simulator(mechanisms)
-        self._reader = QuestionReader(bundle.manifest, bundle.graph, mechanisms, self._simulator)
+        self._forecast = forecast
+        self._graph = bundle.graph
+        assumed = bundle.manifest.assumptions
+        names = self.schema.node_names
+        exogenous = [names.index(name) for name in assumed if assumed[name].stage == Stage.EXOGENOUS]
+        self._followers = Followers(mechanisms.nodes, self._simulator.dag, exogenous)
+        self._linear = LinearEffects(mechanisms.nodes) if self._followers.has_open_orders else None
+        self._reader = QuestionReader(bundle.manifest, bundle.graph, mechanisms, self._followers)
 
     def ask(self, question: Question) -> Answer:
         check_seed(question.seed)
         query = self._reader.query(question)
         column, coding = self.schema.columns[query.target], self._codings[query.target]
-        names = [f"p_{level}" for level in column.levels or "01"]
-        summary = np.eye(len(coding.levels))
-        if column.kind == "number":  # its mean, in deviations
-            names = ["mean"]
-            summary = (
-                (np.array([coding.levels]) - coding.centre) / coding.scale if coding.levels else np.eye(1)
-            )
-        estimator = LikelihoodWeighting(
+        names = ["mean"] if column.kind == "number" else [f"p_{level}" for level in column.levels or "01"]
+        summary = summary_of(column, coding)
+        found = LikelihoodWeighting(
             self._simulator, query, summary, column.kind != "number", question.seed
-        )
-        found = estimator.estimates([len(coding.levels) or 1 for coding in self._codings])
-        ends = np.stack(found[:3], axis=2) * coding.scale
+        ).run()
+        ends = np.stack(self._estimates(query, found, summary), axis=2) * coding.scale
         ends[:2] += coding.centre
         tables = (
             {
@@ -79,6 +89,13 @@ class CausalNetwork:
         return Answer.model_validate(
             {"model": self.model, "version": self.version, "target": column.name, "warnings": warnings}
             | dict(zip(("outputs", "baseline", "difference"), tables, strict=False))
+            | {
+                field: [self.schema.node_names[node] for node in nodes if query.reach.acting]
+                for field, nodes in (
+                    ("held_fixed", query.reach.held),
+                    ("unknown_order", query.reach.unordered),
+                )
+            }
         )
 
     def sample(
@@ -90,15 +107,8 @@ class CausalNetwork:
             raise LimitError(f"a sample of this model takes 1 to {most:,} rows, not {rows:,}")
         warnings: list[str] = []
         fixed = self._reader.intervention(do or {}, warnings)
-        generator = np.random.default_rng(seed)
-        nodes = [node for node in self._simulator.order if node not in fixed]
-        states = np.empty((len(self._codings), rows))
-        for first in range(0, rows, _SAMPLED_AT_ONCE):
-            part = states[:, first : first + _SAMPLED_AT_ONCE]
-            uniforms = dict(enumerate(generator.random(part.shape)[:, None]))
-            world = self._simulator.world(nodes, Evidence(fixed), uniforms, members=1)
-            for node, drawn in world.states.items():
-                part[node] = drawn[0]
+        moved = self._followers.of(fixed).difference(fixed)
+        states = self._simulator.sample(rows, np.random.default_rng(seed), fixed, moved)
         return {
             column.name: _as_cells(column, self._codings[node], states[node], as_recorded=node not in fixed)
             for node, column in enumerate(self.schema.columns)
@@ -112,7 +122,7 @@ class CausalNetwork:
         states = np.full((len(inputs), len(self._codings)), np.nan)
         for node, (column, codes) in enumerate(zip(self.schema.predictors, inputs.T, strict=True)):
             states[:, node] = self._codings[node].states(column.blank_unseen(codes))
-        for node, rows, draws, weights in draws_of_blanks(self._simulator, states, inputs.shape[1], seed):
+        for node, rows, draws, weights in draws_of_blanks(self._along_edges, states, inputs.shape[1], seed):
             column = self.schema.predictors[node]
             summaries = _summaries(column, self._codings[node], draws, weights)
             cells += [
@@ -121,6 +131,33 @@ class CausalNetwork:
                 if np.isnan(inputs[row, node])
             ]
         return sorted(cells, key=lambda cell: (cell.row, cell.column))
+
+    @cached_property
+    def _along_edges(self) -> Simulator:
+        """For filling. With weak links too, all of a row's blanks would have to be drawn together."""
+        node = self.schema.node_names.index
+        links = {frozenset([node(edge.source), node(edge.target)]) for edge in self._graph.edges}
+        return Simulator(self._simulator.mechanisms, links)
+
+    def _estimates(self, query: Query, found: Simulated, summary: Floats) -> Estimates:
+        coding, reach = self._codings[query.target], query.reach
+        are_probabilities = self.schema.columns[query.target].kind != "number"
+        if query.forecast_inputs is not None:
+            forecast = self._forecast(query.forecast_inputs)[0, : len(summary)].astype(float)
+            found = anchored(found, (forecast - coding.centre) / coding.scale, are_probabilities)
+        elif query.is_of_cohort:
+            mechanisms = self._simulator.mechanisms.nodes
+            baseline, is_exact = calibrated(found.centre[-1], mechanisms, query.evidence, are_probabilities)
+            found = anchored(found, baseline, are_probabilities, is_exact)
+        estimates = estimates_of(found, are_probabilities)
+        if self._linear is None or not (reach.unordered or reach.acting != reach.simulated):
+            return estimates
+        changes = {node: found.changes[node] for node in reach.acting}
+        settled = [node for node in (*reach.held, *query.do) if node not in (*reach.unordered, *changes)]
+        shifts = self._linear.shifts(
+            changes, reach.simulated, settled, reach.unordered, query.target, summary
+        )
+        return shifted(estimates, shifts, are_probabilities, query.is_one_patient, reach.may_precede)
 
 
 def _as_cells(column: Column, coding: Coding, states: Floats, as_recorded: bool = True) -> Values:

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Cell, Floats
+from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.whatif.interventions import Followers, Reach
 from prognograph_core.whatif.mechanisms import Mechanisms
 from prognograph_core.whatif.questions import Between, Condition, Question
-from prognograph_core.whatif.simulation import Evidence, Simulator
+from prognograph_core.whatif.simulation import Evidence
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,11 @@ class Query:
     target: int
     evidence: Evidence
     do: dict[int, Floats]
-    counterfactual: bool
+    reach: Reach
+    recorded: set[int]  # the nodes whose evidence is from before the intervention
+    is_one_patient: bool
+    forecast_inputs: Floats | None  # [1, predictors] if the baseline is the outcome model's to give
+    is_of_cohort: bool  # whether it is for the training table to correct
     warnings: list[str]
 
 
@@ -28,11 +35,11 @@ class QuestionReader:
     """No message repeats a value."""
 
     def __init__(
-        self, manifest: Manifest, graph: CausalGraph, mechanisms: Mechanisms, simulator: Simulator
+        self, manifest: Manifest, graph: CausalGraph, mechanisms: Mechanisms, followers: Followers
     ) -> None:
         self._schema = manifest.columns
         self._graph = graph
-        self._simulator = simulator
+        self._followers = followers
         self._names, self._columns = manifest.columns.node_names, manifest.columns.columns
         self._nodes = {name: node for node, name in enumerate(self._names)}
         self._codings = [mechanism.coding for mechanism in mechanisms.nodes]
@@ -45,36 +52,60 @@ class QuestionReader:
         known, within = self._conditions(question.given, warnings)
         given = {*known, *within}
         record = self._record(question.patient, warnings)
-        affected = self._simulator.descendants(do)
         if target in do or (target in given and not question.counterfactual):
             raise InputError(f"the target {quoted(self._names[target])} cannot also be set or given")
         if question.counterfactual and not do:
             raise InputError("a counterfactual needs an intervention")
+        reach = self._followers.reach(do, target, given)
+        outcome = len(self._names) - 1
         if not question.counterfactual:
-            record.pop(target, None)
-            if both := given & affected & set(do):
+            record.pop(outcome if do else target, None)
+            if both := given & self._followers.of(do) & set(do):
                 raise InputError(
                     f"{self._listed(both)} is given, set and affected at once: ask a counterfactual"
                 )
-            if redrawn := affected.intersection(record):
-                warnings.append(f"The patient's {self._listed(redrawn)} would change, and is drawn anew.")
-            if later := affected & given:
+            if later := reach.moved & given:
                 warnings.append(
                     f"{self._listed(later)} is affected by the intervention. It is taken as seen afterwards, "
                     "so the difference is not the whole effect, and can be biased."
                 )
-            record = {node: state for node, state in record.items() if node not in affected}
         elif target not in given | set(record):
             warnings.append(
                 f"What happened to {quoted(self._names[target])} is not given, so it is averaged over."
             )
-        for node in do:
-            warnings += self._doubts(node, target)
-        known = {node: state for node, state in record.items() if node not in within} | known
-        return Query(target, Evidence(known, within), do, question.counterfactual, warnings)
+        warnings += self._doubts(do, target, reach)
+        recorded = {*record, *given} if question.counterfactual else set(record) - given
+        inputs = None
+        is_forecast = target == outcome and outcome not in {*record, *given}
+        if is_forecast and question.patient and not within:
+            cells = {**question.patient, **question.given}
+            inputs = np.array([[_code(column, cells) for column in self._schema.predictors]])
+        evidence = Evidence(
+            {node: state for node, state in record.items() if node not in within} | known, within
+        )
+        return Query(
+            target,
+            evidence,
+            do,
+            reach,
+            recorded,
+            bool(question.patient),
+            inputs,
+            is_forecast and not question.patient,
+            warnings,
+        )
 
     def intervention(self, do: Mapping[str, Cell], warnings: list[str]) -> dict[int, Floats]:
-        return {self._node(name): self._state(self._node(name), cell, warnings) for name, cell in do.items()}
+        states = {
+            self._node(name): self._state(self._node(name), cell, warnings) for name, cell in do.items()
+        }
+        for node in states:
+            if (parts := self._followers.last_parts(node)) and states.keys().isdisjoint(parts):
+                warnings.append(
+                    f"{quoted(self._names[node])} is computed from {self._listed(parts)}, "
+                    "so setting that gives a closer answer."
+                )
+        return states
 
     def _node(self, name: str) -> int:
         if name not in self._nodes:
@@ -152,15 +183,37 @@ class QuestionReader:
                 record[self._nodes[name]] = self._state(self._nodes[name], cell, warnings)
         return record
 
-    def _doubts(self, node: int, target: int) -> list[str]:
-        name = self._names[node]
+    def _doubts(self, do: Collection[int], target: int, reach: Reach) -> list[str]:
+        aim = quoted(self._names[target])
         doubts = []
-        if target not in self._simulator.descendants([node]):
+        for node in do:
+            name = self._names[node]
+            if node in reach.acting or self._followers.last_parts(node):
+                doubts += self._graph.direction_warnings(name)
+            elif self._followers.cannot_cause(node, target):
+                doubts.append(f"{aim} is fixed before {quoted(name)}, so setting that cannot change it.")
+            else:
+                remedy = "train the model again" if self._graph.learnt else "`effect` estimates one"
+                doubts.append(
+                    f"The graph has no path from {quoted(name)} to {aim}, so nothing changes here. "
+                    f"That is no evidence of no effect: {remedy}."
+                )
+        if reach.acting and reach.may_precede:
             doubts.append(
-                f"The graph has no path from {quoted(name)} to {quoted(self._names[target])}, so setting it "
-                "changes nothing here. That is no evidence of no effect: `effect` estimates one."
+                f"It is not known whether {aim} comes after {self._listed(reach.acting)}. "
+                "The estimate assumes that it does, and the interval also allows for no effect."
             )
-        return doubts + self._graph.direction_warnings(name)
+        if reach.unordered:
+            doubts.append(
+                f"The estimate holds {self._listed(reach.unordered)} fixed, as it is not known whether they "
+                f"follow {self._listed(reach.acting)}. The interval also spans the orders in which they do: "
+                "time tiers in a knowledge file narrow it."
+            )
+        return doubts
 
-    def _listed(self, nodes: set[int]) -> str:
+    def _listed(self, nodes: Collection[int]) -> str:
         return listed(self._names[node] for node in sorted(nodes))
+
+
+def _code(column: Column, cells: Mapping[str, Any]) -> float:
+    return column.encode_cell(cells[column.name]) if column.name in cells else math.nan

@@ -26,7 +26,7 @@ Condition: TypeAlias = Cell | Between | Sequence[Cell]
 class Question:
     """How the `target`, or the outcome, is distributed among those `given`, if the values in `do` were set.
 
-    A `patient` is a record from before the intervention, so what the intervention affects is drawn anew.
+    A `patient` is a record from before the intervention, and what the intervention affects moves from there.
     A `counterfactual` takes `given` and `patient` as what happened, and asks what would have.
     """
 
@@ -42,6 +42,8 @@ class Answer(BaseModel, frozen=True):
     """`outputs` has `p_<level>` for each level, or the `mean` of a number.
 
     With an intervention, `baseline` is the same without it, and `difference` is outputs less baseline.
+    The estimate takes the columns that are `held_fixed` as unaffected. Those of `unknown_order` may in truth
+    follow the intervention, and the intervals allow for that.
     """
 
     model: str
@@ -51,6 +53,8 @@ class Answer(BaseModel, frozen=True):
     baseline: Metrics = {}
     difference: Metrics = {}
     warnings: tuple[str, ...] = ()
+    held_fixed: tuple[str, ...] = ()
+    unknown_order: tuple[str, ...] = ()
 
 
 class FilledCell(NamedTuple):

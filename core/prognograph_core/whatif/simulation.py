@@ -12,6 +12,8 @@ from prognograph_core.graphs.separation import with_ancestors
 from prognograph_core.whatif.distributions import Distribution
 from prognograph_core.whatif.mechanisms import Mechanisms
 
+_SAMPLED_AT_ONCE = 2048
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -35,16 +37,17 @@ class World:
 
 
 class Simulator:
-    def __init__(self, mechanisms: Mechanisms) -> None:
-        self._mechanisms = mechanisms
+    """Evidence is passed along the `links` that are given, either way round, or else along all."""
+
+    def __init__(self, mechanisms: Mechanisms, links: Collection[frozenset[int]] | None = None) -> None:
+        self.mechanisms = mechanisms
         self.dag: nx.DiGraph[Any] = nx.empty_graph(len(mechanisms.nodes), nx.DiGraph)
         self.dag.add_edges_from(
             (p, node) for node, mechanism in enumerate(mechanisms.nodes) for p in mechanism.parents
         )
         self.order: list[int] = list(nx.topological_sort(self.dag))
-
-    def descendants(self, nodes: Iterable[int]) -> set[int]:
-        return set[int]().union(*(nx.descendants(self.dag, node) for node in nodes))
+        if links is not None:
+            self.dag.remove_edges_from([edge for edge in self.dag.edges if frozenset(edge) not in links])
 
     def relevant_nodes(
         self, asked: Iterable[int], known: Collection[int], within: Collection[int] = ()
@@ -73,25 +76,45 @@ class Simulator:
         self,
         before: World,
         do: Mapping[int, Floats],
-        evidence: Evidence | None,
+        moved: Collection[int],
+        evidence: Evidence,
         uniforms: Mapping[int, Floats],
         members: int,
+        recorded: Collection[int] = (),
     ) -> World:
-        """The same patients with some states set. With no evidence to fit, it is their counterfactual."""
+        """The same patients with some states set. Only the `moved` nodes respond.
+
+        Of those, the `recorded` start from the states that they had, and the others must fit the evidence.
+        """
         world = World({**before.states, **do}, dict(before.distributions), dict(before.log_likelihoods))
         changed = set(do)
         for node, earlier in before.distributions.items():
-            if node not in do and not changed.isdisjoint(self.dag.pred[node]):
+            if node in moved and not changed.isdisjoint(self.mechanisms.nodes[node].parents):
                 changed.add(node)
                 distribution: Any = self._distribution(world, node, members)
-                if evidence is None:
+                if node in recorded:
                     distribution = distribution.counterfactual(earlier, before.states[node])
-                self._draw_or_weigh(world, node, distribution, evidence or Evidence(), uniforms)
+                self._draw_or_weigh(
+                    world, node, distribution, Evidence() if node in recorded else evidence, uniforms
+                )
         return world
 
+    def sample(
+        self, rows: int, generator: np.random.Generator, do: Mapping[int, Floats], moved: Collection[int]
+    ) -> Floats:
+        """[nodes, rows] of states."""
+        states = np.empty((len(self.order), rows))
+        for first in range(0, rows, _SAMPLED_AT_ONCE):
+            part = states[:, first : first + _SAMPLED_AT_ONCE]
+            uniforms = latin_hypercube(range(len(states)), generator, 1, part.shape[1])
+            world = self.world(self.order, Evidence(), uniforms, members=1)
+            for node, drawn in self.intervened(world, do, moved, Evidence(), uniforms, 1).states.items():
+                part[node] = drawn[0]
+        return states
+
     def _distribution(self, world: World, node: int, members: int) -> Distribution:
-        parents = [world.states[parent] for parent in self._mechanisms.nodes[node].parents]
-        return self._mechanisms.distribution(node, parents, members)
+        parents = [world.states[parent] for parent in self.mechanisms.nodes[node].parents]
+        return self.mechanisms.distribution(node, parents, members)
 
     def _draw_or_weigh(
         self,

@@ -299,34 +299,38 @@ class GetGraphRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class GetGraphResponse(_message.Message):
-    __slots__ = ("model", "version", "nodes", "adjacency", "edges")
+    __slots__ = ("model", "version", "nodes", "adjacency", "edges", "learnt")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     ADJACENCY_FIELD_NUMBER: _ClassVar[int]
     EDGES_FIELD_NUMBER: _ClassVar[int]
+    LEARNT_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     nodes: _containers.RepeatedScalarFieldContainer[str]
     adjacency: _containers.RepeatedCompositeFieldContainer[Numbers]
     edges: _containers.RepeatedCompositeFieldContainer[Edge]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., adjacency: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., edges: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ...) -> None: ...
+    learnt: bool
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., adjacency: _Optional[_Iterable[_Union[Numbers, _Mapping]]] = ..., edges: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ..., learnt: bool = ...) -> None: ...
 
 class Edge(_message.Message):
-    __slots__ = ("source", "target", "directed", "weight", "stability", "direction_stability")
+    __slots__ = ("source", "target", "directed", "weight", "stability", "direction_stability", "basis")
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     DIRECTED_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     STABILITY_FIELD_NUMBER: _ClassVar[int]
     DIRECTION_STABILITY_FIELD_NUMBER: _ClassVar[int]
+    BASIS_FIELD_NUMBER: _ClassVar[int]
     source: str
     target: str
     directed: bool
     weight: float
     stability: float
     direction_stability: float
-    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ..., directed: bool = ..., weight: _Optional[float] = ..., stability: _Optional[float] = ..., direction_stability: _Optional[float] = ...) -> None: ...
+    basis: str
+    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ..., directed: bool = ..., weight: _Optional[float] = ..., stability: _Optional[float] = ..., direction_stability: _Optional[float] = ..., basis: _Optional[str] = ...) -> None: ...
 
 class GetRelatedNodesRequest(_message.Message):
     __slots__ = ("model", "relation", "node", "version")
@@ -417,16 +421,18 @@ class GetEquivalenceClassRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class GetEquivalenceClassResponse(_message.Message):
-    __slots__ = ("model", "version", "nodes", "edges")
+    __slots__ = ("model", "version", "nodes", "edges", "learnt")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     EDGES_FIELD_NUMBER: _ClassVar[int]
+    LEARNT_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     nodes: _containers.RepeatedScalarFieldContainer[str]
     edges: _containers.RepeatedCompositeFieldContainer[Edge]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., edges: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ...) -> None: ...
+    learnt: bool
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., edges: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ..., learnt: bool = ...) -> None: ...
 
 class IdentifyEffectRequest(_message.Message):
     __slots__ = ("model", "treatment", "outcome", "unobserved", "version")
@@ -443,7 +449,7 @@ class IdentifyEffectRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., treatment: _Optional[str] = ..., outcome: _Optional[str] = ..., unobserved: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ...) -> None: ...
 
 class IdentifyEffectResponse(_message.Message):
-    __slots__ = ("model", "version", "method", "minimal", "optimal", "front_door", "open_path")
+    __slots__ = ("model", "version", "method", "minimal", "optimal", "front_door", "open_path", "assumes")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
@@ -451,6 +457,7 @@ class IdentifyEffectResponse(_message.Message):
     OPTIMAL_FIELD_NUMBER: _ClassVar[int]
     FRONT_DOOR_FIELD_NUMBER: _ClassVar[int]
     OPEN_PATH_FIELD_NUMBER: _ClassVar[int]
+    ASSUMES_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     method: str
@@ -458,7 +465,8 @@ class IdentifyEffectResponse(_message.Message):
     optimal: NodeSet
     front_door: NodeSet
     open_path: str
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., method: _Optional[str] = ..., minimal: _Optional[_Union[NodeSet, _Mapping]] = ..., optimal: _Optional[_Union[NodeSet, _Mapping]] = ..., front_door: _Optional[_Union[NodeSet, _Mapping]] = ..., open_path: _Optional[str] = ...) -> None: ...
+    assumes: _containers.RepeatedCompositeFieldContainer[Edge]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., method: _Optional[str] = ..., minimal: _Optional[_Union[NodeSet, _Mapping]] = ..., optimal: _Optional[_Union[NodeSet, _Mapping]] = ..., front_door: _Optional[_Union[NodeSet, _Mapping]] = ..., open_path: _Optional[str] = ..., assumes: _Optional[_Iterable[_Union[Edge, _Mapping]]] = ...) -> None: ...
 
 class NodeSet(_message.Message):
     __slots__ = ("nodes",)
@@ -487,7 +495,7 @@ class WhatIfRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., target: _Optional[str] = ..., given: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., interventions: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., patient: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., counterfactual: bool = ..., seed: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
 
 class WhatIfResponse(_message.Message):
-    __slots__ = ("model", "version", "target", "outputs", "baseline", "difference", "warnings")
+    __slots__ = ("model", "version", "target", "outputs", "baseline", "difference", "warnings", "held_fixed", "unknown_order")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
@@ -495,6 +503,8 @@ class WhatIfResponse(_message.Message):
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    HELD_FIXED_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_ORDER_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     target: str
@@ -502,7 +512,9 @@ class WhatIfResponse(_message.Message):
     baseline: _containers.RepeatedCompositeFieldContainer[NamedInterval]
     difference: _containers.RepeatedCompositeFieldContainer[NamedInterval]
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., target: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., baseline: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., difference: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    held_fixed: _containers.RepeatedScalarFieldContainer[str]
+    unknown_order: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., target: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., baseline: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., difference: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., held_fixed: _Optional[_Iterable[str]] = ..., unknown_order: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class NamedInterval(_message.Message):
     __slots__ = ("name", "value")

@@ -1,6 +1,7 @@
 """Predictors and an outcome, checked and encoded."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,7 +11,9 @@ import pandas as pd
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.columns.study import Study
+from prognograph_core.timing.assumptions import Assumption
 from prognograph_trainer.cohort.outcome import Outcome
+from prognograph_trainer.cohort.timing import assumptions_of
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.sampling import Rows
 
@@ -34,6 +37,12 @@ class Cohort:
             predictors=self.predictors.columns, outcome=self.outcome.column, unused=self.predictors.unused
         )
 
+    @cached_property
+    def assumptions(self) -> dict[str, Assumption]:
+        """The outcome is judged alone, so that its values tell a fold's graph nothing."""
+        of_outcome = assumptions_of([self.outcome.column], self.outcome.known_values[:, None])
+        return self.predictors.assumptions | of_outcome
+
     @property
     def inputs(self) -> Floats:
         return self.predictors.cells
@@ -56,9 +65,9 @@ class Cohort:
             subgroups=tuple((column, cells[rows]) for column, cells in self.subgroups),
         )
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, assumed: Mapping[str, Assumption]) -> pd.DataFrame:
         """The predictors' summary, with the outcome's type and distribution."""
-        summary = self.predictors.summary()
+        summary = self.predictors.summary(assumed)
         column = self.outcome.column
         summary.loc[column.name, ["type", "note"]] = [column.kind, "; ".join(self.outcome.summary())]
         return summary

@@ -19,7 +19,7 @@ from prognograph_core.columns.cells import (
     level_meaning,
     level_name,
 )
-from prognograph_core.columns.schema import Column
+from prognograph_core.columns.schema import UNTICKED, Column
 from prognograph_core.errors import InputError, LimitError, quoted
 from prognograph_trainer.cohort.roles import Declared, Role, are_dates, is_identifier, is_serial
 
@@ -61,6 +61,8 @@ def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) 
     values = _as_numbers_if_possible(values)
     if declared is None and not wanted and is_identifier(name, values):
         return _IDENTIFIER
+    if declared != "number" and (mark := _tick_mark(values)):
+        return Typed(Column(name=name, kind="category", levels=(mark, UNTICKED)), "a tick box: a blank is no")
     if isinstance(values, np.ndarray) and declared != "category":
         return _type_numbers(name, values[~np.isnan(values)], declared, wanted)
     counts = level_counts(values)
@@ -122,6 +124,17 @@ def _as_numbers_if_possible(values: Values) -> Values:
     if any(isinstance(cell, str | bool) and not is_missing(cell) for cell in set(values)):
         return values
     return np.array([None if isinstance(cell, str) else cell for cell in values], np.float64)
+
+
+def _tick_mark(values: Values) -> str | None:
+    """The one word, or the 1, in a column that is otherwise blank."""
+    if isinstance(values, np.ndarray) and np.any(values[~np.isnan(values)] != 1):
+        return None
+    counts = level_counts(values)
+    if len(counts) != 1 or not MIN_LEVEL_ROWS <= counts.total() <= len(values) - MIN_LEVEL_ROWS:
+        return None
+    (mark,) = counts
+    return None if level_meaning(mark) == 0 else mark
 
 
 def _are_no_and_yes(levels: Collection[str]) -> bool:

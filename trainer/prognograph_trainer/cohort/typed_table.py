@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.schema import Column
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, LimitError
+from prognograph_core.timing.assumptions import Assumption
 from prognograph_trainer.cohort.column_types import type_predictor
 from prognograph_trainer.cohort.roles import ColumnChoices, Role
+from prognograph_trainer.cohort.timing import assumptions_of
 
 MIN_ROWS = 10
 MAX_PREDICTORS = 500
@@ -40,8 +43,13 @@ class TypedTable:
     def unused(self) -> tuple[str, ...]:
         return tuple(name for name, role in self.roles.items() if role not in (Role.PREDICTOR, Role.OUTCOME))
 
-    def summary(self) -> pd.DataFrame:
-        """For each column: its role and note, and a predictor's type and share of blanks."""
+    @cached_property
+    def assumptions(self) -> dict[str, Assumption]:
+        """Before any knowledge overrules them."""
+        return assumptions_of(self.columns, self.cells)
+
+    def summary(self, assumed: Mapping[str, Assumption]) -> pd.DataFrame:
+        """For each column: its role and note, and a predictor's type, share of blanks and assumed time."""
         kinds = {column.name: column.kind for column in self.columns}
         missing = {column.name: np.isnan(cells).mean() for column, cells in self}
         rows = [
@@ -50,11 +58,13 @@ class TypedTable:
                 kinds.get(name, "left out"),
                 missing.get(name, np.nan),
                 role.value,
+                str(assumed.get(name, "")),
                 self.notes.get(name, ""),
             )
             for name, role in self.roles.items()
         ]
-        return pd.DataFrame(rows, columns=["column", "type", "missing", "role", "note"]).set_index("column")
+        header = ["column", "type", "missing", "role", "assumed", "note"]
+        return pd.DataFrame(rows, columns=header).set_index("column")
 
 
 def type_table(
@@ -93,7 +103,10 @@ def type_table(
         if typed.column:
             codes = typed.column.encode(values)[rows]
             twin = shapes.setdefault(_shape(codes), name)
-            if twin == name:
+            if np.all(codes == codes[0]):  # its only blanks were in rows that are not used
+                notes[name] = "constant"
+                roles[name] = Role.UNINFORMATIVE
+            elif twin == name:
                 encoded[typed.column] = codes
             else:
                 notes[name] = f"the same as {twin}, but for units"

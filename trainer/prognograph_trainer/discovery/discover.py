@@ -11,6 +11,8 @@ from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer import workers
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.discovery.classical.search import ClassicalSearch
+from prognograph_trainer.discovery.constraints import constraints_of
+from prognograph_trainer.discovery.directions import with_settled_directions
 from prognograph_trainer.discovery.joint.search import JointSearch
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.methods import Algorithm, Method, ScoreName, TestName
@@ -52,18 +54,22 @@ def discover(
         raise LimitError(f"`resamples=` must be from 0 to {MAX_RESAMPLES:,}, not {resamples:,}")
     knowledge = knowledge or Knowledge()
     knowledge.check_names(names, table.unused)
+    order = constraints_of(names, knowledge, table.assumptions).order
     search: _AnySearch
     if algorithm.is_classical:
         search = ClassicalSearch.of(table, algorithm, knowledge, seed)
     else:
-        search = JointSearch(table.columns, table.cells, knowledge, seed, refines=method == "joint")
+        search = JointSearch(
+            table.columns, table.cells, knowledge, table.assumptions, seed, refines=method == "joint"
+        )
     numbers = [None, *range(resamples)]
     with workers.started(search, min(workers.worker_count(table.cells.size), len(numbers))) as pool:
         futures = [pool.submit(partial(_graph, number), 1 / len(numbers)) for number in numbers]
         for future in workers.finishing(futures, lambda: progress(pool.done)):
             future.result()
     graphs = np.stack([future.result() for future in futures])
-    return published_graph(names, graphs[0], graphs[1:])
+    graph = published_graph(names, graphs[0], graphs[1:])
+    return with_settled_directions(graph, table.columns, table.cells, order, knowledge)
 
 
 def _graph(number: int | None, search: _AnySearch, progress: Progress) -> Floats:

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import networkx as nx
-
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 from prognograph_core.graphs.edges import Arrow
 from prognograph_core.identification import EffectQuestion, merged, questions
@@ -33,7 +31,7 @@ def strategies(design: Design, names: Collection[str], notes: list[str]) -> dict
         notes += [
             f"The graph has an {unknown_name('column', node, names)}, which is taken as unobserved."
             for node in absent
-            if node not in design.graph.unobserved
+            if node not in design.graph.unobserved + design.graph.selected
         ]
         asked = questions(design.graph, design.treatment, design.outcome, absent)
         found = merged((_from_graph(design, question, notes), assumes) for assumes, question in asked)
@@ -60,13 +58,12 @@ def _adjusting(design: Design, columns: Sequence[str]) -> Strategy:
 
 
 def _from_graph(design: Design, question: EffectQuestion, notes: list[str]) -> Strategy:
-    dag, treatment, outcome = question.dag, design.treatment, design.outcome
-    if nx.has_path(dag, outcome, treatment):
+    dag = question.dag
+    if question.is_reversed:
         return Strategy("no effect")
-    if outcome not in question.affected:
+    if design.outcome not in question.affected:
         notes.append("The graph has no path from the treatment to the outcome, so an edge was added.")
-        dag.add_edge(treatment, outcome)
-        question = EffectQuestion(dag, treatment, outcome, set(dag) - question.observed)
+        question = question.with_direct_edge()
     if after := question.affected.intersection(design.by):
         raise InputError(f"{listed(sorted(after))} follows from the treatment, and cannot make subgroups")
     found = question.identification()

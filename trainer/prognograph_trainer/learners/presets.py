@@ -13,6 +13,8 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split, by_rows_seen
+from prognograph_trainer.discovery.constraints import Constraints, constraints_of
+from prognograph_trainer.discovery.directions import with_settled_directions
 from prognograph_trainer.discovery.joint.search import MAX_SEARCHED_ROWS, JointSearch, Structure
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.stability import acyclic_part, published_graph
@@ -57,6 +59,13 @@ class JointLearner(NetworkLearner):
     def graph(self, work: Dispatch, weights: Floats, fold_weights: Sequence[Floats]) -> CausalGraph:
         """From the mean size of the ensemble's W, and each fold's W."""
 
+    def _constraints(self, cohort: Cohort, names: Sequence[str], sink: str | None = None) -> Constraints:
+        return constraints_of(names, self.knowledge, cohort.assumptions, sink)
+
+    def _settled(self, graph: CausalGraph, cohort: Cohort, constraints: Constraints) -> CausalGraph:
+        cells = _cells_for_search(cohort)
+        return with_settled_directions(graph, cohort.schema.columns, cells, constraints.order, self.knowledge)
+
     def _kappa(self, job: Job) -> Tensor:
         return torch.tensor(self.kappas, dtype=torch.float).repeat(len(job.splits))
 
@@ -90,9 +99,11 @@ class DefaultPreset(JointLearner):
         return {split.number: self.search(job, split).for_fold(job.heartbeat) for split in job.splits}
 
     def search(self, job: Job, split: Split) -> JointSearch:
-        schema = job.cohort.schema
-        cells = np.column_stack([job.cohort.inputs, job.cohort.outcome.values_for_search()])[split.seen]
-        return JointSearch(schema.columns, cells, self.knowledge, job.seed, schema.outcome.name)
+        cohort, schema = job.cohort, job.cohort.schema
+        cells = _cells_for_search(cohort)[split.seen]
+        return JointSearch(
+            schema.columns, cells, self.knowledge, cohort.assumptions, job.seed, schema.outcome.name
+        )
 
     def search_tasks(self, cohort: Cohort) -> tuple[Task, Task, Task]:
         cells = min(cohort.rows, MAX_SEARCHED_ROWS) * len(cohort.schema.columns)
@@ -130,7 +141,10 @@ class DefaultPreset(JointLearner):
     def graph(self, work: Dispatch, weights: Floats, fold_weights: Sequence[Floats]) -> CausalGraph:
         _, _, resamples = self.search_tasks(work.workload.cohort)
         resampled = np.stack([arrays["adjacency"] for arrays in work.results(resamples)])
-        return published_graph(work.workload.cohort.schema.node_names, weights, resampled)
+        cohort = work.workload.cohort
+        names = cohort.schema.node_names
+        graph = published_graph(names, weights, resampled)
+        return self._settled(graph, cohort, self._constraints(cohort, names, sink=names[-1]))
 
     def _whole_graph(self, job: Job) -> list[Arrays]:
         return [self.search(job, job.splits[0]).on_all_rows(job.heartbeat)._asdict()]
@@ -153,17 +167,24 @@ class PaperPreset(JointLearner):
         return Schedule(rounds=20, steps=300, batch_rows=1024, learning_rate=1e-3)
 
     def network(self, job: Job, nodes: Nodes, draws: Draws) -> PaperNetwork:
-        allowed = self.knowledge.constraints(nodes.names, sink=None).allowed
+        allowed = self._constraints(job.cohort, nodes.names).allowed
         return PaperNetwork(nodes, draws, self._kappa(job), torch.from_numpy(allowed))
 
     def stopping(self, members: int, job: Job) -> Stopping:
         return UntilAcyclic(members, job.device)
 
     def graph(self, work: Dispatch, weights: Floats, fold_weights: Sequence[Floats]) -> CausalGraph:
-        names = work.workload.cohort.schema.node_names
-        required = self.knowledge.constraints(names, sink=None).required
-        whole, *folds = (acyclic_part(dense, EDGE_THRESHOLD, required) for dense in (weights, *fold_weights))
-        return published_graph(names, whole, np.stack(folds))
+        cohort = work.workload.cohort
+        names = cohort.schema.node_names
+        constraints = self._constraints(cohort, names)
+        whole, *folds = (
+            acyclic_part(dense, EDGE_THRESHOLD, constraints.required) for dense in (weights, *fold_weights)
+        )
+        return self._settled(published_graph(names, whole, np.stack(folds)), cohort, constraints)
+
+
+def _cells_for_search(cohort: Cohort) -> Floats:
+    return np.column_stack([cohort.inputs, cohort.outcome.values_for_search()])
 
 
 PRESETS: dict[str, type[JointLearner]] = {"default": DefaultPreset, "paper": PaperPreset}

@@ -1,4 +1,4 @@
-"""Regress each column on its parents in the published graph."""
+"""Regress each column on those that its plan allows: shrunk, but never cut."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,24 +7,36 @@ import numpy as np
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
-from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.whatif.mechanisms import MEMBERS, Mechanism
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.mechanisms.plan import NodePlan
 from prognograph_trainer.statistics.basis import Basis, BasisBuilder, Regressor, by_relevance
-from prognograph_trainer.statistics.encoding import MAX_DEVIATIONS, MAX_LEVELS, ColumnEncoder, normal_scores
+from prognograph_trainer.statistics.encoding import (
+    MAX_DEVIATIONS,
+    MAX_LEVELS,
+    ColumnEncoder,
+    canonical_order,
+    normal_scores,
+)
 from prognograph_trainer.statistics.glm import Linear, Logistic
 from prognograph_trainer.statistics.imputation import impute
-from prognograph_trainer.statistics.regression import (
-    MAX_REGRESSION_ROWS,
-    Posterior,
-    fit_continuation_ratio,
-    regress,
-)
-from prognograph_trainer.statistics.sampling import Mask, Rows, subsample
+from prognograph_trainer.statistics.regression import Posterior, fit_continuation_ratio, regress
+from prognograph_trainer.statistics.sampling import Rows, subsample
 
-_MAX_ROWS_OF_MANY_LEVELS = 5000
-# Rows with a blank parent would blur the slopes, so they only make up this many where complete ones lack.
-_ENOUGH_ROWS = 100
+_IMPUTATION_SWEEPS = 3
+# Plain terms have their usual prior while there are this many rows, or events, for each.
+_ROWS_A_TERM = 10
+
+
+class _Effort(NamedTuple):
+    plain_terms: int  # past these, the least related columns are left out
+    flexible: int  # columns tried for curves and pairs
+    cells: int  # terms by rows by turns
+
+
+_OF_OUTCOME = _Effort(plain_terms=600, flexible=40, cells=40_000_000)
+_OF_PREDICTOR = _Effort(plain_terms=60, flexible=4, cells=4_000_000)
+_MIN_ROWS_USED = 2000
 
 
 class FittedMechanism(NamedTuple):
@@ -35,30 +47,38 @@ class FittedMechanism(NamedTuple):
 
 
 class MechanismFitter:
-    def __init__(self, cohort: Cohort, graph: CausalGraph) -> None:
+    def __init__(self, cohort: Cohort, plans: Sequence[NodePlan]) -> None:
         self._cohort = cohort
-        self._graph = graph
+        self._plans = plans
         columns = cohort.schema.columns
         self._cells = np.array([*map(Column.blank_unseen, columns, cohort.cells().T)])
         self._encoders = [*map(ColumnEncoder, columns, self._cells)]
+        # With the outcome among the columns, or a blank would hide a confounder's part in it.
+        order = canonical_order(columns)
+        encoders = [self._encoders[node] for node in order]
+        completed = impute(encoders, self._cells[order], np.random.default_rng(0), _IMPUTATION_SWEEPS)
+        self._regressors = [*map(Regressor.of, self._encoders, np.nan_to_num(completed[np.argsort(order)]))]
 
     def fit(self, node: int) -> FittedMechanism:
         names, outcome = self._cohort.schema.node_names, self._cohort.outcome
         generator = np.random.default_rng(list(names[node].encode()))  # so the columns' order plays no part
-        parents = tuple(map(names.index, sorted(self._graph.related("parents", names[node]))))
+        plan = self._plans[node]
+        effort = _OF_OUTCOME if node == len(names) - 1 else _OF_PREDICTOR
         coding = self._encoders[node].coding
         rows = np.flatnonzero(~np.isnan(self._cells[node]))
         weights = (outcome.weights if node == len(names) - 1 else outcome.sampling_weights)[rows]
         target = coding.states(self._cells[node, rows])
         target = target if coding.levels else target.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
 
-        encoders = [self._encoders[parent] for parent in parents]
-        cells = self._cells[np.ix_(np.array(parents, np.intp), rows)]
-        regressors = [
-            *map(Regressor.of, encoders, np.nan_to_num(impute(encoders, cells, generator, sweeps=1)))
-        ]
-        used, trust = _rows_for_slopes(~np.isnan(cells).any(axis=0), weights, len(coding.levels))
-        basis = _basis([regressor.take(used) for regressor in regressors], target[used])
+        parents = self._parents(plan, rows, target, effort)
+        regressors = [self._regressors[parent].take(rows) for parent in parents]
+        trust = weights * weights.sum() / (weights @ weights)  # adds up to the equal rows that they are worth
+        basis = _basis(regressors, target, trust, bool(coding.levels), len(plan.neighbours), effort)
+        most = effort.cells // (len(basis.left) * max(len(coding.levels) - 1, 1))
+        used = subsample(np.flatnonzero(trust), max(most, _MIN_ROWS_USED))
+        trust = trust[used]
+        fields = {"coding": coding, "parents": parents, "is_computed": plan.is_computed}
+        fields |= {"followers": plan.followers, "rows": np.sum(weights) ** 2 / (weights @ weights)}
         values = basis([regressor.values[used] for regressor in regressors], len(used))
         if coding.levels:
             counts = np.bincount(target.astype(int), weights, len(coding.levels))
@@ -82,30 +102,40 @@ class MechanismFitter:
                 )
                 drawn[:, turn, 0] += glm.fit(np.ones(1), tolerance=0.01)[0]
             shares = (counts[rest] + 0.5) / (counts[rest] + 0.5).sum()
-            mechanism = Mechanism(coding=coding, parents=parents, turns=tuple(order), rest=tuple(shares))
+            fields |= {"turns": tuple(order), "rest": tuple(shares)}
         else:
             residuals = target - fitted[0]
             drawn[:, :, 0] += np.average(residuals, weights=weights)
             scores, noise = _quantiles(residuals[used])
-            mechanism = Mechanism(coding=coding, parents=parents, noise_scores=scores, noise_values=noise)
+            fields |= {"noise_scores": scores, "noise_values": noise}
         probes = np.reshape([regressor.values[:50] for regressor in regressors], (-1, len(target[:50])))
-        return FittedMechanism(mechanism, basis, drawn, probes)
+        return FittedMechanism(Mechanism.model_validate(fields), basis, drawn, probes)
+
+    def _parents(self, plan: NodePlan, rows: Rows, target: Floats, effort: _Effort) -> list[int]:
+        """Its neighbours in the graph, and then the others, each with the most telling first."""
+        sampled = subsample(np.arange(len(rows)), _MIN_ROWS_USED * 5)
+        regressors = [self._regressors[other].take(rows[sampled]) for other in plan.candidates]
+        ranked = [plan.candidates[index] for index in by_relevance(regressors, target[sampled])]
+        ranked.sort(key=lambda other: other not in plan.neighbours)
+        terms = np.cumsum([self._regressors[other].plain_terms for other in ranked])
+        return ranked[: max(int(np.sum(terms <= effort.plain_terms)), len(plan.neighbours))]
 
 
-def _rows_for_slopes(is_complete: Mask, weights: Floats, levels: int) -> tuple[Rows, Floats]:
-    """With their weights, which add up to the number of equal rows that they are worth."""
-    complete = int(is_complete.sum())
-    lacking = max(_ENOUGH_ROWS - complete, 0) / max(len(weights) - complete, 1)
-    trust = weights * np.where(is_complete, 1, min(lacking, 1)) * weights.sum() / (weights @ weights)
-    used = subsample(np.flatnonzero(trust), _MAX_ROWS_OF_MANY_LEVELS if levels > 8 else MAX_REGRESSION_ROWS)
-    return used, trust[used]
-
-
-def _basis(regressors: Sequence[Regressor], target: Floats) -> Basis:
+def _basis(
+    regressors: Sequence[Regressor],
+    target: Floats,
+    trust: Floats,
+    has_levels: bool,
+    neighbours: int,
+    effort: _Effort,
+) -> Basis:
+    """Each column has a prior of its own, so that many idle ones do not shrink the one asked about."""
+    events = trust.sum() - np.bincount(target.astype(int), trust).max() if has_levels else trust.sum()
+    plain_terms = sum(regressor.plain_terms for regressor in regressors)
     builder = BasisBuilder(regressors)
-    ranked = by_relevance(regressors, target)
-    builder.add_effects(ranked)
-    builder.add_table(ranked)
+    builder.add_separately(range(len(regressors)), min(1, events / (_ROWS_A_TERM * max(plain_terms, 1))))
+    builder.add_curves_and_pairs(range(min(max(neighbours, effort.flexible), len(regressors))))
+    builder.add_table(range(neighbours))
     return builder.basis()
 
 
@@ -113,9 +143,18 @@ def _members(posteriors: list[Posterior], generator: np.random.Generator) -> tup
     terms = np.unique(np.concatenate([posterior.terms for posterior in posteriors]))
     drawn = np.zeros((MEMBERS, len(posteriors), len(terms)))
     for output, posterior in enumerate(posteriors):
-        members = np.vstack([posterior.mean, posterior.draws(MEMBERS - 1, generator)])
+        members = np.vstack([posterior.mean, _balanced_draws(posterior, MEMBERS - 1, generator)])
         drawn[:, output, np.searchsorted(terms, posterior.terms)] = members
     return terms, drawn
+
+
+def _balanced_draws(posterior: Posterior, count: int, generator: np.random.Generator) -> Floats:
+    """[count, terms]. Neighbouring terms get exactly their variances, where so few random draws would not."""
+    frames = np.linalg.qr(generator.normal(size=(-(-len(posterior.terms) // count), count, count)))[0]
+    scores = np.hstack(list(frames))[:, : len(posterior.terms)] * np.sqrt(count)
+    deviations = np.sqrt(np.diagonal(posterior.covariance))
+    sizes, axes = np.linalg.eigh(posterior.covariance / np.outer(deviations, deviations))
+    return np.asarray(posterior.mean + scores @ (axes * np.sqrt(sizes.clip(0))) @ axes.T * deviations)
 
 
 def _quantiles(residuals: Floats) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -152,11 +152,7 @@ class OutcomeNetwork(nn.Module):
     def decays(self) -> dict[Tensor, Tensor | float]:
         first = torch.full_like(self.first.bias, _HIDDEN_DECAY)
         first[:, _HEAD_WIDTH:] = _LINEAR_DECAY
-        return {
-            self.first.weight: first,
-            self.last.weight: _HIDDEN_DECAY,
-            self.from_parents: _PARENTS_DECAY,
-        }
+        return {self.first.weight: first, self.last.weight: _HIDDEN_DECAY, self.from_parents: _PARENTS_DECAY}
 
 
 class Start(NamedTuple):

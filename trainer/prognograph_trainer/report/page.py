@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from prognograph_core.bundles.manifest import Manifest
-from prognograph_core.graphs.edges import UNSTABLE, UNSURE_DIRECTION
+from prognograph_core.graphs.edges import UNSTABLE
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.pages import Page
 from prognograph_trainer.cohort import Cohort
@@ -42,7 +42,6 @@ def training_report(
         largest_rise=max([1e-12, *extent(ranked.values())]),
         graph=graph,
         unstable=UNSTABLE,
-        unsure_direction=UNSURE_DIRECTION,
         # These drawings escape the names in them.
         neighbourhood=Markup(graph.to_svg(name, blanket)),
         whole_graph=Markup(graph.to_svg(name, None if is_whole else near)),

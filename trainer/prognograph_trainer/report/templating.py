@@ -2,6 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from prognograph_core.graphs.edges import BASIS_WORDS
 from prognograph_core.intervals import METRIC_NAMES, percent
 from prognograph_core.pages import Page
 
@@ -13,7 +14,7 @@ _ENVIRONMENT = Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.filters |= {"share": percent, "count": "{:,}".format}
-_ENVIRONMENT.globals |= {"zip": zip, "metric_names": METRIC_NAMES}
+_ENVIRONMENT.globals |= {"zip": zip, "metric_names": METRIC_NAMES, "basis_words": BASIS_WORDS}
 
 
 def render(template: str, **values: object) -> Page:

@@ -10,6 +10,7 @@ from prognograph_core.bundles.bundle import Bundle
 from prognograph_core.bundles.decisions import Action, Candidate, CandidateName, Decision, RetrainingEvidence
 from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import InputError
+from prognograph_core.graphs.edges import Arrow
 from prognograph_core.scoring.runner import Runner
 from prognograph_core.store import Store
 from prognograph_trainer import pipeline
@@ -111,7 +112,8 @@ class _Run:
         if adjacency is not None:
             names = cohort.schema.node_names
             now = {(names[source], names[target]) for source, target in np.argwhere(adjacency)}
-        edges = {"edges_added": tuple(sorted(now - before)), "edges_removed": tuple(sorted(before - now))}
+        # By pairs, as a search's own directions mean little.
+        edges = {"edges_added": _lacking(now, before), "edges_removed": _lacking(before, now)}
         return reason, evidence.model_copy(update={"chosen": chosen, **edges}), bundle
 
     def _usual_auc(self, live_predictions: Floats) -> float:
@@ -155,3 +157,9 @@ class _Run:
         evaluation = evaluate(new.outcome.with_sample(folds=folds), held_out, before)
         made = dict(live.manifest) | {"recalibrates": self.version, "forward": None}
         return pipeline.assembled(made, everyone, live.graph, onnx_model, new, evaluation)
+
+
+def _lacking(edges: set[Arrow], others: set[Arrow]) -> tuple[Arrow, ...]:
+    """The pairs that the `edges` join and the `others` do not, each once."""
+    new = {(a, b) for a, b in edges if (a, b) not in others and (b, a) not in others}
+    return tuple(sorted((a, b) for a, b in new if a < b or (b, a) not in new))

@@ -36,6 +36,14 @@ class Regressor(NamedTuple):
             return cls(cells, len(column.levels) + (len(column.levels) in encoder.distinct), is_ordered=False)
         return cls(coding.as_parent(coding.states(cells)), len(coding.levels), column.kind == "number")
 
+    @property
+    def is_line(self) -> bool:
+        return self.is_ordered or self.levels == 2
+
+    @property
+    def plain_terms(self) -> int:
+        return 1 if self.is_line else min(self.levels, MAX_LEVELS)
+
     def take(self, rows: Rows) -> "Regressor":
         return self._replace(values=self.values[rows])
 
@@ -46,6 +54,7 @@ class TermGroup(NamedTuple):
     terms: list[int]
     penalty: float | None = None
     is_free: bool = False  # whether to leave them unshrunk
+    prior_share: float = 1  # of the usual variance
 
 
 @dataclass(frozen=True)
@@ -90,10 +99,15 @@ class BasisBuilder:
 
     def add_effects(self, ranked: Sequence[int]) -> None:
         """Of these inputs, the most telling first: each alone, and the first few in pairs."""
-        self.add([(factor, 0) for index in ranked if self._is_line(index) for factor in self.plain(index)])
-        for index in ranked:
-            if not self._is_line(index):
-                self.add([(factor, 0) for factor in self.plain(index)])
+        self.add([(1 + index, 0) for index in ranked if self._inputs[index].is_line])
+        self.add_separately([index for index in ranked if not self._inputs[index].is_line])
+        self.add_curves_and_pairs(ranked)
+
+    def add_separately(self, indices: Sequence[int], prior_share: float = 1) -> None:
+        for index in indices:
+            self.add([(factor, 0) for factor in self.plain(index)], prior_share=prior_share)
+
+    def add_curves_and_pairs(self, ranked: Sequence[int]) -> None:
         for index in ranked[:_MAX_CURVED]:
             self.add_curve(index, [0], _CURVE_PENALTY)
         pairs = list(combinations(ranked[:_MAX_PAIRED], 2))
@@ -119,15 +133,19 @@ class BasisBuilder:
             self.add([(factor, 0) for factor in self._indicators(mix, codes, _MAX_TABLE_CELLS)], penalty=0)
 
     def add(
-        self, pairs: Sequence[tuple[int, ...]], penalty: float | None = None, is_free: bool = False
+        self,
+        pairs: Sequence[tuple[int, ...]],
+        penalty: float | None = None,
+        is_free: bool = False,
+        prior_share: float = 1,
     ) -> None:
         """A group of products of two factors."""
         if pairs:
             terms = [self._terms.setdefault((a, b), len(self._terms)) for a, b in pairs]
-            self._groups.append(TermGroup(terms, penalty, is_free))
+            self._groups.append(TermGroup(terms, penalty, is_free, prior_share))
 
     def plain(self, index: int) -> list[int]:
-        return [1 + index] if self._is_line(index) else self.levels(index)
+        return [1 + index] if self._inputs[index].is_line else self.levels(index)
 
     def levels(self, index: int) -> list[int]:
         """Indicators, the commonest first."""
@@ -150,9 +168,6 @@ class BasisBuilder:
                 for knot, width in zip(knots, widths, strict=True)
             ]
         return self._bends[index]
-
-    def _is_line(self, index: int) -> bool:
-        return self._inputs[index].is_ordered or self._inputs[index].levels == 2
 
     def _selector(self, index: int) -> Floats:
         return np.asarray(np.eye(1, 1 + len(self._inputs), 1 + index)[0])

@@ -44,7 +44,11 @@ def regress(
     fit = _Selection(values, target, np.ones(len(target)) if weights is None else weights, family)
     start = family.term_variance
     fit.add(
-        [(group, _FREE_VARIANCE if group.is_free else start) for group in groups if group.penalty is None]
+        [
+            (group, _FREE_VARIANCE if group.is_free else start * group.prior_share)
+            for group in groups
+            if group.penalty is None
+        ]
     )
     waiting = [group for group in groups if group.penalty is not None]
     for _ in range(_ROUNDS):

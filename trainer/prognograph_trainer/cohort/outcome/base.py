@@ -98,6 +98,10 @@ class Outcome(ABC):
         """What the user should know of how it was made."""
         return []
 
+    def crude_means(self) -> Floats | None:
+        """[c] with no model of the predictors, if these rows can tell it."""
+        return np.asarray(np.average(self.targets, axis=0, weights=self.weights))
+
     def class_counts(self) -> dict[str, int]:
         return {}
 

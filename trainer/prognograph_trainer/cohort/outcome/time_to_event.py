@@ -57,6 +57,13 @@ class TimeToEvent(Classes):
             return np.zeros(len(self), bool)
         return self._censoring(self.periods).survival().at_horizon >= MIN_FOLLOWED
 
+    def crude_means(self) -> Floats | None:
+        """Kaplan-Meier's, or with competing events, Aalen-Johansen's."""
+        survival = self._censoring(np.zeros(len(self), np.intp)).survival()
+        if survival.at_horizon[0] < MIN_FOLLOWED:
+            return None
+        return np.asarray(np.average(self.targets, axis=0, weights=~self.lost / survival.at_own_time))
+
     def check_learnable(self) -> None:
         if self.effective_size < MIN_CLASS_ROWS:
             raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from prognograph_core.graphs.pdag import Pdag, members_of
 from prognograph_trainer.discovery.classical.edge_score import MIN_GAIN, EdgeScore
-from prognograph_trainer.discovery.knowledge import Constraints
+from prognograph_trainer.discovery.constraints import Constraints
 from prognograph_trainer.workers import Heartbeat
 
 _MAX_CLIQUES = 256

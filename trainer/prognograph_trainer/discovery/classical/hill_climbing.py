@@ -7,7 +7,7 @@ from prognograph_core.graphs.pdag import Pdag, members_of
 from prognograph_trainer.discovery.classical.edge_score import MIN_GAIN, EdgeScore
 from prognograph_trainer.discovery.classical.independence import IndependenceTest, against
 from prognograph_trainer.discovery.classical.queries import NO_NODE, Queries
-from prognograph_trainer.discovery.knowledge import Constraints
+from prognograph_trainer.discovery.constraints import Constraints
 from prognograph_trainer.workers import Heartbeat
 
 # At a peak, it tries so many other DAGs of the same class, as one of them may have a way up.

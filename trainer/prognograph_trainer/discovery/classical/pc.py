@@ -8,7 +8,7 @@ import numpy as np
 from prognograph_core.graphs.pdag import Pdag, bitset, members_of
 from prognograph_trainer.discovery.classical.independence import IndependenceTest, against
 from prognograph_trainer.discovery.classical.queries import Queries, queries_of
-from prognograph_trainer.discovery.knowledge import Constraints
+from prognograph_trainer.discovery.constraints import Constraints
 from prognograph_trainer.workers import Heartbeat
 
 _MAX_GIVEN = 8

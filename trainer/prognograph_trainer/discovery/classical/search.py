@@ -14,7 +14,8 @@ from prognograph_trainer.discovery.classical.ges import ges
 from prognograph_trainer.discovery.classical.hill_climbing import hill_climb, max_min_pairs
 from prognograph_trainer.discovery.classical.independence import IndependenceTest
 from prognograph_trainer.discovery.classical.pc import pc
-from prognograph_trainer.discovery.knowledge import Constraints, Knowledge
+from prognograph_trainer.discovery.constraints import Constraints, constraints_of
+from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.methods import Algorithm
 from prognograph_trainer.discovery.order_search import OrderSearch
 from prognograph_trainer.discovery.stability import MIN_STRENGTH, resample
@@ -53,7 +54,7 @@ class ClassicalSearch:
         _check_types(dict(zip(names, variables, strict=True)), algorithm)
         # Ties go by position, so positions come from the data, not from names, units or column order.
         order = sorted(range(len(variables)), key=lambda index: _signature(variables[index]))
-        constraints = knowledge.constraints([names[index] for index in order], sink=None)
+        constraints = constraints_of([names[index] for index in order], knowledge, table.assumptions)
         return cls(algorithm, [variables[index] for index in order], constraints, np.argsort(order), seed)
 
     def graph(self, number: int | None, heartbeat: Heartbeat) -> Floats:

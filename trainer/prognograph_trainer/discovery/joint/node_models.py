@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.graphs.pdag import bitset, members_of
+from prognograph_trainer.discovery.constraints import Constraints
 from prognograph_trainer.discovery.joint.discrete_score import DiscreteScore
 from prognograph_trainer.discovery.joint.term_score import Penalties, TermScore, TermSet
-from prognograph_trainer.discovery.knowledge import Constraints
 from prognograph_trainer.discovery.order_search import NodeScore
 from prognograph_trainer.discovery.variables import Variable
 from prognograph_trainer.workers import Heartbeat
@@ -84,7 +84,7 @@ class NodeModels:
             other for other in np.argsort(-nearness).tolist() if nearness[other] and blanket >> other & 1
         ]
         # A product pays double, for being picked from so many.
-        products = [_Term(owners, 2, series) for owners, series in _products(self.variables, nearest)]
+        products = [_Term(owners, 2, series) for owners, series in products_of(self.variables, nearest)]
         model = self._model(node, blanket, products)
         if not child.is_discrete:
             return model
@@ -163,7 +163,7 @@ class NodeModels:
         )
 
 
-def _products(variables: Sequence[Variable], neighbours: list[int]) -> list[tuple[int, Floats]]:
+def products_of(variables: Sequence[Variable], neighbours: list[int]) -> list[tuple[int, Floats]]:
     """Interactions of up to third order among the nearest numbers, each with the set that it needs."""
     chosen = [node for node in neighbours if not variables[node].is_category][:_MAX_INTERACTING]
     z = {node: variables[node].value / np.sqrt(1 + variables[node].value ** 2 / 2) for node in chosen}

@@ -1,12 +1,14 @@
 """Learn a graph: a quick search over orders, then a second one on finer models of each node."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
+from prognograph_core.timing.assumptions import Assumption
+from prognograph_trainer.discovery.constraints import constraints_of
 from prognograph_trainer.discovery.joint.node_models import NodeModel, NodeModels
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.order_search import OrderSearch, ParentSet
@@ -33,6 +35,7 @@ class JointSearch:
         columns: Sequence[Column],
         cells: Floats,
         knowledge: Knowledge,
+        assumptions: Mapping[str, Assumption],
         seed: int,
         outcome: str | None = None,
         refines: bool = True,
@@ -43,7 +46,7 @@ class JointSearch:
             Variable(ColumnEncoder.of_common_levels(columns[index], cells[:, index]), cells[:, index])
             for index in order
         ]
-        self._constraints = knowledge.constraints(names, sink=outcome)
+        self._constraints = constraints_of(names, knowledge, assumptions, sink=outcome)
         self._positions = np.argsort(order)
         self._rows = np.arange(len(cells))
         self._seed = seed
