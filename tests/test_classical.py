@@ -21,9 +21,11 @@ from prognograph_trainer.cohort import type_table
 from prognograph_trainer.discovery.classical.edge_score import EdgeScore
 from prognograph_trainer.discovery.classical.independence import IndependenceTest
 from prognograph_trainer.discovery.classical.queries import queries_of
+from prognograph_trainer.discovery.classical.search import ClassicalSearch
 from prognograph_trainer.discovery.constraints import constraints_of
 from prognograph_trainer.discovery.discover import discover
 from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.discovery.methods import Algorithm
 from prognograph_trainer.discovery.variables import Variable
 from prognograph_trainer.simulate import simulate
 from prognograph_trainer.statistics.encoding import ColumnEncoder
@@ -35,6 +37,16 @@ QUERIES = [[0, 1], [0, 3, 2], [4, 6, 5], [3, 4, 2, 1], [0, 6, 1, 2, 3, 4]]
 def graph_of(table, method, knowledge=None, resamples=0, **options):
     options = {"score": "bic"} | options if method == "order" else options
     return discover(type_table(table), method, knowledge, resamples=resamples, **options)
+
+
+def searched(table, method):
+    """The search's own class, which `discover` publishes with only the arrows that the rows bear out."""
+    search = ClassicalSearch.of(type_table(table), Algorithm(method), Knowledge(), seed=0)
+    found = search.graph(None, lambda: None) != 0
+    published = np.array(graph_of(table, method).adjacency) != 0
+    np.testing.assert_array_equal(published | published.T, found | found.T)
+    assert published[found].all()
+    return found
 
 
 def edges_of(graph):
@@ -106,14 +118,14 @@ def test_ges_returns_causal_learns_graph():
     for seed in range(10):
         table = gaussian(seed)
         expected = ges(table.to_numpy(), "local_score_BIC")["G"].graph == -1
-        np.testing.assert_array_equal(np.array(graph_of(table, "ges").adjacency) != 0, expected)
+        np.testing.assert_array_equal(searched(table, "ges"), expected)
 
 
 def test_pc_returns_causal_learns_graph_unless_that_depends_on_the_order_of_columns():
     settled = 0
     for seed in range(25):
         table = gaussian(seed, 6)
-        found = np.array(graph_of(table, "pc").adjacency) != 0
+        found = searched(table, "pc")
         orders = [
             np.arange(6),
             np.arange(6)[::-1],

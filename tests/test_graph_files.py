@@ -50,9 +50,10 @@ def test_dot(graph, tmp_path):
 
 def test_dagitty(graph, tmp_path):
     text, name = written(graph, tmp_path / "g.dagitty"), r'("(?:[^"\\]|\\.)*")'
-    assert {tuple(map(unquoted, pair)) for pair in re.findall(f"^{name} -> {name}$", text, re.M)} == arrows(
-        graph
-    )
+    found = {tuple(map(unquoted, pair)) for pair in re.findall(f"^{name} -> {name}$", text, re.M)}
+    # dagitty refuses a node called "node".
+    assert found == {(a, "node_" if b == "node" else b) for a, b in arrows(graph)}
+    assert '"node_" [label="node"]' in text
     assert text.startswith("dag {") and '"died" [outcome]' in text
 
 

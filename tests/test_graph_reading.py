@@ -27,11 +27,31 @@ def test_dagittys_own_output():
     assert graph.related("parents", "blood pressure") == ["drug"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x -> y",
+        "x->y;",
+        'dag { graph [bb="0,0,1,1"] x -> y }',
+        "dag { x -> y [beta=1e-3] }",
+        "dag { x -> y [beta=-1.5E-3, pos=a] }",
+        "strict digraph G { y <- x };",
+    ],
+)
+def test_what_dagittys_grammar_allows(text):
+    graph = parse_dagitty(text)
+    assert set(graph.nodes) == {"x", "y"} and list(map(str, graph.edges)) == ["x -> y"]
+
+
+def test_a_backslash_escapes_only_a_quotation_mark():
+    assert parse_dagitty(r'dag { "mg\dl" -> "a \"b\"" }').nodes == ("mg\\dl", 'a "b"')
+
+
 @pytest.mark.parametrize("suffix", [".json", ".dagitty"])
 def test_a_written_graph_reads_back(tmp_path, suffix):
-    names = ['a "b"', "c\\d", "größe -> x", "{", "u"]
+    names = ['a "b"', "c\\d", "größe -> x", "{", "u", "node", "graph"]
     edges = [Edge(source="u", target=names[0]), Edge(source=names[1], target=names[2], directed=False)]
-    graph = CausalGraph.of(names, edges, ["u"])
+    graph = CausalGraph.of(names, edges, unobserved=["u"])
     write_graph(graph, tmp_path / f"g{suffix}")
     assert read_graph(tmp_path / f"g{suffix}") == graph
 
@@ -48,7 +68,7 @@ def test_undirected_edges_are_drawn_even_if_they_are_listed_in_a_ring(tmp_path):
         ("dag { a -> b; b -> a }", InputError, "contradict"),
         ("dag {\n a -> \n -> b }", InputError, "expected a name, but line 3 has '->'"),
         ('dag { "a -> b }', InputError, "never closed"),
-        ("digraph { a -> b }", InputError, "expected `dag {`"),
+        ("mag { a -> b }", InputError, "expected `dag {`"),
         ('{"edges": [{"source": "a"}]}', InputError, "edges: item 1: target: Field required"),
         ('{"edges": [], "unobserved": ["u"]}', InputError, "unknown node 'u'"),
         ("dag " + "{" * 10_000, LimitError, "nested"),

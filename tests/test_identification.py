@@ -24,7 +24,8 @@ def random_dag(random, size):
 
 
 def graph_of(dag, unobserved=()):
-    return CausalGraph.of(sorted(dag), (Edge(source=a, target=b) for a, b in dag.edges), unobserved)
+    edges = (Edge(source=a, target=b) for a, b in dag.edges)
+    return CausalGraph.of(sorted(dag), edges, unobserved=unobserved)
 
 
 def subsets(nodes):

@@ -61,8 +61,7 @@ def test_limits_and_graph_files(tmp_path):
     (tmp_path / "g.json").write_text(
         json.dumps({"edges": [{"source": "a", "target": "b", "directed": False}]})
     )
-    with pytest.raises(InputError, match="between a and b needs a direction"):
-        read_knowledge(None, tmp_path / "g.json")
+    assert read_knowledge(None, tmp_path / "g.json") == Knowledge(undirected=[("a", "b")], complete=True)
 
 
 def test_names_are_checked_against_the_table():

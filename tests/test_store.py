@@ -72,13 +72,13 @@ def test_a_bundle_has_the_documented_files_and_no_patients_value(store, trained,
     assert set(files) == {"model.onnx", "graph.json", "manifest.json", "mechanisms.onnx", "report.html"}
     cohort, graph = trained[model_name].cohort, json.loads(files["graph.json"])
     assert graph["nodes"] == [*cohort.schema.predictor_names, cohort.schema.outcome.name]
+    fields = {"source", "target", "directed", "basis", "weight", "stability", "direction_stability"}
     for edge in graph["edges"]:
-        assert set(edge) == {"source", "target", "directed", "weight", "stability", "direction_stability"}
-        assert (
-            graph["adjacency"][graph["nodes"].index(edge["source"])][graph["nodes"].index(edge["target"])]
-            == edge["weight"]
-        )
-    assert np.count_nonzero(graph["adjacency"]) == len(graph["edges"]) > 0
+        assert set(edge) == fields and edge["directed"] == bool(edge["basis"])
+        source, target = (graph["nodes"].index(edge[end]) for end in ("source", "target"))
+        assert graph["adjacency"][source][target] == edge["weight"]
+        assert graph["adjacency"][target][source] == (0 if edge["directed"] else edge["weight"])
+    assert np.count_nonzero(graph["adjacency"]) == sum(2 - edge["directed"] for edge in graph["edges"]) > 0
     everything = b"".join(files.values())
     for pressure in cohort.inputs[:, 1].tolist():
         assert struct.pack("d", pressure) not in everything and repr(pressure).encode() not in everything

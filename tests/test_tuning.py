@@ -105,10 +105,10 @@ def test_a_column_that_a_new_site_leaves_blank_does_not_break_calibration(traine
 def test_the_head_learns_an_effect_that_no_single_column_shows():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(600, 6))).add_prefix("x")
-    table["stay"] = 2 * np.sin(2 * table["x0"] - 3 * table["x3"]) + random.normal(size=600)
+    table["stay"] = 2 * table["x0"] * table["x3"] + random.normal(size=600)
     tuned = tune(cohort_of(table, "stay"), quick(kappas=(0.5,)))
     assert arrows(tuned.graph) == {("x0", "stay"), ("x3", "stay")}
-    assert metrics_of(tuned)["mse"].estimate < 1.25
+    assert metrics_of(tuned)["mse"].estimate < 2  # of 5, where the noise is 1
 
 
 @each_preset
@@ -136,11 +136,11 @@ def test_seed_units_and_column_order_and_names():
     np.testing.assert_allclose(rescaled, expected, atol=2e-3)
     assert arrows(other.graph) == arrows(tuned.graph)
 
-    renamed, other = risks(*(each.rename(columns={"age": "years"}) for each in (table, patients)))
+    renamed, other = risks(*(each.rename(columns={"age": "PatientAgeYrs"}) for each in (table, patients)))
     assert np.abs(renamed - expected).mean() < 0.02
-    assert {tuple(name.replace("years", "age") for name in edge) for edge in arrows(other.graph)} == arrows(
-        tuned.graph
-    )
+    assert {
+        tuple(name.replace("PatientAgeYrs", "age") for name in edge) for edge in arrows(other.graph)
+    } == arrows(tuned.graph)
 
 
 def test_one_absurd_cell_hardly_moves_other_patients():

@@ -99,11 +99,11 @@ def test_subgroups_the_treated_and_evidence_from_below(network):
     )
 
 
-def test_a_patients_mediators_are_drawn_anew_or_keep_their_noise(network):
+def test_a_patients_mediators_move_from_their_own_values(network):
     patient = {"age": 60, "drug": False, "pressure": 155, "noise": None, "died": 1}
-    anew = network.ask(Question("pressure", do={"drug": True}, patient=patient | {"died": None}))
-    assert anew.outputs["mean"].estimate == pytest.approx(120, abs=1)
-    assert anew.difference["mean"].low < -20 < anew.difference["mean"].high < -18
+    moved = network.ask(Question("pressure", do={"drug": True}, patient=patient | {"died": None}))
+    assert moved.outputs["mean"].estimate == pytest.approx(135, abs=1)
+    assert moved.difference["mean"].low < -20 < moved.difference["mean"].high < -18
     same_noise = network.ask(Question("pressure", do={"drug": True}, patient=patient, counterfactual=True))
     assert same_noise.outputs["mean"].estimate == pytest.approx(135, abs=1)
     assert same_noise.baseline["mean"].estimate == pytest.approx(155)
@@ -112,7 +112,6 @@ def test_a_patients_mediators_are_drawn_anew_or_keep_their_noise(network):
     assert death.outputs["p_1"].estimate == pytest.approx(expit(0.2 - 1) / expit(1 - 1), abs=0.05)
     survivor = network.ask(Question(do={"drug": True}, patient=patient | {"died": 0}, counterfactual=True))
     assert survivor.outputs["p_1"].estimate == 0
-    assert "'pressure' would change" in network.ask(Question(do={"drug": True}, patient=patient)).warnings[0]
 
 
 def test_a_seed_repeats_and_fewer_rows_widen_the_interval(network):

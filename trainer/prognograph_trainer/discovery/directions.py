@@ -5,10 +5,11 @@ choice is a coin's toss, and resamples repeat it. So the data direct an edge onl
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import ndtri
+from threadpoolctl import threadpool_limits
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
@@ -59,7 +60,9 @@ def with_settled_directions(
             for column, values in zip(columns, sampled, strict=True)
         ]
         dag = as_pdag(graph.nodes, graph.edges).some_dag()
-        bases |= _DataDirections(dag, variables).settled(unknown, [pair for pair in pairs if pair in bases])
+        known = [pair for pair in pairs if pair in bases]
+        with threadpool_limits(1):  # the matrices are small, and a seed must repeat
+            bases |= _DataDirections(dag, variables).settled(unknown, known)
 
     def settled(edge: Edge, pair: _Pair) -> Edge:
         if pair[::-1] in bases:
@@ -146,6 +149,7 @@ class _DataDirections:
 
     def _loss(self, cause: int, effect: int, above_cause: int, above_effect: int) -> float:
         """In log likelihood, from turning the edge round, if those are the two nodes' other parents."""
-        fit = self._checks.log_likelihood
+        involved = above_cause | above_effect | 1 << cause | 1 << effect
+        fit = partial(self._checks.log_likelihood, observed=involved)
         forwards = fit(cause, above_cause) + fit(effect, above_effect | 1 << cause)
         return forwards - fit(effect, above_effect) - fit(cause, above_cause | 1 << effect)

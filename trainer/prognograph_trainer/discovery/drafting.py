@@ -11,7 +11,7 @@ from prognograph_trainer.discovery.constraints import constraints_of
 from prognograph_trainer.discovery.knowledge import Knowledge
 
 _HEAD = """\
-# The order in which the columns took their values. Pass this file to --knowledge.
+# The order in which the columns took their values. Give this file as the knowledge.
 # As it stands, it says only what is assumed anyway. Correct it, and move the columns at the foot into tiers.
 # Nothing causes a column of an earlier tier, and within a tier the order is open.
 """

@@ -9,21 +9,14 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
 from prognograph_core.whatif.mechanisms import MEMBERS, Mechanism
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.mechanisms.completion import completed
 from prognograph_trainer.mechanisms.plan import NodePlan
 from prognograph_trainer.statistics.basis import Basis, BasisBuilder, Regressor, by_relevance
-from prognograph_trainer.statistics.encoding import (
-    MAX_DEVIATIONS,
-    MAX_LEVELS,
-    ColumnEncoder,
-    canonical_order,
-    normal_scores,
-)
+from prognograph_trainer.statistics.encoding import MAX_DEVIATIONS, MAX_LEVELS, ColumnEncoder, normal_scores
 from prognograph_trainer.statistics.glm import Linear, Logistic
-from prognograph_trainer.statistics.imputation import impute
 from prognograph_trainer.statistics.regression import Posterior, fit_continuation_ratio, regress
 from prognograph_trainer.statistics.sampling import Rows, subsample
 
-_IMPUTATION_SWEEPS = 3
 # Plain terms have their usual prior while there are this many rows, or events, for each.
 _ROWS_A_TERM = 10
 
@@ -53,11 +46,7 @@ class MechanismFitter:
         columns = cohort.schema.columns
         self._cells = np.array([*map(Column.blank_unseen, columns, cohort.cells().T)])
         self._encoders = [*map(ColumnEncoder, columns, self._cells)]
-        # With the outcome among the columns, or a blank would hide a confounder's part in it.
-        order = canonical_order(columns)
-        encoders = [self._encoders[node] for node in order]
-        completed = impute(encoders, self._cells[order], np.random.default_rng(0), _IMPUTATION_SWEEPS)
-        self._regressors = [*map(Regressor.of, self._encoders, np.nan_to_num(completed[np.argsort(order)]))]
+        self._regressors = completed(self._encoders, self._cells, plans[-1].neighbours)
 
     def fit(self, node: int) -> FittedMechanism:
         names, outcome = self._cohort.schema.node_names, self._cohort.outcome

@@ -1,11 +1,14 @@
 """Build each node's score: first an additive one, then a finer one over its neighbourhood."""
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtrc
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.graphs.pdag import bitset, members_of
@@ -14,6 +17,7 @@ from prognograph_trainer.discovery.joint.discrete_score import DiscreteScore
 from prognograph_trainer.discovery.joint.term_score import Penalties, TermScore, TermSet
 from prognograph_trainer.discovery.order_search import NodeScore
 from prognograph_trainer.discovery.variables import Variable
+from prognograph_trainer.statistics.sampling import subsample
 from prognograph_trainer.workers import Heartbeat
 
 # Keeps an exact relation, such as a level that another column decides, from scoring infinity.
@@ -21,6 +25,8 @@ _RIDGE = 1e-4
 _MAX_UNSCREENED_NODES = 50
 _MAX_CORRELATED = 12
 _MAX_INTERACTING = 6
+_MAX_ROWS_FOR_PAIRS = 2000
+_PAIR_LEVEL = 0.001  # over all of a node's pairs
 
 
 class Moments(NamedTuple):
@@ -83,13 +89,41 @@ class NodeModels:
         nearest = [
             other for other in np.argsort(-nearness).tolist() if nearness[other] and blanket >> other & 1
         ]
+        found = products_of(self.variables, nearest)
+        if pair := self._hidden_pair(node, nearest, found):
+            found += products_of(self.variables, pair)
+            blanket |= bitset(pair)
         # A product pays double, for being picked from so many.
-        products = [_Term(owners, 2, series) for owners, series in products_of(self.variables, nearest)]
+        products = [_Term(owners, 2, series) for owners, series in found]
         model = self._model(node, blanket, products)
         if not child.is_discrete:
             return model
         exact = DiscreteScore(node, self.variables, model.regression, model.series, self.penalties[node])
         return model._replace(score=exact)
+
+    def _hidden_pair(self, node: int, nearest: list[int], products: list[tuple[int, Floats]]) -> list[int]:
+        """Two columns whose product explains what the node's neighbours leave, though neither may alone."""
+        child = self.variables[node]
+        others = [other for other in members_of(self.allowed[node]) if not self.variables[other].is_category]
+        if not 2 <= len(others) <= _MAX_UNSCREENED_NODES or not len(child.targets):
+            return []
+        rows = subsample(np.flatnonzero(child.observed), _MAX_ROWS_FOR_PAIRS)
+        known = [term for other in nearest for term in self.variables[other].smooth_terms]
+        known += [series for _, series in products]
+        design = np.array([np.ones(len(rows)), *(series[rows] for series in known)])
+        target = child.targets[0, rows]
+        slopes = np.linalg.solve(design @ design.T + _RIDGE * np.eye(len(design)), design @ target)
+        factors = self._factors[np.ix_(others, rows)]
+        weighted = factors * (target - slopes @ design).astype(np.float32)
+        # Score tests of every pair at once.
+        chi_squares = np.triu((weighted @ factors.T) ** 2 / (weighted**2 @ factors.T**2 + 1e-9), 1)
+        if chdtrc(1, chi_squares.max()) > _PAIR_LEVEL / math.comb(len(others), 2):
+            return []
+        return [others[index] for index in np.unravel_index(chi_squares.argmax(), chi_squares.shape)]
+
+    @cached_property
+    def _factors(self) -> NDArray[np.float32]:
+        return np.array([_factor(variable) for variable in self.variables], np.float32)
 
     def _screened(self, heartbeat: Heartbeat) -> list[int]:
         """Each node's candidates: those that predict it, that it predicts, or that correlate most."""
@@ -163,10 +197,16 @@ class NodeModels:
         )
 
 
+def _factor(variable: Variable) -> Floats:
+    """With its tails drawn in, or a product would be all outliers."""
+    value = variable.value if len(variable.smooth_terms) else np.zeros(len(variable.observed))
+    return value / np.sqrt(1 + value**2 / 2)
+
+
 def products_of(variables: Sequence[Variable], neighbours: list[int]) -> list[tuple[int, Floats]]:
     """Interactions of up to third order among the nearest numbers, each with the set that it needs."""
     chosen = [node for node in neighbours if not variables[node].is_category][:_MAX_INTERACTING]
-    z = {node: variables[node].value / np.sqrt(1 + variables[node].value ** 2 / 2) for node in chosen}
+    z = {node: _factor(variables[node]) for node in chosen}
     groups = [*combinations(chosen, 2), *combinations(chosen, 3)]
     products = [(bitset(group), np.prod([z[node] for node in group], axis=0)) for group in groups]
     bent = {node: z[node] ** 2 - np.mean(z[node] ** 2) for node in chosen if not variables[node].is_discrete}
