@@ -101,6 +101,9 @@ def timings(name, table, outcome, folder):
     holed = table.head(1000).mask(np.random.default_rng(0).random((1000, table.shape[1])) < 0.1)
     questions = {
         "One patient": Question(do=do, patient=patient),
+        "One patient, a third blank": Question(
+            do=do, patient=dict(list(patient.items())[len(patient) // 3 :])
+        ),
         "One patient's counterfactual": Question(do=do, patient=patient, counterfactual=True),
         "A subgroup": Question(given={number: Between(table[number].median())}, do=do),
         "The population": Question(do=do),

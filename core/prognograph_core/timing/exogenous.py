@@ -21,10 +21,11 @@ _QUALIFIERS = any_word(r"""
     group~ grp gp cat~ class~ band~ bin~ range bracket~ decade~ quartiles? quintiles? tertiles? strat~ level
     code[ds]? cd id no nr num~ name label type value concept source desc~ text flag ind~ yn factor recoded?
     std z scaled cent(?:e?red) norm~ log sq~ over under above below gt ge lt le plus older younger
+    pre pre_op~ operative sampl~ collect~ record data test treatment
 """)
 _AGE_WORDS = any_word(r"""
     age[ds]? age(?:yr|year|gr|cat|band|at|dx|diag|adm|base|bl|mo|c|n)~
-    (?:pt|pat|patient|rid|base|a|m)age(?:yr)? years_old edad idade eta alter leeftijd alder wiek 年齢 年龄
+    (?:pt|pat|patient|rid|base|a|m|f)age(?:yr)? years_old edad idade eta alter leeftijd alder wiek 年齢 年龄
 """)
 _AGE_UNITS = any_word("years? yrs? months? mos? days? ans anos jahre~ anni birthday last")
 _SEX_WORDS = any_word(r"""

@@ -80,7 +80,8 @@ class CausalNetwork:
             f"For {share:.0%} of these patients, the value set for {quoted(self.schema.node_names[node])} is "
             "outside the training data: those like them almost never have it."
             for node, share in found.rare_shares.items()
-            if share > _MUCH_RARITY
+            # Given its parts, any other value of a computed column is rare.
+            if share > _MUCH_RARITY and node in query.reach.acting and not self._followers.last_parts(node)
         ]
         if found.effective_patients < _FEW_PATIENTS:
             warnings.append(

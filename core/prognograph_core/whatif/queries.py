@@ -54,6 +54,11 @@ class QuestionReader:
         record = self._record(question.patient, warnings)
         if target in do or (target in given and not question.counterfactual):
             raise InputError(f"the target {quoted(self._names[target])} cannot also be set or given")
+        if wholes := [node for node in do if target in self._followers.last_parts(node)]:
+            raise InputError(
+                f"{self._listed(wholes)} is computed from the target {quoted(self._names[target])}: "
+                "set that, and ask what follows"
+            )
         if question.counterfactual and not do:
             raise InputError("a counterfactual needs an intervention")
         reach = self._followers.reach(do, target, given)

@@ -45,6 +45,10 @@ def computed_columns(
         is_backwards = stages[name] in (Stage.EXOGENOUS, Stage.DEATH) and any(
             stages[part] != Stage.EXOGENOUS for part in parts
         )
+        # A treatment can be read off a grade of "not assessed" too.
+        is_backwards |= (is_measured[whole] and not is_derived[whole]) and not any(
+            is_measured[index] or marks[name].stem in marks[names[index]].stem for index in indices
+        )
         if not (is_backwards or name in found or nx.descendants(dependencies, name).intersection(parts)):
             found[name] = parts
             dependencies.add_edges_from((part, name) for part in parts)

@@ -10,6 +10,7 @@ from prognograph_core.timing.words import any_word, words_of
 from prognograph_trainer.cohort.timing.stages import CHANGE, FORECAST
 
 _DAYS = {
+    "minutes?|mins?": 1 / 1440,
     "hours?|hrs?|h": 1 / 24,
     "days?|pod|d": 1,
     "weeks?|wks?|w": 7,
@@ -18,11 +19,12 @@ _DAYS = {
 }
 _UNIT = "|".join(_DAYS)
 _ELAPSED = (
-    re.compile(rf"\b(?P<unit>(?!(?:day|week|month|year|hour|yr|hr)s)(?:{_UNIT})) (?P<count>\d{{1,3}})\b"),
-    re.compile(rf"\b(?P<count>\d{{1,3}}) (?P<unit>{_UNIT})\b"),
+    re.compile(rf"\b(?P<unit>(?!min|(?:day|week|month|year|hour|yr|hr)s)(?:{_UNIT})) (?P<count>\d{{1,3}})\b"),
+    re.compile(rf"\b(?P<count>\d{{1,3}}) (?!min\w* walk)(?P<unit>{_UNIT})\b"),
 )
 _NUMBERED = re.compile(
-    r"\b(?P<unit>visit|vis|wave|cycle|round|exam|time ?point|time|tp|fu|v|t) (?P<count>\d{1,2})\b"
+    r"\b(?P<unit>visit|vis|wave|cycle|round|exam|attempt|session|time ?point|time|tp|fu|v|t)"
+    r" (?P<count>\d{1,2})\b"
 )
 _YEAR = re.compile(r"\b(?P<count>(?:19|20)\d\d)\b|(?<=[a-z]{2} )(?P<short>[6-9]\d)$")
 _EVENT = "(?:op|operative|surgery|treatment|tx|rx|trt|test|intervention|dose|procedure|transplant)"
@@ -74,11 +76,13 @@ def marks_of(names: Sequence[str]) -> dict[str, Mark]:
         by_stem[mark.stem].add(mark)
         by_visit[mark.visit].add(mark.stem)
 
-    def is_time(mark: Mark) -> bool:
-        return len(mark.stem) > 1 and (len(by_stem[mark.stem]) > 1 or len(by_visit[mark.visit]) > 1)
+    def is_time(name: str, mark: Mark) -> bool:
+        # In "SpO2 min" and "PaO2 min" the 2 is no time, though they share it.
+        is_shared = len(by_visit[mark.visit]) > 1 and not re.search(r"\d min\b", words[name])
+        return len(mark.stem) > 1 and (len(by_stem[mark.stem]) > 1 or is_shared)
 
     marks = {
-        name: mark if is_plain or is_time(mark) else Mark(words[name])
+        name: mark if is_plain or is_time(name, mark) else Mark(words[name])
         for name, (mark, is_plain) in found.items()
     }
     visits = [mark.visit for mark in marks.values() if mark.visit]
@@ -126,9 +130,8 @@ def _placed(mark: Mark, visits: Sequence[Visit]) -> Mark:
         stage = Stage.UNKNOWN if is_first else Stage.LATER_WAVE
     elif time == 0:
         stage = Stage.BASELINE
-    elif (
-        is_first and time <= _FIRST_DAY
-    ):  # the first visit is baseline in some studies, and follows it in others
+    elif is_first and time <= _FIRST_DAY:
+        # The first visit is baseline in some studies, and follows it in others.
         stage = Stage.MEASUREMENT
     else:
         stage = Stage.FOLLOW_UP
