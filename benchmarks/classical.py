@@ -18,19 +18,27 @@ import graph_peers
 import networks
 from commands import cpu_seconds
 from prognograph_trainer.cohort import type_table
+from prognograph_trainer.discovery.classical.search import ClassicalSearch
 from prognograph_trainer.discovery.discover import discover
+from prognograph_trainer.discovery.knowledge import Knowledge
+from prognograph_trainer.discovery.methods import Algorithm
 from scores import print_table, wrong_edges
 
 ROWS = 5000
 
 
-def ours(method, table, discrete, resamples=0):
+def our_search(method, table, discrete):
+    """The equivalence class alone, as the peers give it."""
+    algorithm = Algorithm(method, score="bic" if method == "hill-climb" else None)
+    return ClassicalSearch.of(type_table(table), algorithm, Knowledge(assumptions=False), 0).graph(
+        None, lambda: None
+    )
+
+
+def our_discover(method, table, discrete):
+    """With resamples, and only the directions that pass its checks."""
     score = "bic" if method == "hill-climb" else None
-    return np.array(discover(type_table(table), method, score=score, resamples=resamples).adjacency)
-
-
-def ours_resampled(method, table, discrete):
-    return ours(method, table, discrete, resamples=20)
+    return np.array(discover(type_table(table), method, score=score).adjacency)
 
 
 def causal_learn(method, table, discrete):
@@ -92,7 +100,7 @@ def main():
         discrete = network is networks.alarm
         samples = [network(options.data / "graphs", ROWS, seed) for seed in range(options.seeds)]
         for method, peers in PEERS.items():
-            for learn in (ours, ours_resampled, *peers):
+            for learn in (our_search, our_discover, *peers):
                 if learn is pgmpy and method == "mmhc" and not discrete:
                     continue  # it takes only categories
                 started, runs = time.monotonic(), []

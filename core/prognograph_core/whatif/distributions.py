@@ -62,6 +62,9 @@ class AdditiveNoise:
         """For a patient whose state was drawn from `before`: the same noise."""
         return type(self)(self.mean + state - before.mean, _NO_NOISE)
 
+    def likeliest(self) -> Self:
+        return type(self)(self.mean[:1], self.noise)
+
     def is_rare(self, state: Floats) -> Floats:
         return np.asarray(np.abs(self.noise.share_below(state - self.mean) - 0.5) > 0.5 - _RARE_SHARE, float)
 
@@ -78,6 +81,9 @@ class Categorical:
     probabilities: Floats  # [members, levels, n]
 
     def draw(self, uniforms: Floats) -> Floats:
+        if self.probabilities.shape[1] == 2:  # a cumulative sum over so short an axis is slow
+            first, second = self.probabilities.swapaxes(0, 1)
+            return np.asarray(first < uniforms * (first + second), np.intp)
         cumulative = self.probabilities.cumsum(axis=1)
         return np.asarray((cumulative[:, :-1] < (uniforms * cumulative[:, -1])[:, None]).sum(axis=1))
 
@@ -92,11 +98,16 @@ class Categorical:
     def counterfactual(self, before: Self, state: Floats) -> Self:
         """The level changes as seldom as the new chances allow, and only to one that became likelier."""
         stays = np.minimum(1, self._probability(state) / (before._probability(state) + _TINY))[:, None]
-        gained = (self.probabilities - before.probabilities).clip(0)
+        if self.probabilities.shape[1] == 2:
+            return type(self)(np.where(self.point_mass(state), stays, 1 - stays))
+        gained = np.maximum(self.probabilities - before.probabilities, 0)
         return type(self)(
             stays * self.point_mass(state)
             + (1 - stays) * gained / (gained.sum(axis=1, keepdims=True) + _TINY)
         )
+
+    def likeliest(self) -> Self:
+        return type(self)(self.probabilities[:1])
 
     def is_rare(self, state: Floats) -> Floats:
         return np.asarray(self._probability(state) < _RARE_PROBABILITY, float)
@@ -109,6 +120,8 @@ class Categorical:
         return np.asarray(state[:, None] == np.arange(self.probabilities.shape[1])[:, None], np.float32)
 
     def _probability(self, state: Floats) -> Floats:
+        if state.size == 1:
+            return self.probabilities[:, int(state.item())]
         return np.take_along_axis(self.probabilities, state[:, None].astype(np.intp), axis=1)[:, 0]
 
 

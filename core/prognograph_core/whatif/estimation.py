@@ -15,6 +15,7 @@ from prognograph_core.whatif.simulation import Simulator, World, latin_hypercube
 _BLOCKS = 8
 _FIRST_SIZE = 128
 _MIN_EFFECTIVE = 400
+_SHARE_FOR_A_DIFFERENCE = 0.5
 _MIN_SIGNAL = 0.2
 _MAX_CELLS_IN_A_PASS = 3_000_000  # which bounds a query's time and memory
 _PROBABILITY_ERROR, _NUMBER_ERROR = 0.002, 0.005  # wanted of the simulation; a number's is in deviations
@@ -48,18 +49,21 @@ class LikelihoodWeighting:
         if query.recorded:
             asked |= query.reach.moved & with_ancestors(dag, [query.target])
         self._nodes = simulator.relevant_nodes(asked, evidence.known, evidence.within)
+        self._settled = simulator.settled(self._nodes, evidence)
         # Unless evidence below it speaks, the target's own chances are used, and it adds no noise.
         self._is_last = set(self._nodes).isdisjoint(dag.succ[query.target])
 
     def run(self) -> Simulated:
         codings = [self._simulator.mechanisms.nodes[node].coding for node in self._nodes]
         most = max(_MAX_CELLS_IN_A_PASS // sum((len(c.levels) or 1) + 2 for c in codings), MEMBERS * 32)
-        size = min(_FIRST_SIZE, most // _BLOCKS)
+        # A patient's baseline is not the simulation's, which then has only a difference to find.
+        is_anchored = self._query.forecast_inputs is not None
+        share = _SHARE_FOR_A_DIFFERENCE if is_anchored else 1
+        size = min(int(share * _FIRST_SIZE), most // _BLOCKS)
         found = self._pass(1, _BLOCKS, size)
         wanted = _PROBABILITY_ERROR if self._are_probabilities else _NUMBER_ERROR
-        # A patient's baseline is not the simulation's.
-        error = found.error[2:] if self._query.forecast_inputs is not None else found.error
-        growth = max((error.max(initial=0) / wanted) ** 2, _MIN_EFFECTIVE / found.effective_patients)
+        error = found.error[2:] if is_anchored else found.error
+        growth = max((error.max(initial=0) / wanted) ** 2, share * _MIN_EFFECTIVE / found.effective_patients)
         if growth > 1.5:
             size = int(min(size * growth, most // _BLOCKS))
             found = self._pass(1, _BLOCKS, size)
@@ -71,7 +75,7 @@ class LikelihoodWeighting:
         shape = (members, blocks * size)
         drawn = [node for node in self._nodes if node not in query.evidence.known]
         uniforms = latin_hypercube(drawn, self._generator, blocks, size)
-        worlds = [self._simulator.world(self._nodes, query.evidence, uniforms, members)]
+        worlds = [self._simulator.world(self._nodes, query.evidence, uniforms, members, self._settled)]
         if query.do:
             # Whether a recorded level changes must not depend on how it was drawn.
             recorded = query.recorded.intersection(self._nodes) & query.reach.moved

@@ -64,10 +64,16 @@ class Mechanism(BaseModel, frozen=True):
         margin = max(high - low, 1) / 4
         return np.array([low - margin, high + margin], np.float32)
 
+    @cached_property
+    def _signs(self) -> Floats:
+        return np.array([[-1], [1]], np.float32)[list(self.turns)]
+
     def distribution(self, outputs: np.ndarray) -> Distribution:
         """outputs: [members, k, n]"""
         if not self.coding.levels:
             return AdditiveNoise(outputs[:, 0].clip(*self._mean_bounds), self._noise)
+        if len(self.turns) == 2:  # the usual case, in a third of the time
+            return Categorical(1 / (1 + np.exp(np.minimum(outputs * self._signs, 30))))
         return Categorical(continuation_probabilities(outputs, self.rest)[:, np.argsort(self.turns)])
 
 
@@ -96,13 +102,21 @@ class Mechanisms:
         self.nodes = DESCRIPTION.validate_json(
             self._session.get_modelmeta().custom_metadata_map[METADATA_KEY]
         )
+        # `as_parent` for all of a node's inputs at once: [2, 1 + parents, 1].
+        ends = np.array([-np.inf, np.inf], np.float32)
+        bounds = [node.coding.as_parent(ends) for node in self.nodes]
+        self._input_bounds = [
+            np.array([ends, *(bounds[parent] for parent in node.parents)]).T[..., None] for node in self.nodes
+        ]
 
     def outputs(self, node: int, parents: Sequence[Floats], members: int) -> np.ndarray:
         """Each parent's states, [members or 1, n or 1] -> [members, k, n]"""
-        stacked, rows = np.broadcast_shapes((1, 1), *(states.shape for states in parents))
+        stacked, rows = map(max, zip((1, 1), *{states.shape for states in parents}, strict=True))
         inputs = np.ones((stacked, 1 + len(parents), rows), np.float32)
-        for index, (parent, states) in enumerate(zip(self.nodes[node].parents, parents, strict=True), 1):
-            inputs[:, index] = self.nodes[parent].coding.as_parent(states)
+        for index, states in enumerate(parents, 1):
+            inputs[:, index] = states
+        low, high = self._input_bounds[node]
+        np.minimum(np.maximum(inputs, low, out=inputs), high, out=inputs)
         feed = {"node": np.array(node, np.int64), "members": np.array([members], np.int64), "parents": inputs}
         outputs: np.ndarray = self._session.run(["outputs"], feed)[0]
         return outputs

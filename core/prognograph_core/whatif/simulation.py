@@ -10,7 +10,7 @@ import numpy as np
 from prognograph_core.columns.cells import Floats
 from prognograph_core.graphs.separation import with_ancestors
 from prognograph_core.whatif.distributions import Distribution
-from prognograph_core.whatif.mechanisms import Mechanisms
+from prognograph_core.whatif.mechanisms import MEMBERS, Mechanisms
 
 _SAMPLED_AT_ONCE = 2048
 
@@ -64,12 +64,29 @@ class Simulator:
             found |= near
         return [node for node in self.order if node in found]
 
+    def settled(self, nodes: list[int], evidence: Evidence) -> dict[int, Distribution]:
+        """Under all members, for known nodes with known parents. They are alike in every patient."""
+        world = World(dict(evidence.known))
+        return {
+            node: self._distribution(world, node, MEMBERS)
+            for node in nodes
+            if evidence.known.keys() >= {node, *self.mechanisms.nodes[node].parents}
+        }
+
     def world(
-        self, nodes: list[int], evidence: Evidence, uniforms: Mapping[int, Floats], members: int
+        self,
+        nodes: list[int],
+        evidence: Evidence,
+        uniforms: Mapping[int, Floats],
+        members: int,
+        settled: Mapping[int, Distribution] | None = None,
     ) -> World:
         world = World(dict(evidence.known))
         for node in nodes:
-            self._draw_or_weigh(world, node, self._distribution(world, node, members), evidence, uniforms)
+            if settled and node in settled:
+                world.distributions[node] = settled[node] if members > 1 else settled[node].likeliest()
+            else:
+                self._draw_or_weigh(world, node, self._distribution(world, node, members), evidence, uniforms)
         return world
 
     def intervened(
