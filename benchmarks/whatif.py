@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import time
+from itertools import cycle
 from pathlib import Path
 
 import networkx as nx
@@ -109,6 +110,18 @@ def timings(name, table, outcome, folder):
         "The population": Question(do=do),
     }
     with served(folder) as (_, address), Client(address) as client:
+        each = [
+            Question(do={key: table[key].dropna().tolist()[1]}, patient=patient)
+            for key in patient
+            if key != outcome
+        ]
+        ours, theirs = cycle(each), cycle(each)
+        yield [
+            name,
+            "One patient, each column in turn",
+            milliseconds(lambda: network.whatif(**vars(next(ours))), 3 * len(each)),
+            milliseconds(lambda: client.whatif(outcome, next(theirs)), 3 * len(each)),
+        ]
         for title, own in questions.items():
             yield [
                 name,

@@ -85,6 +85,9 @@ class ModelChecks:
         if not rows:
             return _Fit(is_complete, np.empty((1, 0)), child.targets[:, is_complete])
         terms = [term for parent in members for term in self._variables[parent].smooth_terms]
+        # The search's bends level off, and a curve that does not would look like uneven noise.
+        numbers = [self._variables[parent] for parent in members if not self._variables[parent].is_discrete]
+        terms += [number.value**power for number in numbers for power in (2, 3)]
         terms += [series for _, series in products_of(self._variables, members)]
         design = np.reshape(terms, (len(terms), len(is_complete))).compress(is_complete, 1)
         discrete = [self._variables[parent] for parent in members if self._variables[parent].is_discrete]
