@@ -15,7 +15,7 @@ from test_released_store import STORES
 QUICK = {"folds": 3, "kappa": 0.5, "baselines": "none"}
 
 
-def trial(rows=2000, seed=0):
+def trial(rows=2000, seed=0, log_odds=0):
     """The arm's effect, of about 4 points, and the rash's link to death are too weak for an edge."""
     random = np.random.default_rng(seed)
     age, male, arm = random.normal(60, 10, rows).round(), *random.integers(2, size=(2, rows))
@@ -23,7 +23,7 @@ def trial(rows=2000, seed=0):
     weight = (height - 90 - (age - 60) / 3 + random.normal(0, 14, rows)).round(1)
     bmi = (weight / (height / 100) ** 2).round(1)
     rash = random.random(rows) < 0.15
-    risk = expit((age - 60) / 12 + (bmi - 28) / 10 - 0.25 * arm + 0.3 * rash - 1.2)
+    risk = expit((age - 60) / 12 + (bmi - 28) / 10 - 0.25 * arm + 0.3 * rash - 1.2 + log_odds)
     columns = {"age": age, "male": male, "height": height, "weight": weight, "bmi": bmi, "rash": rash}
     return pd.DataFrame(columns | {"arm": arm, "died": (random.random(rows) < risk) * 1})
 
@@ -124,13 +124,21 @@ def test_a_tick_box_confounds_as_a_flag_does():
     assert found[0].low < 0 < found[0].high and dict(found[1]) == pytest.approx(dict(found[0]), abs=0.01)
 
 
-def test_a_released_bundle_with_arrows_into_age_and_sex_leaves_them_alone(tmp_path):
+def test_a_released_bundle_with_an_arrow_into_age_leaves_it_alone(tmp_path):
     model = pg.load(shutil.copytree(STORES / "format-1-backwards", tmp_path / "store"), "m")
     patient = {"age": 50, "male": 1, "height": 180, "weight": 115, "bmi": 35.5, "rash": False, "arm": 0}
-    for target, output in (("age", "mean"), ("male", "p_1")):
-        assert "weight" in model.graph.related("ancestors", target)
-        for who in ({}, patient):
-            answer = model.whatif(patient=who, do={"weight": 60}, target=target)
-            assert answer.difference[output].estimate == 0
+    assert model.graph.related("parents", "age") == ["bmi"]
+    for who in ({}, patient):
+        assert model.whatif(patient=who, do={"bmi": 22}, target="age").difference["mean"].estimate == 0
     baseline = model.whatif(patient=patient, do={"weight": 60}).baseline["p_1"]
     assert baseline.estimate == pytest.approx(model.predict(patient)["p_1"].item())
+
+
+def test_recalibrating_that_bundle_leaves_no_arrow_that_rests_on_nothing(tmp_path):
+    store = shutil.copytree(STORES / "format-1-backwards", tmp_path / "store")
+    before, later = pg.load(store, "m").graph, trial(600, seed=1, log_odds=1.5)
+    assert pg.retrain(store, "m", [trial(), later]).evidence.chosen == "recalibrated"
+    model = pg.load(store, "m")
+    assert [{e.source, e.target} for e in model.graph.edges] == [{e.source, e.target} for e in before.edges]
+    assert {"age -> bmi", "male -> height", "weight -> bmi"} <= set(map(str, model.graph.edges))
+    assert model.whatif(do={"arm": 1}).difference["p_1"].estimate < 0

@@ -65,7 +65,7 @@ class Mechanism(BaseModel, frozen=True):
         return np.array([low - margin, high + margin], np.float32)
 
     @cached_property
-    def _signs(self) -> Floats:
+    def _signs(self) -> np.ndarray:
         return np.array([[-1], [1]], np.float32)[list(self.turns)]
 
     def distribution(self, outputs: np.ndarray) -> Distribution:
@@ -103,10 +103,11 @@ class Mechanisms:
             self._session.get_modelmeta().custom_metadata_map[METADATA_KEY]
         )
         # `as_parent` for all of a node's inputs at once: [2, 1 + parents, 1].
-        ends = np.array([-np.inf, np.inf], np.float32)
+        ends = np.array([-np.inf, np.inf])
         bounds = [node.coding.as_parent(ends) for node in self.nodes]
         self._input_bounds = [
-            np.array([ends, *(bounds[parent] for parent in node.parents)]).T[..., None] for node in self.nodes
+            np.array([ends, *(bounds[parent] for parent in node.parents)], np.float32).T[..., None]
+            for node in self.nodes
         ]
 
     def outputs(self, node: int, parents: Sequence[Floats], members: int) -> np.ndarray:

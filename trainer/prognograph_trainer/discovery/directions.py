@@ -74,6 +74,25 @@ def with_settled_directions(
     return CausalGraph.of(graph.nodes, map(settled, graph.edges, pairs), learnt=not is_drawn)
 
 
+def without_baseless_arrows(graph: CausalGraph, order: KnownOrder) -> CausalGraph:
+    """A stored graph may have arrows that rest on nothing. Only the `order` then directs its edges."""
+    if not graph.learnt or all(edge.basis or not edge.directed for edge in graph.edges):
+        return graph
+    earlier = order.before.sum(axis=0)
+
+    def redirected(edge: Edge) -> Edge:
+        source, target = sorted(
+            map(graph.nodes.index, (edge.source, edge.target)), key=lambda n: (earlier[n], n)
+        )
+        basis = order.basis(source, target)
+        ends = {"source": graph.nodes[source], "target": graph.nodes[target]}
+        return edge.model_copy(
+            update=ends | {"directed": bool(basis), "basis": basis, "direction_stability": None}
+        )
+
+    return CausalGraph.of(graph.nodes, map(redirected, graph.edges), learnt=True)
+
+
 class _DataDirections:
     def __init__(self, dag: Pdag, variables: Sequence[Variable]) -> None:
         self._dag = dag

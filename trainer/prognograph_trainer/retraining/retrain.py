@@ -15,6 +15,8 @@ from prognograph_core.scoring.runner import Runner
 from prognograph_core.store import Store
 from prognograph_trainer import pipeline
 from prognograph_trainer.cohort.roles import check_columns
+from prognograph_trainer.discovery.constraints import constraints_of
+from prognograph_trainer.discovery.directions import without_baseless_arrows
 from prognograph_trainer.evaluation import evaluate
 from prognograph_trainer.execution.dispatch import Device
 from prognograph_trainer.model.export import check_agreement
@@ -156,7 +158,10 @@ class _Run:
         before = {f"version {self.version}": outputs[:, : new.outcome.width]}
         evaluation = evaluate(new.outcome.with_sample(folds=folds), held_out, before)
         made = dict(live.manifest) | {"recalibrates": self.version, "forward": None}
-        return pipeline.assembled(made, everyone, live.graph, onnx_model, new, evaluation)
+        names = live.graph.nodes
+        order = constraints_of(names, self.settings.knowledge, everyone.assumptions, sink=names[-1]).order
+        graph = without_baseless_arrows(live.graph, order)
+        return pipeline.assembled(made, everyone, graph, onnx_model, new, evaluation)
 
 
 def _lacking(edges: set[Arrow], others: set[Arrow]) -> tuple[Arrow, ...]:

@@ -113,7 +113,7 @@ class NodeModels:
         design = np.array([np.ones(len(rows)), *(series[rows] for series in known)])
         target = child.targets[0, rows]
         slopes = np.linalg.solve(design @ design.T + _RIDGE * np.eye(len(design)), design @ target)
-        factors = self._factors[np.ix_(others, rows)]
+        factors = self._factors[others][:, rows]
         weighted = factors * (target - slopes @ design).astype(np.float32)
         # Score tests of every pair at once.
         chi_squares = np.triu((weighted @ factors.T) ** 2 / (weighted**2 @ factors.T**2 + 1e-9), 1)
