@@ -60,6 +60,14 @@ def test_an_undirected_edge_of_a_learnt_graph_is_tried_both_ways():
     assert graph.related("parents", "x") == [] and graph.neighbours("x") == ["z"]
 
 
+def test_a_treatment_with_many_undirected_edges_gets_the_two_extremes():
+    others = [f"z{k:02}" for k in range(12)]
+    graph = parse_dagitty(f"pdag {{ x -- {{ {' '.join(others)} }} -> y }}").model_copy(
+        update={"learnt": True}
+    )
+    assert [answer.minimal for answer in pg.identify(graph, "x", "y")] == [tuple(others), ()]
+
+
 def test_selection_on_a_collider_is_not_adjusted_away():
     graph = parse_dagitty("dag { s [selected] x -> s <- y; x -> y }")
     assert pg.identify(graph, "x", "y")[0].method == "not identifiable"

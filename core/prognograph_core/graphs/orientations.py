@@ -30,7 +30,8 @@ def orientations(graph: CausalGraph, asked: Sequence[str], treatment: str | None
     at the treatment. In any other graph, each undirected edge above those nodes may point either way.
 
     A learnt graph has too many for that. Only the treatment's are tried each way, and the others are left
-    pointing both ways at once, so that a path counts as open if any of their directions might open it.
+    pointing both ways at once, so that a path counts as open if any of their directions might open it. If
+    even the treatment's are too many, they all point into it, and then all out of it.
     """
     pdag = as_pdag(graph.nodes, graph.edges)
     closed = pdag.copy()
@@ -50,10 +51,15 @@ def orientations(graph: CausalGraph, asked: Sequence[str], treatment: str | None
         raise LimitError(f"the graph has more than {_MAX_LINES} undirected edges: {_ADVICE}")
     found: list[Orientation] = []
     most = min(_MAX_ORIENTATIONS, _MAX_EDGES_IN_ALL // max(len(graph.edges), 1))
+    choices = _choices(pdag, lines, is_class)
     if graph.learnt:
         # Into the treatment first, so that the first answer holds fixed whatever is not known to follow it.
         lines = [(a, b) if graph.nodes[b] == treatment else (b, a) for a, b in lines]
-    for chosen in _choices(pdag, lines, is_class):
+        choices = _choices(pdag, lines, is_class)
+        if 2 ** len(lines) > most:
+            outwards = [(b, a) for a, b in lines]
+            choices = iter([next(choices), next(_choices(pdag, outwards, is_class))])
+    for chosen in choices:
         if len(found) == most:
             raise LimitError(f"the undirected edges can point in more than {most} ways: {_ADVICE}")
         dag: Dag = nx.empty_graph(graph.nodes, nx.DiGraph)
