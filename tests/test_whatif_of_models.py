@@ -142,3 +142,27 @@ def test_recalibrating_that_bundle_leaves_no_arrow_that_rests_on_nothing(tmp_pat
     assert [{e.source, e.target} for e in model.graph.edges] == [{e.source, e.target} for e in before.edges]
     assert {"age -> bmi", "male -> height", "weight -> bmi"} <= set(map(str, model.graph.edges))
     assert model.whatif(do={"arm": 1}).difference["p_1"].estimate < 0
+
+
+def test_every_column_of_an_awkward_table_can_be_set():
+    table = trial(150)
+    rows = np.arange(len(table))
+    table["one_common_level"] = np.where(rows < 2, "rare", "usual")
+    table["three_events"] = rows < 3
+    table["mostly_blank"] = np.where(rows % 10, np.nan, np.sin(rows))
+    table["blank_where_that_is_not"] = np.where(rows % 10, np.cos(rows), np.nan)
+    table["mostly_zero"] = np.where(rows % 15, 0, rows)
+    model = pg.fit(table, "died", **QUICK)
+    for column in model.schema.predictor_names:
+        for patient in ({}, table.iloc[7].to_dict()):
+            answer = model.whatif(do={column: table[column].dropna().tolist()[-1]}, patient=patient)
+            risk, difference = answer.outputs["p_1"], answer.difference["p_1"]
+            assert 0 <= risk.low <= risk.estimate <= risk.high <= 1
+            assert difference.low <= difference.estimate <= difference.high
+
+
+def test_a_patient_with_no_number():
+    table = trial(200)[["male", "arm", "died"]].map("level {}".format)
+    model, patient = pg.fit(table, "died", **QUICK), table.iloc[0].to_dict()
+    baseline = model.whatif(patient=patient, do={"arm": "level 0"}).baseline["p_level 1"]
+    assert baseline.estimate == pytest.approx(model.predict(patient)["p_level 1"].item())

@@ -84,7 +84,7 @@ class QuestionReader:
         is_forecast = target == outcome and outcome not in {*record, *given}
         if is_forecast and question.patient and not within:
             cells = {**question.patient, **question.given}
-            inputs = np.array([[_code(column, cells) for column in self._schema.predictors]])
+            inputs = np.array([[_code(column, cells) for column in self._schema.predictors]], float)
         evidence = Evidence(
             {node: state for node, state in record.items() if node not in within} | known, within
         )

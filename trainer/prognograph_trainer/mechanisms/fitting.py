@@ -122,7 +122,9 @@ def _basis(
     events = trust.sum() - np.bincount(target.astype(int), trust).max() if has_levels else trust.sum()
     plain_terms = sum(regressor.plain_terms for regressor in regressors)
     builder = BasisBuilder(regressors)
-    builder.add_separately(range(len(regressors)), min(1, events / (_ROWS_A_TERM * max(plain_terms, 1))))
+    builder.add_separately(
+        range(len(regressors)), min(1, max(events, 1) / (_ROWS_A_TERM * max(plain_terms, 1)))
+    )
     builder.add_curves_and_pairs(range(min(max(neighbours, effort.flexible), len(regressors))))
     builder.add_table(range(neighbours))
     return builder.basis()
