@@ -84,7 +84,7 @@ class Experiments:
     def differences(self):
         """Seeds draw different graphs, so only paired differences can tell two models apart."""
         tasks = (*CASES, "statlog", "wisconsin", "las_vegas", "whas_random", "whas_next_year")
-        pairs = [("paper:0.25", "castle"), ("paper:0.25", "mlp-l2-validated"), ("default:0.25", "paper:0.25")]
+        pairs = [("paper:0.25", "castle"), ("paper:0.25", "mlp-l2-validated")]
 
         def difference(task, first, second):
             return over_seeds(
