@@ -17,7 +17,7 @@ def reported_auc(seed):
     table["flag"], table["group"] = random.random(ROWS) < 0.3, random.choice(list("abc"), ROWS)
     table["label"] = random.random(ROWS) < random.uniform(0.15, 0.5)
     tuned = tune(build_cohort(table, "label"), TrainSettings(baselines=(), seed=seed))
-    return tuned.held_out.scores.metrics["auc"]
+    return tuned.held_out.metrics["auc"]
 
 
 if __name__ == "__main__":
