@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/prognograph demo --save build/nhefs.csv
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .
@@ -36,7 +36,7 @@ check-proto: .venv-proto/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv. The first time takes a few minutes."
-	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip install --quiet $(PIP_FLAGS) -r requirements-dev.txt
 	touch $@
 
 # Generated code refuses a grpcio or protobuf older than its generator, so this is the oldest supported.

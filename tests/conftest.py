@@ -18,6 +18,7 @@ MODELS = {
     for preset in ("default", "paper")
     for outcome in ("died", "grade", "stay")
 }
+LONGEST = {"test_kills", "test_ray", "test_docs", "test_tuning", "test_cli"}
 
 
 def pytest_configure():
@@ -25,6 +26,11 @@ def pytest_configure():
     os.environ.pop("RAY_ADDRESS", None)
     os.environ["PROGNOGRAPH_STORE"] = os.devnull
     torch.set_num_threads(1)  # test workers already fill the cores
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
 
 
 @pytest.fixture(scope="session")
