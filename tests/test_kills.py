@@ -15,16 +15,7 @@ from prognograph_core.store import Store
 from prognograph_trainer.simulate import simulate_years
 
 FORK = multiprocessing.get_context("forkserver")
-FORK.set_forkserver_preload(
-    [
-        "pytest",
-        "prognograph_cli.main",
-        "prognograph_trainer.retraining.retrain",
-        "prognograph_trainer.mechanisms.export",
-        "prognograph.training",
-        "torch._dynamo",
-    ]
-)
+FORK.set_forkserver_preload(["pytest", "prognograph_cli.main", "prognograph_trainer.retraining.retrain"])
 TRAIN = "--name m --outcome died --time days --horizon 365 --folds 3 --kappa 0.5 --baselines none"
 
 
