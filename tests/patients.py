@@ -49,9 +49,21 @@ def make_patients(rows=400, seed=0):
     return table
 
 
-def cohort_of(table, outcome="died"):
-    from prognograph_trainer.cohort import ColumnChoices, build_cohort
+def make_followed(rows=400, seed=0):
+    """The same patients over time. The worse they are, the sooner they die, and a transplant may come first."""
+    table, random = make_patients(rows, seed), np.random.default_rng([seed, 1])
+    to_death = random.exponential(900 * np.exp((10 - table["stay"]) / 2))
+    times = np.array([random.uniform(0, 2000, rows), to_death, random.exponential(2500, rows)])
+    ending = np.array(["lost", "death", "transplant"])[times.argmin(axis=0)]
+    return table[PREDICTORS].assign(days=np.ceil(times.min(axis=0)), ending=ending)
 
+
+def cohort_of(table, outcome="died"):
+    from prognograph_trainer.cohort import ColumnChoices, Study, build_cohort
+
+    if outcome == "ending":
+        study = Study(time="days", horizon=365, other_horizons=(730,), event=("death",), censored=("lost",))
+        return build_cohort(table, outcome, study=study)
     others = tuple(name for name in OUTCOMES if name != outcome and name in table)
     return build_cohort(table, outcome, ColumnChoices(ignore=others))
 
@@ -120,9 +132,21 @@ each_preset = pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS
 each_outcome = pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
 
 
+# Only the default preset learns a curve.
+each_network = pytest.mark.parametrize(
+    ("learner", "outcome"),
+    [
+        pytest.param(LEARNERS[preset], outcome, id=f"{preset}-{outcome}")
+        for preset in LEARNERS
+        for outcome in OUTCOMES
+    ]
+    + [pytest.param(LEARNERS["default"], "ending", id="default-ending")],
+)
+
+
 def job_for(outcome="died", rows=301):
     """301 rows make folds of unequal size, so members are padded."""
-    cohort = cohort_of(make_patients(rows), outcome)
+    cohort = cohort_of((make_followed if outcome == "ending" else make_patients)(rows), outcome)
     return Job(cohort, evaluation_splits(assign_folds(cohort, 4, seed=0))[:3])
 
 

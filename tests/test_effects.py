@@ -50,7 +50,7 @@ GRAPH = "dag { {x ward} -> {t y}; x -> m; t -> m -> y }"
 def test_quitting_smoking_in_nhefs():
     found = effect_of(shipped("nhefs"), None, "qsmk", "wt82_71", adjust=NHEFS)
     assert 3.1 < found.estimate < 3.8 and (found.low, found.high) == pytest.approx((2.45, 4.45), abs=0.3)
-    assert main(found).crude.estimate == pytest.approx(2.54, abs=0.005) and found.rows == 1566
+    assert main(found).crude.estimate == pytest.approx(2.54, abs=0.005) and found.rows == 1629
 
 
 def test_lalondes_experiment_and_its_survey_controls():
@@ -216,7 +216,12 @@ def test_repeated_patients_do_not_narrow_the_interval():
         (None, {}, "pass `graph=`, `adjust=` or `randomised=True`"),
         (None, {"adjust": ["X"]}, "did you mean 'x'"),
         (None, {"adjust": ["y"]}, "must all differ"),
-        (None, {"treatment": "x", "randomised": True}, "put a dose into bands"),
+        (None, {"treatment": "x", "randomised": True, "by": ["ward"]}, "put it into bands"),
+        (
+            None,
+            {"treatment": "x", "randomised": True, "treated": "9"},
+            "next to nobody had the dose 'x' at '9'",
+        ),
         (None, {"outcome": "ward", "randomised": True}, "say with `event=` which value"),
         (None, {"randomised": True, "per_patient": True}, "pass `adjust=`"),
     ],

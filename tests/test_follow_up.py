@@ -5,14 +5,12 @@ import pandas as pd
 import pytest
 import torch
 from sksurv import metrics as reference
-from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.nonparametric import cumulative_incidence_competing_risks, kaplan_meier_estimator
 from sksurv.util import Surv
 
 from patients import quick
 from prognograph_core.errors import InputError
 from prognograph_trainer.cohort import ColumnChoices, Study, build_cohort
-from prognograph_trainer.cohort.outcome.censoring import Censoring
 from prognograph_trainer.simulate import simulate_years
 from prognograph_trainer.tuning.tune import tune
 
@@ -71,8 +69,8 @@ def test_other_endings_compete_as_in_aalen_johansen():
         incidence[1][times < 10][-1]
     )
     outcome = cohort_by(table, event=["death"], censored=["lost"]).outcome.take(np.arange(100, 200))
-    assert (outcome.time == table["days"][100:200]).all() and outcome.competing == ("transplant",)
-    np.testing.assert_array_equal(outcome.cause, ending[100:200])
+    assert (outcome.follow_up.time == table["days"][100:200]).all() and outcome.competing == ("transplant",)
+    np.testing.assert_array_equal(outcome.follow_up.cause, ending[100:200])
     with pytest.raises(InputError, match="'lost', 'transplant': name those that mean lost"):
         cohort_by(table, event=["death"])
 
@@ -84,23 +82,12 @@ def test_competing_and_the_median_give_the_papers_label():
     assert (cohort.outcome.values == table["died"] & (table["days"] < table["days"].median())).all()
 
 
-def test_the_partial_likelihood_peaks_where_scikit_survivals_does():
-    table = followed(400)
-    (best,) = CoxPHSurvivalAnalysis().fit(table[["x"]], Surv.from_arrays(table["died"], table["days"])).coef_
-    model = Censoring(table["days"].to_numpy(), table["died"].to_numpy(), np.zeros(400, int))
-    model.design = table[["x"]].to_numpy().T
-    (found,), ((variance,),) = model.fit(precision=np.zeros(1))
-    assert found == pytest.approx(best, abs=1e-6)
-    below, peak, above = (model.loss(np.array([best + step])) for step in (-0.01, 0, 0.01))
-    assert (below - 2 * peak + above) / 0.01**2 == pytest.approx(1 / variance, rel=1e-3)
-
-
 def test_mean_risk_is_right_with_forty_percent_lost_and_the_old_lost_first():
     simulated = simulate_years(6000, 1, drift=0, seed=0)
     cohort, truth = cohort_by(simulated.table, 365), simulated.true_risk(365)
     assert np.mean(cohort.outcome.weights == 0) == pytest.approx(
         0.4, abs=0.03
-    ) and cohort.outcome.losses_depend_on == ("age",)
+    ) and cohort.outcome.censoring.depends_on == ("age",)
     tuned = tune(cohort, quick(kappas=(0.5,), baselines=("linear", "boosting")))
     risk, old = tuned.ensemble(torch.from_numpy(cohort.inputs))[:, 1].numpy(), simulated.table["age"] > 70
     for predicted in (risk, *(own[:, 1] for own in tuned.held_out.others.values())):
@@ -117,8 +104,10 @@ def test_a_year_that_is_not_yet_followed_up_waits():
     table.loc[cut, ["days", "died"]] = 4, False
     cohort = cohort_by(table, year="year")
     assert set(cohort.years) == {2020, 2021} and "500 patients are left out" in " ".join(cohort.notes)
-    with pytest.raises(InputError, match="for some values of 'year', nobody is followed"):
-        cohort_by(table)
+    # As a predictor, its patients teach the early hazards, but cannot be scored at the horizon.
+    whole = cohort_by(table)
+    assert whole.rows == 1500 and not whole.outcome.weights[1000:].any() and whole.outcome.fit_weights.all()
+    assert rate(whole) == pytest.approx(rate(cohort), abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +131,12 @@ def test_the_event_in_any_spelling(spellings, event):
         ({}, {"event": ["dead"]}, "has no value 'dead'"),
         ({"days": lambda t: t["days"] - 1}, {}, "negative in row"),
         ({"days": "2020-01-31"}, {}, "`time=` takes the length of follow-up"),
+        ({"days": lambda t: t["days"].astype(str).mask(t.index == 6, "lost")}, {}, "something else in row 7"),
+        ({"days": lambda t: t["days"].where(t["died"])}, {}, "blank for 0% .* and 100% of the others"),
+        ({"days": lambda t: t["days"].mask(t["died"] & (t["x"] > 0))}, {}, "would bias every risk"),
+        ({"died": lambda t: (t["died"] * 1).where(t["died"])}, {}, "has one value and blanks"),
+        ({}, {"other_horizons": [45]}, "horizon 45 is beyond follow-up"),
+        ({"entered": lambda t: t["days"] + 1}, {"entry": "entered"}, "is before 'entered' in row 1"),
     ],
 )
 def test_refusals(change, study, words):

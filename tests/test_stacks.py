@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from patients import LEARNERS, each_outcome, each_preset, feed_for, job_for
+from patients import LEARNERS, each_network, each_preset, feed_for, job_for
 from prognograph_trainer.learners.baselines import Castle
 from prognograph_trainer.model import capture
 from prognograph_trainer.model.stopping import RoundResult, UntilAcyclic
@@ -17,8 +17,7 @@ from prognograph_trainer.workers import ignore_progress
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-@each_preset
-@each_outcome
+@each_network
 def test_a_stack_equals_its_members_trained_alone(learner, outcome):
     job, learner = job_for(outcome), replace(learner, kappas=[0.2, 0.8])
     for split, together in zip(job.splits, learner.cross_validate(job), strict=True):
@@ -99,8 +98,7 @@ def test_replaying_trains_the_same_castle(monkeypatch):
     np.testing.assert_equal(castle.cross_validate(job_for()), expected)
 
 
-@each_preset
-@each_outcome
+@each_network
 def test_a_step_makes_no_tensor_on_another_device(learner, outcome):
     """The meta device holds no data, but refuses a CPU tensor as CUDA would."""
     from prognograph_trainer.model.feed import Round
@@ -118,8 +116,7 @@ def test_a_step_makes_no_tensor_on_another_device(learner, outcome):
 
 
 @needs_cuda
-@each_preset
-@each_outcome
+@each_network
 def test_cuda_matches_the_cpu(learner, outcome):
     job = job_for(outcome)
     on_cpu, on_cuda = (learner.cross_validate(replace(job, device=device)) for device in ("cpu", "cuda"))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from prognograph_core.whatif.questions import Between
     from prognograph_trainer.discovery.knowledge import Knowledge
     from prognograph_trainer.estimators import JointClassifier, JointRegressor
+    from prognograph_trainer.survival_estimator import JointSurvival
 
 # In a checkout, the generated `prognograph.v1` lies in another folder.
 __path__ = extend_path(__path__, __name__)
@@ -38,6 +39,7 @@ _NAMES = {
     "prognograph_core.whatif.questions": ("Between",),
     "prognograph_trainer.discovery.knowledge": ("Knowledge",),
     "prognograph_trainer.estimators": ("JointClassifier", "JointRegressor"),
+    "prognograph_trainer.survival_estimator": ("JointSurvival",),
 }
 __all__ = [
     "AsyncClient",
@@ -47,6 +49,7 @@ __all__ = [
     "InputError",
     "JointClassifier",
     "JointRegressor",
+    "JointSurvival",
     "Knowledge",
     "Model",
     "describe",

@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
-from pydantic import ValidationError
 
 from prognograph_core.columns.frames import as_frame
-from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed
 from prognograph_core.tables import TableFile
 from prognograph_core.tables.layout import Reading
@@ -71,14 +69,3 @@ def choices_of(
     if features is not None and not choices.features:
         raise InputError("`features=` is empty: name some columns, or leave it out to use them all")
     return choices
-
-
-def study_of(**fields: Any) -> Study:
-    try:
-        return Study(**fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"][:1] == ("horizon",):
-            raise InputError(f"`horizon=` takes a number or `median`, not {fields['horizon']!r}") from None
-        where = "".join(f"`{name}=`: " for name in first["loc"][:1])
-        raise InputError(where + first["msg"].removeprefix("Value error, ")) from None

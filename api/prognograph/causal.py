@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from prognograph.arguments import Names, Table, choices_of, frame_of, names_of
 from prognograph.console import print_columns, progress_bar
+from prognograph_core.errors import InputError
 from prognograph_core.graph_reading import read_graph
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.cohort import type_table
@@ -73,6 +74,12 @@ def effect(
     treated: str | float | None = None,
     control: str | float | None = None,
     event: Names = None,
+    time: str | None = None,
+    horizon: Names = None,
+    censored: Names = None,
+    competing: bool = False,
+    weight: str | None = None,
+    ignore: Names = None,
     by: Names = None,
     group: str | None = None,
     per_patient: bool = False,
@@ -86,19 +93,21 @@ def effect(
 
     Args:
         table: A file, or a pandas or polars frame.
-        treatment: A column with two or more arms.
+        treatment: A column with two or more arms, or a dose.
         outcome: A column with a number, or an event.
         graph: A causal graph or its file, from which to find what to adjust for.
         adjust: The confounders. A graph, or the tiers of `knowledge`, checks them.
         randomised: Chance chose the treatment.
         population: Whose average effect it is.
-        treated: The main arm. By default, the last.
-        control: By default 0, no, placebo or the like, or else the first arm.
+        treated: The main arm. By default, the last. For a dose, the upper quartile.
+        control: By default 0, no, placebo or the like, or else the first arm. For a dose, the lower quartile.
         event: The outcome's values whose risk is wanted. It is needed unless they are 1, yes or true.
+        horizon: With `time`, compare the risks before this time.
+        ignore: Columns that only seem to be the length of follow-up.
         by: Also estimate within subgroups of these columns.
         group: A column of patients or sites that have several rows.
         per_patient: Also estimate each patient's effect, as the result's `per_patient`.
-        knowledge, categorical, numeric, seed, reading: As for `fit`.
+        time, censored, competing, weight, knowledge, categorical, numeric, seed, reading: As for `fit`.
 
     >>> import pandas as pd
     >>> trial = pd.DataFrame({"drug": ["no", "yes"] * 50, "pressure": [150, 140, 146, 138] * 25})
@@ -107,6 +116,8 @@ def effect(
     """
     from prognograph_trainer.effects import Design, estimate_effect
 
+    if len(names_of(horizon)) > 1:
+        raise InputError("`horizon=` takes one time here: the result's curve has the risks before it")
     design = Design(
         treatment,
         outcome,
@@ -117,6 +128,12 @@ def effect(
         treated=None if treated is None else str(treated),
         control=None if control is None else str(control),
         event=names_of(event),
+        time=time,
+        horizon=next(iter(names_of(horizon)), None),
+        censored=names_of(censored),
+        competing=competing,
+        weight=weight,
+        ignore=names_of(ignore),
         by=names_of(by),
         group=group,
         knowledge=read_knowledge(knowledge),

@@ -19,6 +19,7 @@ from prognograph_core.graphs.edges import EDGE_CAUTION
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.intervals import METRIC_NAMES
 from prognograph_core.pages import Page
+from prognograph_core.scoring.horizons import Times, horizons_of
 from prognograph_core.store import Store
 from prognograph_core.whatif.questions import Answer, Between, Condition, FilledCell, Question
 
@@ -45,22 +46,27 @@ class AnyModel(ABC):
     def graph(self) -> CausalGraph:
         """The causal graph. It draws itself in a notebook."""
 
-    def predict(self, table: "Table", *, contributions: bool = False, **reading: Any) -> "pd.DataFrame":
+    def predict(
+        self, table: "Table", *, horizon: Times = None, contributions: bool = False, **reading: Any
+    ) -> "pd.DataFrame":
         """A row for each of the table's, with the columns that `prognograph predict` writes.
 
         An unseen level, a number far outside the training range or an empty row draws a `DataWarning`.
 
         Args:
             table: A file, a frame or dicts, with every predictor under its name. Other columns are not read.
+            horizon: Also give the risk before this time, or each of several. "all" gives the whole curve.
             contributions: Also give each input's share in the prediction.
             reading: How to read a file, as for `fit`.
         """
-        return self.predictions(table, contributions=contributions, **reading).to_frame()
+        return self.predictions(table, horizon=horizon, contributions=contributions, **reading).to_frame()
 
-    def predictions(self, table: "Table", *, contributions: bool = False, **reading: Any) -> "Predictions":
+    def predictions(
+        self, table: "Table", *, horizon: Times = None, contributions: bool = False, **reading: Any
+    ) -> "Predictions":
         """As `predict`, in the form that a client gives, with the flagged rows."""
         frame = self._predictors(table, reading)
-        predictions = self._predictions(frame, contributions)
+        predictions = self._predictions(frame, horizon, contributions)
         flags = predictions.warnings()
         if empty := _empty_rows(frame):
             flags.append(f"every predictor is blank, so the prediction is no one's own: {listed_rows(empty)}")
@@ -75,6 +81,7 @@ class AnyModel(ABC):
         target: str | None = None,
         patient: "Table" = None,
         counterfactual: bool = False,
+        horizon: Times = None,
         seed: int = 0,
     ) -> Answer:
         """How a column is distributed in some patients, perhaps if some values were set.
@@ -85,11 +92,12 @@ class AnyModel(ABC):
             target: The column to ask about. By default, the outcome.
             patient: One patient's record, as a dict or a table of one row.
             counterfactual: Take what is given as what happened, and ask what would have.
+            horizon: As for `predict`.
             seed: The same seed repeats an answer.
         """
         record = {} if patient is None else self._record(patient)
         conditions = {name: _plain(condition) for name, condition in (given or {}).items()}
-        return self._answer(Question(target, conditions, _cells(do), record, counterfactual, seed))
+        return self._answer(Question(target, conditions, _cells(do), record, counterfactual, seed, horizon))
 
     def sample(self, rows: int, *, do: Mapping[str, Cell] | None = None, seed: int = 0) -> "pd.DataFrame":
         """So many `rows` of synthetic patients, with any values in `do` set. A `seed` repeats them."""
@@ -105,7 +113,7 @@ class AnyModel(ABC):
         return with_filled(frame, self._filled_cells(frame, seed))
 
     @abstractmethod
-    def _predictions(self, frame: "pd.DataFrame", contributions: bool) -> "Predictions": ...
+    def _predictions(self, frame: "pd.DataFrame", horizon: Times, contributions: bool) -> "Predictions": ...
 
     @abstractmethod
     def _answer(self, question: Question) -> Answer: ...
@@ -179,9 +187,7 @@ class Model(AnyModel):
         frame = frame_of(
             table, reading, [*self.schema.node_names, *self.manifest.study.columns], names_identifier
         )
-        return validate(
-            self.manifest, frame, self._predictions(frame, contributions=False), self._fingerprints()
-        )
+        return validate(self._scorer, frame, self._fingerprints())
 
     def save(self, store: Path | str, name: str) -> Path:
         """Add it to the folder `store` as the next version of `name`, and return that version's folder.
@@ -193,8 +199,7 @@ class Model(AnyModel):
         return models.path(name, models.publish(name, bundle))
 
     def __repr__(self) -> str:
-        question = self.manifest.study.question(self.schema.outcome.name)
-        return f"<Model of {question}, from {len(self.schema.predictors)} predictors>"
+        return f"<Model of {self.manifest.question}, from {len(self.schema.predictors)} predictors>"
 
     def _repr_html_(self) -> str:
         metrics = "".join(f"<li>{METRIC_NAMES[name]}: {value}</li>" for name, value in self.metrics.items())
@@ -225,10 +230,10 @@ class Model(AnyModel):
 
         return CausalNetwork(self.name, self.version, self._bundle, self._scorer.run)
 
-    def _predictions(self, frame: "pd.DataFrame", contributions: bool) -> "Predictions":
+    def _predictions(self, frame: "pd.DataFrame", horizon: Times, contributions: bool) -> "Predictions":
         from prognograph_core.scoring.frames import score_frame
 
-        return score_frame(self._scorer, frame, self.name, self.version, contributions)
+        return score_frame(self._scorer, frame, self.name, self.version, contributions, horizons_of(horizon))
 
     def _answer(self, question: Question) -> Answer:
         return self._network.ask(question)

@@ -8,6 +8,7 @@ from prognograph.model import AnyModel
 from prognograph_client import Client
 from prognograph_core.columns.cells import Cell
 from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.scoring.horizons import Times
 from prognograph_core.scoring.predictions import Predictions
 from prognograph_core.whatif.questions import Answer, FilledCell, Question
 
@@ -28,9 +29,14 @@ class ServedModel(AnyModel):
     def graph(self) -> CausalGraph:
         return self._client.graph(self._name, version=self._version)
 
-    def _predictions(self, frame: pd.DataFrame, contributions: bool) -> Predictions:
+    def _predictions(self, frame: pd.DataFrame, horizon: Times, contributions: bool) -> Predictions:
         return self._client.predict(
-            self._name, frame, _TABLE_SECONDS, version=self._version, contributions=contributions
+            self._name,
+            frame,
+            _TABLE_SECONDS,
+            version=self._version,
+            horizon=horizon,
+            contributions=contributions,
         )
 
     def _answer(self, question: Question) -> Answer:

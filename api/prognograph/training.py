@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from prognograph.arguments import Names, Table, choices_of, frame_of, is_path, names_of, parts_of, study_of
+from prognograph.arguments import Names, Table, choices_of, frame_of, is_path, names_of, parts_of
 from prognograph.console import print_columns, progress_bar
 from prognograph.model import Model
 from prognograph_core.bundles.decisions import Decision
+from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.store import Store
@@ -65,7 +66,9 @@ def fit(
     numeric: Names = None,
     allow: Names = None,
     time: str | None = None,
-    horizon: float | str | None = None,
+    horizon: Names = None,
+    entry: str | None = None,
+    weight: str | None = None,
     event: Names = None,
     censored: Names = None,
     competing: bool = False,
@@ -96,8 +99,10 @@ def fit(
         categorical: Read these as categories, even if they are coded as numbers.
         numeric: Read these as quantities.
         allow: Keep these, though they seem to give the outcome away.
-        time: The column with the time to the event, or to leaving.
-        horizon: Predict the event before this time, in that column's units, or before the "median".
+        time: The column with the time to the event, or to leaving. Or two dates, as "START..END".
+        horizon: The times to validate at, in that column's units, or "median". `p_1` is for the first.
+        entry: The column with the time at which each row's follow-up began, if that is not 0.
+        weight: A column of sampling weights: how many patients each row stands for.
         event: The outcome's values that mean the event.
         censored: Those that mean lost to follow-up. Any others compete.
         competing: Leaving rules the event out, as discharge alive does.
@@ -108,7 +113,7 @@ def fit(
         assumptions: Order the columns by what their names and values suggest, where the knowledge is silent.
         graph: Use exactly the edges of this graph, or graph file.
         preset: "paper" is the published model, and slow.
-        baselines: Models to compare with, "all" or "none". By default, linear and boosting.
+        baselines: Models to compare with, "all" or "none". By default linear, boosting and any cox.
         kappa: Weights of the outcome's loss to try. By default, five from 0.1 to 0.9.
         folds: Of cross-validation.
         ray: "local" for a private Ray cluster, or a cluster's address.
@@ -121,13 +126,22 @@ def fit(
     >>> from prognograph_trainer.simulate import simulate_years
     >>> patients = simulate_years(rows=300, years=1, drift=0, seed=0).table
     >>> model = fit(patients, "died", time="days", horizon=365, folds=3)
-    >>> list(model.predict(patients))
-    ['p_0', 'p_1', 'spread']
+    >>> list(model.predict(patients, horizon=90))
+    ['p_0', 'p_1', 'spread', 'risk_90']
     """
     known = read_knowledge(knowledge, graph, assumptions)
     choices = choices_of(features, ignore, numeric, categorical, allow)
     lists = {"event": names_of(event), "censored": names_of(censored), "subgroups": names_of(subgroups)}
-    study = study_of(time=time, horizon=horizon, competing=competing, year=year, group=group, **lists)
+    study = Study.checked(
+        names_of(horizon),
+        time=time,
+        entry=entry,
+        weight=weight,
+        competing=competing,
+        year=year,
+        group=group,
+        **lists,
+    )
     cohort = build_cohort(frame_of(table, reading), str(outcome), choices, study)
     if verbose:
         print_columns(cohort.summary(known.assumed(cohort.assumptions)), cohort.notes)
@@ -137,9 +151,12 @@ def fit(
     from prognograph_trainer.pipeline import train
     from prognograph_trainer.tuning.settings import TrainSettings
 
-    compared = TrainSettings.baselines if baselines is None else names_of(baselines)
-    if compared in (("all",), ("none",)):
-        compared = tuple(BASELINES) if compared == ("all",) else ()
+    compared = names_of(baselines)
+    if baselines is None or compared == ("all",):
+        usual = ("cox", *TrainSettings.baselines) if baselines is None else BASELINES
+        compared = tuple(name for name in usual if time or name != "cox")
+    elif compared == ("none",):
+        compared = ()
     try:
         kappas = tuple(map(float, names_of(kappa))) or TrainSettings.kappas
     except ValueError:

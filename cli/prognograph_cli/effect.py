@@ -12,12 +12,13 @@ from prognograph_cli.output import print_json, say
 from prognograph_core.errors import InputError
 
 _DESIGN = ("adjust", "randomised", "population", "treated", "control", "event", "by", "group", "knowledge")
+_FOLLOW_UP = ("time", "horizon", "censored", "competing", "weight", "ignore")
 
 
-@options.keywords(*_DESIGN, "categorical", "numeric", "seed")
+@options.keywords(*_DESIGN, *_FOLLOW_UP, "categorical", "numeric", "seed")
 def effect(
     file: options.TableArgument,
-    treatment: Annotated[str, typer.Option(metavar="COL", help="Two or more arms.")],
+    treatment: Annotated[str, typer.Option(metavar="COL", help="Two or more arms, or a dose.")],
     outcome: Annotated[str, typer.Option(metavar="COL", help="A number, or an event.")],
     graph: Annotated[
         Path | None,
@@ -58,6 +59,8 @@ def effect(
     for analysis in found.analyses:
         say("\n" + analysis.description())
         print_table(*found.table(analysis))
+        if analysis.dose_response:
+            print_table(*found.dose_table(analysis))
         for line in found.checks(analysis):
             say(line)
     for line in found.notes:

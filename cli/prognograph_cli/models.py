@@ -48,13 +48,17 @@ def show(
     if as_json:
         history = [decision_json(decision) for decision in decisions]
         print_json(
-            {"name": name, "version": version, **manifest.model_dump(mode="json"), "decisions": history}
+            {
+                "name": name,
+                "version": version,
+                "question": manifest.question,
+                **manifest.model_dump(mode="json"),
+                "decisions": history,
+            }
         )
         return
     schema = manifest.columns
-    say(
-        f"{name} version {version}, trained {manifest.created:%Y-%m-%d}, predicts {schema.outcome.name} from:"
-    )
+    say(f"{name} version {version}, trained {manifest.created:%Y-%m-%d}, predicts {manifest.question}, from:")
     print_table(
         ["column", "type", "levels"], ([c.name, c.kind, ", ".join(c.levels)] for c in schema.predictors)
     )

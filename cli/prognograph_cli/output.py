@@ -74,8 +74,18 @@ def print_edges(edges: Iterable["Edge"], outcome: str | None = None) -> None:
 
 
 def print_metrics(manifest: "Manifest") -> None:
+    if manifest.study.derives_outcome:
+        say(f"p_1 is the risk of {manifest.question}.")
+    if curve := manifest.curve:
+        endings = f", and that of ending in {' or '.join(curve.competing)}" if curve.competing else ""
+        say(f"It gives that risk at any horizon up to {curve.times[-1]:.10g}{endings}.")
     say(f"Cross-validated on {manifest.rows:,} rows, with 95% intervals:")
     _print_scores({"prognograph": manifest.metrics} | manifest.baselines)
+    if len(manifest.horizons) > 1:
+        say("At each horizon, with the calibration's slope and intercept:")
+        _print_scores(
+            {name: found.metrics | found.calibration for name, found in manifest.horizons.items()}, "before"
+        )
     if forward := manifest.forward:
         say(
             "Trained on earlier years and tested on the next, "
@@ -104,6 +114,7 @@ def print_decision(decision: "Decision") -> None:
     say(f"{verb} version {decision.live}: {as_flags(decision.reason)}.")
 
 
-def _print_scores(models: Mapping[str, "Metrics"]) -> None:
-    header = ["model", *next(iter(models.values()))]
-    print_table(header, ([name, *map(str, metrics.values())] for name, metrics in models.items()))
+def _print_scores(models: Mapping[str, "Metrics"], heading: str = "model") -> None:
+    columns = list(next(iter(models.values())))
+    rows = ([name, *(str(metrics.get(column, "")) for column in columns)] for name, metrics in models.items())
+    print_table([heading, *columns], rows)

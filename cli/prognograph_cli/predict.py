@@ -10,7 +10,7 @@ from prognograph_cli.output import noted_warnings, print_json, say
 from prognograph_cli.remote import open_model
 
 
-@options.keywords()
+@options.keywords("horizon")
 def predict(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A table with the model's columns. Others are not read.")
@@ -29,7 +29,7 @@ def predict(
     as_json: options.JsonOption = False,
     **keywords: Any,
 ) -> None:
-    """Predict for every patient in a file."""
+    """Predict for every patient in a file. `--horizon all` gives the whole curve of risk."""
     from prognograph_core.tables import write_table
 
     options.check_table_output(out, file)
@@ -37,7 +37,7 @@ def predict(
     kept = table.verbatim(options.items(keep))
     with open_model(model, version, server, store) as predictor, noted_warnings():
         found = predictor.predictions(
-            table.frame(predictor.schema.predictor_names), contributions=contributions
+            table.frame(predictor.schema.predictor_names), contributions=contributions, **keywords
         )
     write_table(found.to_frame(), out, kept)
     if as_json:
@@ -45,9 +45,21 @@ def predict(
             "unseen_levels": _from_one(found.unseen_levels),
             "out_of_range": _from_one(found.out_of_range),
         }
-        print_json({"model": model, "version": found.version, "rows": len(found), "out": str(out), **flags})
+        print_json(
+            {
+                "model": model,
+                "version": found.version,
+                "rows": len(found),
+                "out": str(out),
+                "question": found.question,
+                **flags,
+            }
+        )
     else:
         say(f"Wrote {len(found):,} predictions from {model} version {found.version} to {out}")
+        say(f"They are of {found.question}.")
+        if keywords:
+            say("A column risk_H is the same before H, and risk_H_ENDING is the risk of that ending instead.")
 
 
 def _from_one(flagged: dict[str, list[int]]) -> dict[str, list[int]]:

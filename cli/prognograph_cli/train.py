@@ -13,8 +13,29 @@ from prognograph_cli import options
 from prognograph_cli.output import decision_json, print_decision, print_json, print_metrics, say
 
 KEPT_EXIT_CODE = 3
-_PRINTED_FIELDS = {"metrics", "baselines", "differences", "calibration", "forward", "kappa", "study"}
-_STUDY = ("time", "horizon", "event", "censored", "competing", "year", "group", "subgroups")
+_PRINTED_FIELDS = {
+    "metrics",
+    "baselines",
+    "differences",
+    "calibration",
+    "forward",
+    "kappa",
+    "study",
+    "horizons",
+    "curve",
+}
+_STUDY = (
+    "time",
+    "horizon",
+    "entry",
+    "weight",
+    "event",
+    "censored",
+    "competing",
+    "year",
+    "group",
+    "subgroups",
+)
 _TUNING = ("knowledge", "assumptions", "preset", "baselines", "kappa", "folds", "ray", "device", "seed")
 
 
@@ -64,7 +85,16 @@ def train(
     live = models.live_version(name) == version
     if as_json:
         scores = model.manifest.model_dump(mode="json", include=_PRINTED_FIELDS)
-        print_json({"name": name, "version": version, "path": str(path), "live": live, **scores})
+        print_json(
+            {
+                "name": name,
+                "version": version,
+                "path": str(path),
+                "live": live,
+                "question": model.manifest.question,
+                **scores,
+            }
+        )
         return
     print_metrics(model.manifest)
     parents = ", ".join(

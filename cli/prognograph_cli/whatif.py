@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from prognograph_core.whatif.questions import Answer
 
 
-@options.keywords()
+@options.keywords("horizon")
 def whatif(
     name: options.ModelArgument,
     do: Annotated[list[str] | None, typer.Option(metavar="COL=VALUE,...", help="Set these values.")] = None,
@@ -53,7 +53,7 @@ def whatif(
     """Ask what follows from some evidence or an intervention, sample patients, or fill in blanks."""
     from prognograph_cli.conditions import conditions_of, settings_of
 
-    asks = bool(given or target or patient or counterfactual)
+    asks = bool(given or target or patient or counterfactual or "horizon" in keywords)
     if (sample is not None) + bool(fill) + asks > 1 or (fill and do):
         raise InputError("--sample goes only with --do, and --fill with neither")
     if bool(out) != (sample is not None or bool(fill)) or (row is not None and not patient):
@@ -75,6 +75,7 @@ def whatif(
                 target=target,
                 patient=record,
                 counterfactual=counterfactual,
+                horizon=keywords.get("horizon"),
                 seed=seed,
             )
             return print_json(answer.model_dump()) if as_json else _print_answer(answer, counterfactual)
@@ -105,6 +106,9 @@ def _print_answer(answer: "Answer", counterfactual: bool) -> None:
     titles = ["would have been", "as it was"] if counterfactual else ["with the intervention", "without"]
     header = [answer.target, *([*titles, "difference"] if answer.baseline else ["estimate"])]
     print_table(header, ([name, *(str(table[name]) for table in tables)] for name in answer.outputs))
+    if answer.question not in ("", answer.target):
+        others = ", and risk_H is the same before H" if len(answer.outputs) > 2 else ""
+        say(f"p_1 is the risk of {answer.question}{others}.")
     if answer.held_fixed:
         say(f"Held fixed, as not known to follow the change: {', '.join(answer.held_fixed)}.")
     if counterfactual:

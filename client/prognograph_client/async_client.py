@@ -20,7 +20,8 @@ from prognograph_client.exchanges import (
     described_as,
 )
 from prognograph_client.replies import streamed_predictions
-from prognograph_client.requests import Row, stream_request
+from prognograph_client.requests import Asked, Row, stream_request
+from prognograph_core.scoring.horizons import Times, horizons_of
 from prognograph_core.scoring.predictions import Predictions
 
 
@@ -72,15 +73,17 @@ class AsyncClient(Connection):
         rows: AsyncIterable[Row],
         *,
         version: str | None = None,
+        horizon: Times = None,
         contributions: bool = False,
         return_errors: bool = False,
     ) -> AsyncIterator[Predictions | PrognographError]:
+        asked = Asked(model, version, contributions, horizons_of(horizon))
         raised: list[Exception] = []
 
         async def requests() -> AsyncIterator[pb.PredictStreamRequest]:
             try:
                 async for row in rows:
-                    yield stream_request(model, row, version, contributions)
+                    yield stream_request(asked, row)
             except Exception as error:  # gRPC would log it, and raise another
                 raised.append(error)
 
@@ -88,7 +91,7 @@ class AsyncClient(Connection):
         try:
             with typed_errors(self.address):
                 async for reply in call:
-                    yield streamed_predictions(reply, return_errors)
+                    yield streamed_predictions(reply, return_errors, asked.horizons)
                 if raised:
                     raise raised[0]
         finally:

@@ -8,13 +8,14 @@ from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import replies
 from prognograph_client.errors import InvalidInputError
 from prognograph_client.exchanges import Call, Exchange, describe
-from prognograph_client.requests import Row, batch_requests, struct_of
+from prognograph_client.requests import Asked, Row, batch_requests, horizon_fields, struct_of
 from prognograph_core.columns.cells import plain_cell
 from prognograph_core.columns.frames import as_frame
 from prognograph_core.errors import check_seed
 from prognograph_core.graphs.graph import DEFAULT_PATHS, RELATIONS, CausalGraph, Paths, Relation
 from prognograph_core.graphs.separation import Separation
 from prognograph_core.identification import Identification
+from prognograph_core.scoring.horizons import horizons_of
 from prognograph_core.whatif.questions import Answer, Between, FilledCell, Question
 from prognograph_core.wire import MAX_FILLED_CELLS
 
@@ -108,6 +109,7 @@ def whatif(
     model: str, question: Question, timeout: float | None = None, *, version: str | None = None
 ) -> Exchange[Answer]:
     check_seed(question.seed)
+    horizons = horizons_of(question.horizon)
     request = pb.WhatIfRequest(
         model=model,
         target=question.target,
@@ -116,6 +118,7 @@ def whatif(
         counterfactual=question.counterfactual,
         seed=question.seed,
         version=version,
+        **horizon_fields(horizons),
     )
     for name, condition in question.given.items():
         if isinstance(condition, Between):
@@ -124,7 +127,7 @@ def whatif(
             request.given.MergeFrom(struct_of({name: condition}))
         else:
             request.given[name] = [*map(plain_cell, condition)]
-    return replies.answer_of((yield Call("WhatIf", request, timeout)))
+    return replies.answer_of((yield Call("WhatIf", request, timeout)), horizons)
 
 
 def sample(
@@ -161,7 +164,7 @@ def fill(
     check_seed(seed)
     described = yield from describe(model, timeout, version=version)
     read = as_frame(frame).filter(described.schema.predictor_names)
-    batches = list(batch_requests(model, read, most_cells=MAX_FILLED_CELLS))
+    batches = list(batch_requests(Asked(model, None, False, {}), read, most_cells=MAX_FILLED_CELLS))
     answered = yield (
         Call(
             "FillMissing",

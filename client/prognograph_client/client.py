@@ -20,7 +20,8 @@ from prognograph_client.exchanges import (
     described_as,
 )
 from prognograph_client.replies import streamed_predictions
-from prognograph_client.requests import Row, stream_request
+from prognograph_client.requests import Asked, Row, stream_request
+from prognograph_core.scoring.horizons import Times, horizons_of
 from prognograph_core.scoring.predictions import Predictions
 
 
@@ -80,6 +81,7 @@ class Client(Connection):
         rows: Iterable[Row],
         *,
         version: str | None = None,
+        horizon: Times = None,
         contributions: bool = False,
         return_errors: bool = False,
     ) -> Iterator[Predictions | PrognographError]:
@@ -87,18 +89,19 @@ class Client(Connection):
 
         A bad row raises. With `return_errors`, a row that the server refuses yields its error instead.
         """
+        asked = Asked(model, version, contributions, horizons_of(horizon))
         raised: list[Exception] = []
 
         def requests() -> Iterator[pb.PredictStreamRequest]:
             try:
-                yield from (stream_request(model, row, version, contributions) for row in rows)
+                yield from (stream_request(asked, row) for row in rows)
             except Exception as error:  # gRPC would log it, and raise another
                 raised.append(error)
 
         call = self._stub.PredictStream(requests(), metadata=self._metadata)
         try:
             with typed_errors(self.address):
-                yield from (streamed_predictions(reply, return_errors) for reply in call)
+                yield from (streamed_predictions(reply, return_errors, asked.horizons) for reply in call)
                 if raised:
                     raise raised[0]
         finally:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import replies
 from prognograph_client.errors import PrognographError
-from prognograph_client.requests import Row, batch_requests, row_request
+from prognograph_client.requests import Asked, Row, batch_requests, row_request
 from prognograph_core.columns.frames import as_frame
+from prognograph_core.scoring.horizons import Times, horizons_of
 from prognograph_core.scoring.predictions import Predictions
 
 # So that the server scores one batch while the next is built.
@@ -66,32 +66,37 @@ def predict(
     timeout: float | None = None,
     *,
     version: str | None = None,
+    horizon: Times = None,
     contributions: bool = False,
 ) -> Exchange[Predictions]:
     """Predict for one patient or many. Every predictor must be there; None and NaN are missing.
 
     A large table is sent in batches. They share the deadline, and one version answers them all.
+    With a `horizon`, or several, or "all", a model of a time to event also gives the risk before each.
     """
+    asked = Asked(model, version, contributions, horizons_of(horizon))
     if isinstance(rows, Mapping | pd.Series):
         return replies.row_predictions(
-            (yield Call("Predict", row_request(model, rows, version, contributions), timeout))
+            (yield Call("Predict", row_request(asked, rows), timeout)), asked.horizons
         )
     frame = as_frame(rows)
     if frame.columns.empty and len(frame) == 0:
         described = yield from describe(model, timeout, version=version)
-        names = described.schema.output_names
-        return Predictions(model, described.version, names, np.empty((0, len(names))), {})
+        frame = pd.DataFrame(columns=list(described.schema.predictor_names), dtype=float)
     for _ in range(_ATTEMPTS):
-        batches = batch_requests(model, frame, version, contributions)
+        batches = batch_requests(asked, frame)
         answered = yield (Call("PredictBatch", request, timeout, start) for start, request in batches)
         if len({reply.version for reply in answered}) == 1:
-            return replies.table_predictions(answered, frame.index)
+            return replies.table_predictions(answered, frame.index, asked.horizons)
     raise PrognographError(f"the live version of {model!r} kept changing while it was scoring")
 
 
 def models(timeout: float | None = None) -> Exchange[list[replies.ModelSummary]]:
     reply = yield Call("ListModels", pb.ListModelsRequest(), timeout)
-    return [replies.ModelSummary(model.name, model.version, model.outcome) for model in reply.models]
+    return [
+        replies.ModelSummary(model.name, model.version, model.outcome, model.question)
+        for model in reply.models
+    ]
 
 
 def describe(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,11 +10,12 @@ import pandas as pd
 
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client.errors import PrognographError, stream_error
-from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.cells import Floats, level_name
 from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.graphs.edges import Edge
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.intervals import Interval, Metrics
+from prognograph_core.scoring.horizons import WHOLE_CURVE, Horizons, risk_name
 from prognograph_core.scoring.predictions import Explanation, Predictions
 from prognograph_core.whatif.questions import Answer, FilledCell
 
@@ -24,6 +25,17 @@ class ModelSummary:
     name: str
     version: str
     outcome: str
+    question: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """`p_1` is for the `horizon`. Any other from the first of `curve_times` to the last can be asked for."""
+
+    clock: str
+    horizon: float
+    curve_times: tuple[float, ...]
+    competing_endings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,9 @@ class ModelDescription:
     metrics: Metrics
     training_rows: int
     kappa: float
+    question: str
+    event: tuple[str, ...]
+    follow_up: FollowUp | None
 
 
 def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
@@ -48,8 +63,19 @@ def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
         for name, interval in sorted(reply.metrics.items())
     }
     created = reply.create_time.ToDatetime(UTC)
+    sent = reply.follow_up
+    follow_up = FollowUp(sent.clock, sent.horizon, tuple(sent.curve_times), tuple(sent.competing_endings))
     return ModelDescription(
-        reply.model, reply.version, created, schema, metrics, reply.training_rows, reply.kappa
+        reply.model,
+        reply.version,
+        created,
+        schema,
+        metrics,
+        reply.training_rows,
+        reply.kappa,
+        reply.question,
+        tuple(reply.event),
+        follow_up if reply.HasField("follow_up") else None,
     )
 
 
@@ -63,9 +89,14 @@ def graph_of(reply: pb.GetGraphResponse | pb.GetEquivalenceClassResponse) -> Cau
     return CausalGraph.of(reply.nodes, edges, learnt=reply.learnt)
 
 
-def answer_of(reply: pb.WhatIfResponse) -> Answer:
+def answer_of(reply: pb.WhatIfResponse, horizons: Horizons) -> Answer:
+    names = _as_typed([entry.name for entry in reply.outputs], horizons)
     outputs, baseline, difference = (
-        {entry.name: Interval.model_validate(entry.value, from_attributes=True) for entry in table}
+        {
+            name: Interval.model_validate(table[index].value, from_attributes=True)
+            for name, index in names.items()
+            if table
+        }
         for table in (reply.outputs, reply.baseline, reply.difference)
     )
     return Answer(
@@ -78,6 +109,7 @@ def answer_of(reply: pb.WhatIfResponse) -> Answer:
         warnings=tuple(reply.warnings),
         held_fixed=tuple(reply.held_fixed),
         unknown_order=tuple(reply.unknown_order),
+        question=reply.question,
     )
 
 
@@ -95,8 +127,9 @@ def filled_cell(cell: pb.FilledCell, first_row: int) -> FilledCell:
     return FilledCell(first_row + cell.row, cell.column, cell.value.ListFields()[0][1], *known)
 
 
-def row_predictions(reply: pb.PredictResponse) -> Predictions:
-    names, values = zip(*((output.name, output.value) for output in reply.outputs), strict=True)
+def row_predictions(reply: pb.PredictResponse, horizons: Horizons) -> Predictions:
+    names = _as_typed([output.name for output in reply.outputs], horizons)
+    values = [reply.outputs[index].value for index in names.values()]
     unseen, far = (
         {column: [0] for column in columns}
         for columns in (reply.unseen_level_columns, reply.out_of_range_columns)
@@ -108,21 +141,33 @@ def row_predictions(reply: pb.PredictResponse) -> Predictions:
         )
         for explanation in reply.explanations
     }
-    return Predictions(reply.model, reply.version, names, np.array([values]), unseen, None, far, explanations)
+    return Predictions(
+        reply.model,
+        reply.version,
+        tuple(names),
+        np.array([values]),
+        unseen,
+        None,
+        far,
+        explanations,
+        reply.question,
+    )
 
 
 def streamed_predictions(
-    reply: pb.PredictStreamResponse, return_errors: bool
+    reply: pb.PredictStreamResponse, return_errors: bool, horizons: Horizons
 ) -> Predictions | PrognographError:
     if not reply.HasField("error"):
-        return row_predictions(reply.response)
+        return row_predictions(reply.response, horizons)
     error = stream_error(reply.error.code, reply.error.message)
     if return_errors:
         return error
     raise error
 
 
-def table_predictions(replies: Sequence[pb.PredictBatchResponse], index: pd.Index) -> Predictions:
+def table_predictions(
+    replies: Sequence[pb.PredictBatchResponse], index: pd.Index, horizons: Horizons
+) -> Predictions:
     """The replies cover the table's rows in order."""
     unseen: defaultdict[str, list[int]] = defaultdict(list)
     far: defaultdict[str, list[int]] = defaultdict(list)
@@ -137,11 +182,37 @@ def table_predictions(replies: Sequence[pb.PredictBatchResponse], index: pd.Inde
         values = _stacked(reply.explanations[position].contributions for reply in replies)
         table = pd.DataFrame(values, index, [column.name for column in head.contributions])
         explanations[head.output] = Explanation(head.baseline, table)
-    names = tuple(output.name for output in first.outputs)
-    values = _stacked(reply.outputs for reply in replies)
+    names = _as_typed([output.name for output in first.outputs], horizons)
+    values = _stacked([reply.outputs[position] for position in names.values()] for reply in replies)
     return Predictions(
-        first.model, first.version, names, values, dict(unseen), index, dict(far), explanations
+        first.model,
+        first.version,
+        tuple(names),
+        values,
+        dict(unseen),
+        index,
+        dict(far),
+        explanations,
+        first.question,
     )
+
+
+def _as_typed(names: Sequence[str], horizons: Horizons) -> dict[str, int]:
+    """Each output's position, under the caller's spelling of its horizon. The server knows only numbers."""
+    positions = {name: index for index, name in enumerate(names)}
+    if not horizons:
+        return positions
+    risks = [name for name in names if name.startswith(risk_name(""))]
+    if not risks:
+        raise PrognographError("the server gave no risks for the horizons: it needs upgrading")
+    if horizons == WHOLE_CURVE:
+        return positions
+    endings = dict.fromkeys("".join(name.split("_", 2)[2:]) for name in risks)
+    return {name: positions[name] for name in names if name not in risks} | {
+        risk_name(typed, ending): positions[risk_name(level_name(time), ending)]
+        for ending in endings
+        for typed, time in horizons.items()
+    }
 
 
 def _stacked(batches: Iterable[Sequence[pb.OutputColumn]]) -> Floats:

@@ -1,7 +1,7 @@
 """Patients into protobuf messages."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,24 +12,50 @@ from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_core.columns.cells import Coded, Values, is_missing, level_name, plain_cell
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError
+from prognograph_core.scoring.horizons import WHOLE_CURVE, Horizons
 from prognograph_core.wire import MAX_EXPLAINED_CELLS
 
 Row: TypeAlias = Mapping[str, Any]
 
 _BATCH_CELLS = 200_000
 _BATCH_ROWS = 20_000
+_USUAL_KNOTS, _USUAL_CAUSES = 20, 5  # which size a reply
 # A quarter of what the server takes, which leaves room for wide characters.
 _BATCH_BYTES = 8 * 2**20
 
 
-def stream_request(model: str, row: Row, version: str | None, contributions: bool) -> pb.PredictStreamRequest:
-    return pb.PredictStreamRequest(request=row_request(model, row, version, contributions))
+class Asked(NamedTuple):
+    """What a request for predictions says besides its patients."""
+
+    model: str
+    version: str | None
+    contributions: bool
+    horizons: Horizons
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "version": self.version,
+            "contributions": self.contributions,
+        } | horizon_fields(self.horizons)
 
 
-def row_request(
-    model: str, row: Row | pd.Series, version: str | None, contributions: bool
-) -> pb.PredictRequest:
-    return pb.PredictRequest(model=model, row=struct_of(row), version=version, contributions=contributions)
+def horizon_fields(horizons: Horizons) -> dict[str, Any]:
+    return (
+        {"whole_curve": True}
+        if horizons == WHOLE_CURVE
+        else {"horizons": list(horizons.values())}
+        if horizons
+        else {}
+    )
+
+
+def stream_request(asked: Asked, row: Row) -> pb.PredictStreamRequest:
+    return pb.PredictStreamRequest(request=row_request(asked, row))
+
+
+def row_request(asked: Asked, row: Row | pd.Series) -> pb.PredictRequest:
+    return pb.PredictRequest(row=struct_of(row), **asked.fields())
 
 
 def struct_of(row: Row | pd.Series) -> Struct:
@@ -44,17 +70,13 @@ def struct_of(row: Row | pd.Series) -> Struct:
 
 
 def batch_requests(
-    model: str,
-    frame: pd.DataFrame,
-    version: str | None = None,
-    contributions: bool = False,
-    most_cells: int = _BATCH_CELLS,
+    asked: Asked, frame: pd.DataFrame, most_cells: int = _BATCH_CELLS
 ) -> Iterator[tuple[int, pb.PredictBatchRequest]]:
     """Requests that together cover the frame, each with the number of rows before it."""
     table = frame_values(frame)
 
     def covering(start: int, stop: int) -> Iterator[tuple[int, pb.PredictBatchRequest]]:
-        request = pb.PredictBatchRequest(model=model, version=version, contributions=contributions)
+        request = pb.PredictBatchRequest(**asked.fields())
         for name, values in table.items():
             _fill(request.columns.add(name=name), values[start:stop])
         if stop - start > 1 and request.ByteSize() > _BATCH_BYTES:
@@ -63,9 +85,9 @@ def batch_requests(
         else:
             yield start, request
 
-    step = max(
-        1, min(_BATCH_ROWS, (MAX_EXPLAINED_CELLS if contributions else most_cells) // max(len(table), 1))
-    )
+    risks = _USUAL_KNOTS if asked.horizons == WHOLE_CURVE else len(asked.horizons)
+    cells = MAX_EXPLAINED_CELLS if asked.contributions else most_cells
+    step = max(1, min(_BATCH_ROWS, cells // max(len(table), risks * _USUAL_CAUSES, 1)))
     for start in range(0, max(len(frame), 1), step):
         yield from covering(start, min(start + step, len(frame)))
 

@@ -18,7 +18,7 @@ class Interval(BaseModel, frozen=True, allow_inf_nan=False):
 
     def side_of(self, value: float) -> int:
         """1 if it lies wholly above the value, −1 if wholly below, and otherwise 0."""
-        return (self.low > value) - (self.high < value)
+        return int(self.low > value) - int(self.high < value)
 
     def __str__(self) -> str:
         return self.written()
@@ -31,7 +31,14 @@ class Interval(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 Metrics: TypeAlias = dict[str, Interval]
-METRIC_NAMES = {"auc": "AUC", "log_loss": "Log loss", "brier": "Brier score", "mse": "Mean squared error"}
+METRIC_NAMES = {
+    "auc": "AUC",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+    "mse": "Mean squared error",
+    "c_index": "Uno's C",
+    "integrated_brier": "Integrated Brier score",
+}
 
 
 def percent(share: float) -> str:

@@ -8,6 +8,7 @@ MAX_BATCH_ROWS = 100_000
 MAX_COLUMNS = 10_000
 MAX_EXPLAINED_CELLS = 10_000  # rows × predictors
 MAX_FILLED_CELLS = 10_000  # rows × predictors
+MAX_SENT_RISKS = 2_000_000  # rows × horizons × causes
 MAX_SENT_SAMPLE_CELLS = 500_000
 
 

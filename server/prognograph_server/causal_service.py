@@ -17,7 +17,7 @@ from prognograph_core.intervals import Metrics
 from prognograph_core.whatif.questions import Question
 from prognograph_core.wire import MAX_FILLED_CELLS, MAX_SENT_SAMPLE_CELLS
 from prognograph_server.models import Loaded, Models
-from prognograph_server.requests import column_cells, conditions, optional_struct, row_cells
+from prognograph_server.requests import column_cells, conditions, optional_struct, row_cells, times_of
 
 _RELATIONS = {pb.Relation.Value(f"RELATION_{name.upper()}"): name for name in RELATIONS}
 
@@ -92,8 +92,10 @@ class CausalService:
                 patient,
                 request.counterfactual,
                 request.seed,
+                times_of(request),
             )
         )
+        reply.question = answer.question
         reply.target = answer.target
         reply.warnings.extend(answer.warnings)
         reply.held_fixed.extend(answer.held_fixed)

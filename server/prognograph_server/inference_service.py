@@ -1,6 +1,7 @@
 """The calls of the Open Inference Protocol, from request to reply."""
 
 import json
+import re
 from collections.abc import Callable
 from importlib.metadata import version
 
@@ -8,12 +9,16 @@ import numpy as np
 
 from prognograph.inference import inference_pb2 as oip
 from prognograph.packed import extend_fixed
+from prognograph_core.columns.cells import NUMBER, level_name
 from prognograph_core.errors import InputError, unknown_name
+from prognograph_core.scoring.horizons import horizons_of
 from prognograph_server.predicting import Predictor
 from prognograph_server.tensors import tensor_cells
 
 CONTRIBUTIONS = "contributions"
 _FLAGGED = "flagged"
+_CURVE = "curve"
+_RISK = re.compile(rf"risk_({NUMBER.pattern})(_.*)?", re.S)
 _DATATYPES = {"number": "FP64", "boolean": "FP64", "category": "BYTES"}
 
 
@@ -54,23 +59,38 @@ class InferenceService:
         reply.outputs.add(name=_FLAGGED, datatype="BOOL", shape=[-1, len(schema.predictors)])
         shape = [-1, len(model.scorer.explained_outputs), len(schema.predictors)]
         reply.outputs.add(name=CONTRIBUTIONS, datatype="FP64", shape=shape)
+        reply.properties["question"] = model.scorer.question
+        if curve := model.scorer.manifest.curve:
+            reply.outputs.add(name=_CURVE, datatype="FP64", shape=[-1, curve.causes, curve.intervals])
+            reply.properties["curve_times"] = json.dumps(curve.times[1:])
+            reply.properties["competing_endings"] = json.dumps(curve.competing)
         return reply
 
     def ModelInfer(self, request: oip.ModelInferRequest) -> oip.ModelInferResponse:
         model = self._models.get(request.model_name, request.model_version)
         names = model.scorer.schema.output_names
         wanted = dict.fromkeys([output.name for output in request.outputs] or names)
+        curve = model.scorer.manifest.curve
+        knots = [level_name(time) for time in curve.times[1:]] if curve and _CURVE in wanted else []
+        times = dict.fromkeys([*knots, *(found[1] for found in map(_RISK.fullmatch, wanted) if found)])
+        answer = self._predictor.table(
+            model, tensor_cells(request), CONTRIBUTIONS in wanted, horizons_of(times)
+        )
+        tensors: dict[str, np.ndarray] = dict(zip(answer.names, answer.outputs.T, strict=True))
+        if curve and knots:
+            risks = answer.outputs[:, len(names) :].reshape(len(answer.outputs), curve.causes, len(times))
+            tensors[_CURVE] = risks[:, :, : len(knots)]
         for name in wanted:
-            if name not in names and name not in (_FLAGGED, CONTRIBUTIONS):
-                raise InputError(unknown_name("output", name, [*names, _FLAGGED, CONTRIBUTIONS]))
-        answer = self._predictor.table(model, tensor_cells(request), CONTRIBUTIONS in wanted)
-        tensors: dict[str, np.ndarray] = dict(zip(names, answer.outputs.T, strict=True))
+            if name not in tensors and name not in (_FLAGGED, CONTRIBUTIONS):
+                raise InputError(unknown_name("output", name, [*tensors, _FLAGGED, CONTRIBUTIONS]))
         if _FLAGGED in wanted:
             tensors[_FLAGGED] = model.scorer.flagged(answer.inputs)
         if answer.contributions:
             tensors[CONTRIBUTIONS] = answer.contributions.values
 
         reply = oip.ModelInferResponse(model_name=model.name, model_version=model.version, id=request.id)
+        if model.scorer.manifest.study.derives_outcome:
+            reply.parameters["question"].string_param = model.scorer.question
         for kind, columns in zip(answer.flags._fields, answer.flags, strict=True):
             if columns:
                 reply.parameters[kind].string_param = json.dumps(list(columns))

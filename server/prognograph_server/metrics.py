@@ -70,16 +70,18 @@ class _ModelCollector(Collector):
     def _versions(self) -> Iterator[Metric]:
         serving = _gauge("model_info", "The version being served.", "version")
         shadow = _gauge("shadow_info", "The version running in shadow.", "version")
+        question = _gauge("model_question_info", "What the live version predicts, and by when.", "question")
         created = _gauge("model_created_timestamp_seconds", "When the live version was made.")
         score = _gauge("model_validation_score", "The live version's cross-validated metrics.", "metric")
         for name, model in self._models.live.items():
             serving.add_metric([name, model.version], 1)
+            question.add_metric([name, model.scorer.question], 1)
             created.add_metric([name], model.scorer.manifest.created.timestamp())
             for metric, interval in model.scorer.manifest.metrics.items():
                 score.add_metric([name, metric], interval.estimate)
         for name, model in self._models.shadows.items():
             shadow.add_metric([name, model.version], 1)
-        yield from (serving, shadow, created, score)
+        yield from (serving, shadow, question, created, score)
 
     def _traffic(self) -> Iterator[Metric]:
         predicted = HistogramMetricFamily(

@@ -39,7 +39,7 @@ class Monitor:
             stride = len(inputs) // _SAMPLED_ROWS | 1  # odd, for a file of matched pairs
             inputs = inputs[random.randrange(stride) :: stride].copy()
         with self._lock:
-            self._pending.append((inputs, outputs))
+            self._pending.append((inputs, outputs[:, self._output].copy()))
             self._pending_rows += len(outputs)
             if self._pending_rows > _MAX_PENDING_ROWS or len(self._pending) > _MAX_PENDING_REQUESTS:
                 self._count_pending()
@@ -66,8 +66,8 @@ class Monitor:
         inputs, outputs = (np.concatenate(parts) for parts in zip(*self._pending, strict=True))
         self._pending = []
         self._pending_rows = 0
-        self._predictions += bin_counts(self.buckets, outputs[:, self._output])
-        self._sum += float(outputs[:, self._output].sum())
+        self._predictions += bin_counts(self.buckets, outputs)
+        self._sum += float(outputs.sum())
         inputs = inputs[-_WINDOW_ROWS:]
         for profile, counts, cells in zip(self._profiles, self._counts, inputs.T, strict=True):
             counts *= min(1, (_WINDOW_ROWS - len(cells)) / max(counts.sum(), 1))

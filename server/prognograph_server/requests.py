@@ -9,6 +9,7 @@ from google.protobuf.struct_pb2 import Struct, Value
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_core.columns.cells import Cell, Coded, Floats, Values
 from prognograph_core.errors import InputError, LimitError, quoted
+from prognograph_core.scoring.horizons import MAX_HORIZONS, WHOLE_CURVE, Times
 from prognograph_core.whatif.questions import Between, Condition
 from prognograph_core.wire import MAX_BATCH_ROWS, MAX_COLUMNS
 
@@ -57,6 +58,12 @@ def conditions(given: Struct) -> dict[str, Condition]:
         else:
             found[name] = _cell(name, value)
     return found
+
+
+def times_of(request: pb.PredictRequest | pb.PredictBatchRequest | pb.WhatIfRequest) -> Times:
+    if request.whole_curve and request.horizons:
+        raise InputError("give horizons or whole_curve, not both")
+    return WHOLE_CURVE if request.whole_curve else request.horizons[: MAX_HORIZONS + 1] or None
 
 
 def column_cells(columns: Sequence[pb.InputColumn]) -> dict[str, Values]:

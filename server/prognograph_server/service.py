@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from prognograph.packed import extend_fixed
 from prognograph.v1 import prognograph_pb2 as pb
+from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
+from prognograph_core.scoring.horizons import horizons_of
 from prognograph_server.causal_service import CausalService
 from prognograph_server.models import Loaded
 from prognograph_server.predicting import Predictor, Scored
-from prognograph_server.requests import column_cells, row_cells
+from prognograph_server.requests import column_cells, row_cells, times_of
 
 
 class Service(CausalService):
@@ -31,10 +33,13 @@ class Service(CausalService):
 
     def PredictBatch(self, request: pb.PredictBatchRequest) -> pb.PredictBatchResponse:
         model = self._models.get(request.model, request.version)
-        answer = self._predictor.table(model, column_cells(request.columns), request.contributions)
-        schema = model.scorer.schema
-        reply = pb.PredictBatchResponse(model=model.name, version=model.version)
-        for name, values in zip(schema.output_names, answer.outputs.T, strict=True):
+        answer = self._predictor.table(
+            model, column_cells(request.columns), request.contributions, horizons_of(times_of(request))
+        )
+        reply = pb.PredictBatchResponse(
+            model=model.name, version=model.version, question=model.scorer.question
+        )
+        for name, values in zip(answer.names, answer.outputs.T, strict=True):
             extend_fixed(reply.outputs.add(name=name), "values", values)
         for column, rows in answer.flags.unseen_levels.items():
             reply.unseen_levels.add(column=column, rows=rows)
@@ -49,7 +54,9 @@ class Service(CausalService):
     def ListModels(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
         return pb.ListModelsResponse(
             models=[
-                pb.ModelSummary(name=name, version=model.version, outcome=model.outcome)
+                pb.ModelSummary(
+                    name=name, version=model.version, outcome=model.outcome, question=model.scorer.question
+                )
                 for name, model in sorted(self._models.live.items())
             ]
         )
@@ -67,15 +74,21 @@ class Service(CausalService):
             metrics={name: pb.Interval(**value.model_dump()) for name, value in manifest.metrics.items()},
             training_rows=manifest.rows,
             kappa=manifest.kappa,
+            question=manifest.question,
+            event=manifest.study.event,
+            follow_up=_follow_up(manifest),
         )
 
     def _predict(self, request: pb.PredictRequest, reply: pb.PredictResponse) -> None:
         model = self._models.get(request.model, request.version)
-        answer = self._predictor.row(model, row_cells(request.row), request.contributions)
+        answer = self._predictor.row(
+            model, row_cells(request.row), request.contributions, horizons_of(times_of(request))
+        )
         reply.model = model.name
         reply.version = model.version
+        reply.question = model.scorer.question
         add = reply.outputs.add
-        for name, value in zip(model.scorer.schema.output_names, answer.outputs.tolist()[0], strict=True):
+        for name, value in zip(answer.names, answer.outputs.tolist()[0], strict=True):
             add(name=name, value=value)
         if any(answer.flags):
             reply.unseen_level_columns.extend(answer.flags.unseen_levels)
@@ -95,6 +108,18 @@ def _explanations(model: Loaded, answer: Scored) -> Iterator[tuple[str, float, I
                 baseline[index],
                 zip(model.scorer.schema.predictor_names, values[:, index].T, strict=True),
             )
+
+
+def _follow_up(manifest: Manifest) -> pb.FollowUp | None:
+    study, curve = manifest.study, manifest.curve
+    if not study.time:
+        return None
+    return pb.FollowUp(
+        clock=study.clock,
+        horizon=study.horizons[0],
+        curve_times=curve.times if curve else (),
+        competing_endings=curve.competing if curve else (),
+    )
 
 
 def _column(column: Column) -> pb.Column:

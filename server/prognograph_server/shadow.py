@@ -38,14 +38,13 @@ class Shadow:
             try:
                 if candidate.scorer.schema.output_names != live.scorer.schema.output_names:
                     raise InputError("the outputs differ")
-                pairs[candidate].append((candidate.scorer.schema.encode(table), outputs))
+                compared = outputs[:, : len(live.scorer.explained_outputs)]
+                pairs[candidate].append((candidate.scorer.schema.encode(table), compared))
             except InputError:
                 self._metrics.shadow_errors.labels(candidate.name).inc()
         for candidate, batches in pairs.items():
             inputs, outputs = map(np.concatenate, zip(*batches, strict=True))
-            gaps = np.abs(candidate.scorer.run(inputs) - outputs)[
-                :, : len(candidate.scorer.explained_outputs)
-            ]
+            gaps = np.abs(candidate.scorer.run(inputs)[:, : outputs.shape[1]] - outputs)
             histogram = self._metrics.shadow_gaps.labels(candidate.name)
             for gap in gaps.max(axis=1).tolist():
                 histogram.observe(gap)

@@ -1,7 +1,7 @@
 """The joint model as scikit-learn estimators."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from prognograph_core.columns.frames import as_pandas
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import DataWarning, InputError, listed
 from prognograph_core.scoring.frames import score_frame
+from prognograph_core.scoring.horizons import Times, horizons_of
 from prognograph_core.scoring.scorer import Scorer
 from prognograph_core.store import Store
 from prognograph_trainer.cohort import Cohort, ColumnChoices, build_cohort
@@ -26,8 +27,10 @@ from prognograph_trainer.execution.dispatch import Device
 from prognograph_trainer.pipeline import train
 from prognograph_trainer.tuning.settings import Preset, TrainSettings
 
+_STUDY_FIELDS = {"groups": "group", "sample_weight": "weight"}
 
-class _JointEstimator(BaseEstimator):  # type: ignore[misc]
+
+class JointEstimator(BaseEstimator):  # type: ignore[misc]
     _labels: list[Any] | None
 
     def __init__(
@@ -53,10 +56,10 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         self.ray = ray
         self.random_state = random_state
 
-    def predict_frame(self, X: Any) -> pd.DataFrame:
-        """What `prognograph predict` writes for `X`: the predictions, their spread, and any interval."""
+    def predict_frame(self, X: Any, horizon: Times = None) -> pd.DataFrame:
+        """What `prognograph predict` writes for `X`, with the risks at any `horizon` of a time to event."""
         check_is_fitted(self)
-        predictions = score_frame(self._scorer, self._frame(X, reset=False))
+        predictions = score_frame(self._scorer, self._frame(X, reset=False), horizons=horizons_of(horizon))
         for warning in predictions.warnings():
             warnings.warn(warning, DataWarning, stacklevel=2)
         return predictions.to_frame()
@@ -72,13 +75,15 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _cohort(self, X: Any, y: Any, labels: Any, kind: str, groups: Any, sample_weight: Any) -> Cohort:
-        """`kind` is the field of `ColumnChoices` that the outcome goes in."""
+    def _cohort(
+        self, X: Any, y: Any, labels: Any, kind: str, columns: Mapping[str, Any], **settings: Any
+    ) -> Cohort:
+        """`kind` is the field of `ColumnChoices` that the outcome goes in. `columns` and `settings` are the study's."""
         frame = self._frame(X, reset=True)
         outcome = str(getattr(y, "name", None) or "outcome")
         if outcome in frame.columns:
             raise InputError(f"X has the outcome column {outcome!r}, which would give the answer away")
-        for argument, given in {"y": y, "groups": groups, "sample_weight": sample_weight}.items():
+        for argument, given in {"y": y, **columns}.items():
             if (
                 isinstance(X, pd.DataFrame)
                 and isinstance(given, pd.Series)
@@ -96,7 +101,11 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
             added[name] = column_or_1d(given)
             return name
 
-        study = Study(group=column_of(groups, "group"), weight=column_of(sample_weight, "sample_weight"))
+        names = {
+            _STUDY_FIELDS.get(argument, argument): column_of(given, argument)
+            for argument, given in columns.items()
+        }
+        study = Study.checked(settings.pop("horizons", ()), **names, **settings)
         check_consistent_length(frame, *added.values())
         # X lists the predictors, as `features` does, so a column that gives y away only draws a warning.
         choices = {"allow": tuple(frame.columns), "categorical": tuple(self.categorical), "numeric": ()}
@@ -148,7 +157,7 @@ class _JointEstimator(BaseEstimator):  # type: ignore[misc]
         return pd.DataFrame(X).set_axis(list(names), axis=1)
 
 
-class JointClassifier(ClassifierMixin, _JointEstimator):  # type: ignore[misc]
+class JointClassifier(ClassifierMixin, JointEstimator):  # type: ignore[misc]
     """Predicts a class, and learns a causal graph.
 
     Its settings are those of `prognograph.fit`, with `kappas` for `kappa`, `random_state` for `seed`,
@@ -175,7 +184,7 @@ class JointClassifier(ClassifierMixin, _JointEstimator):  # type: ignore[misc]
         labels = column_or_1d(y, warn=True)
         check_classification_targets(labels)
         classes = np.unique(labels)
-        cohort = self._cohort(X, y, labels, "categorical", groups, sample_weight)
+        cohort = self._cohort(X, y, labels, "categorical", {"groups": groups, "sample_weight": sample_weight})
         codes = cohort.outcome.column.encode([plain_cell(label) for label in classes])
         if sorted(codes) != list(range(cohort.outcome.width)):
             raise InputError(
@@ -194,13 +203,13 @@ class JointClassifier(ClassifierMixin, _JointEstimator):  # type: ignore[misc]
         return self.classes_[likeliest]
 
 
-class JointRegressor(RegressorMixin, _JointEstimator):  # type: ignore[misc]
+class JointRegressor(RegressorMixin, JointEstimator):  # type: ignore[misc]
     """Predicts a number, and learns a causal graph. See `JointClassifier`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `JointClassifier.fit`, with a number in `y`."""
         values = check_array(column_or_1d(y, warn=True), dtype=np.float64, ensure_2d=False, input_name="y")
-        self._fit(self._cohort(X, y, values, "numeric", groups, sample_weight))
+        self._fit(self._cohort(X, y, values, "numeric", {"groups": groups, "sample_weight": sample_weight}))
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognograph_core.bundles.manifest import Scores
-from prognograph_core.columns.cells import Floats
+from prognograph_core.bundles.manifest import HorizonScores, Scores
+from prognograph_core.columns.cells import Floats, level_name
 from prognograph_core.intervals import Interval, Metrics
-from prognograph_trainer.cohort.outcome import Outcome
+from prognograph_trainer.cohort.outcome import Incidence, Outcome
+from prognograph_trainer.curve_evaluation import CurveScorer
 from prognograph_trainer.statistics.sampling import Mask, Rows
 from prognograph_trainer.statistics.uncertainty import Statistic
 
@@ -51,12 +52,51 @@ class Evaluation:
     @cached_property
     def scores(self) -> Scores:
         outcome = self.outcome
-        others = self.others.items()
+        ours = self._statistics(self.predictions)
+        others = {name: self._statistics(predictions) for name, predictions in self.others.items()}
         return Scores(
-            metrics=self.metrics,
-            baselines={name: outcome.metrics(theirs) for name, theirs in others},
-            differences={name: outcome.differences(self.predictions, theirs) for name, theirs in others},
+            metrics=outcome.intervals(ours),
+            baselines={name: outcome.intervals(theirs) for name, theirs in others.items()},
+            differences={name: outcome.paired_differences(ours, theirs) for name, theirs in others.items()},
         )
+
+    @cached_property
+    def curves(self) -> CurveScorer | None:
+        return CurveScorer(self.outcome) if isinstance(self.outcome, Incidence) else None
+
+    @cached_property
+    def by_horizon(self) -> dict[str, "Evaluation"]:
+        """Of the models that give curves, at each horizon that these patients are followed to."""
+        outcome = self.outcome
+        if not (isinstance(outcome, Incidence) and self.curves):
+            return {}
+
+        def at(horizon: float) -> Evaluation:
+            ours, *others = (
+                np.column_stack([1 - risk, risk])
+                for predictions in (self.predictions, *with_curves.values())
+                for risk in outcome.risks(predictions, np.array([horizon])).T
+            )
+            return Evaluation(
+                outcome.at(horizon), ours, dict(zip(with_curves, others, strict=True)), self.rows
+            )
+
+        with_curves = {
+            name: theirs for name, theirs in self.others.items() if theirs.shape[1] > outcome.width
+        }
+        evaluations = {level_name(horizon): at(horizon) for horizon in self.curves.horizons}
+        return {name: part for name, part in evaluations.items() if part.outcome.effective_size >= 2}
+
+    @property
+    def horizon_scores(self) -> dict[str, HorizonScores]:
+        return {
+            name: HorizonScores(
+                **dict(part.scores),
+                calibration=part.calibration["p_1"],
+                events=part.outcome.class_counts()["1"],
+            )
+            for name, part in self.by_horizon.items()
+        }
 
     @cached_property
     def calibration(self) -> dict[str, Metrics]:
@@ -77,6 +117,12 @@ class Evaluation:
         count = min(_MAX_BINS, len(known) // _MIN_BIN_ROWS, max(self.outcome.effective_size // 5, 3))
         ordered = known[np.argsort(self.predictions[known, output], kind="stable")]
         return [self.predicted_and_observed(output, rows) for rows in np.array_split(ordered, max(count, 1))]
+
+    def _statistics(self, predictions: Floats) -> dict[str, Statistic]:
+        found = self.outcome.statistics(predictions)
+        if self.curves and predictions.shape[1] > self.outcome.width:
+            found |= self.curves.statistics(predictions)
+        return found
 
     def _calibration(self, output: int) -> Metrics:
         outcome, unit = self.outcome, self.outcome.unit

@@ -34,6 +34,7 @@ def train(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_p
 
 
 def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
+    cohort = settings.learner().as_learnt(cohort)
     made = {
         "columns": cohort.schema,
         "settings": {
@@ -41,7 +42,7 @@ def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
             "kappas": list(settings.kappas),
             "folds": tuned.held_out.outcome.sample.folds,
             "most_folds": settings.folds,
-            "baselines": list(settings.baselines),
+            "baselines": list(tuned.held_out.others),
             "seed": settings.seed,
             "knowledge": settings.knowledge.model_dump(mode="json"),
             "schedule": asdict(settings.learner().schedule_for(cohort)),
@@ -76,6 +77,8 @@ def assembled(
         "rows": tested_on.rows,
         "class_counts": tested_on.outcome.class_counts(),
         "calibration": held_out.calibration,
+        "curve": fitted_on.outcome.curve,
+        "horizons": held_out.horizon_scores,
     }
     manifest = Manifest.model_validate(made | data | dict(held_out.scores))
     mechanisms = mechanisms_of(fitted_on, graph, knowledge)

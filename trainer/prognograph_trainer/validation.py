@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from prognograph_core.bundles.manifest import Manifest
+from prognograph_core.bundles.manifest import HorizonScores
 from prognograph_core.intervals import Metrics
 from prognograph_core.pages import Page
-from prognograph_core.scoring.predictions import Predictions
+from prognograph_core.scoring.frames import score_frame
+from prognograph_core.scoring.scorer import Scorer
 from prognograph_trainer.cohort.building import validation_cohort
 from prognograph_trainer.evaluation import evaluate
 from prognograph_trainer.report.page import results_of
@@ -23,6 +24,7 @@ class Validation:
         rows: The number that had an outcome, and were scored.
         metrics: The same as in training, each with a 95% interval.
         calibration: Each output's `slope`, ideally 1, and `intercept`, ideally 0.
+        horizons: For a time to event, the metrics and calibration at each that the table reaches.
         verdict: Its `tone`, `headline` and `points`, in plain words.
         notes: How the outcome was read, which rows were left out, and which cells were flagged.
         report: A page with curves, and results by subgroup and year.
@@ -31,6 +33,7 @@ class Validation:
     rows: int
     metrics: Metrics
     calibration: dict[str, Metrics]
+    horizons: dict[str, HorizonScores]
     verdict: Verdict
     notes: tuple[str, ...]
     report: Page
@@ -42,16 +45,22 @@ class Validation:
         return self.report._repr_html_()
 
 
-def validate(
-    manifest: Manifest, frame: pd.DataFrame, predictions: Predictions, fingerprints: bytes
-) -> Validation:
-    """`predictions` has a row for each of the frame's."""
-    cohort = validation_cohort(frame, manifest.columns, manifest.study, fingerprints)
-    cohort = replace(cohort, notes=(*cohort.notes, *predictions.warnings()))
-    evaluation = evaluate(cohort.outcome, predictions.values[cohort.table_rows, : cohort.outcome.width])
+def validate(scorer: Scorer, frame: pd.DataFrame, fingerprints: bytes) -> Validation:
+    manifest = scorer.manifest
+    cohort = validation_cohort(frame, manifest, fingerprints)
+    cohort = replace(cohort, notes=(*cohort.notes, *score_frame(scorer, frame).warnings()))
+    evaluation = evaluate(cohort.outcome, cohort.outcome.predictions_among(scorer.run(cohort.inputs)))
     fell = shift_cautions(
         "Against cross-validation", evaluation.scores, manifest.metrics, cohort.outcome.loss_name
     )
     verdict = verdict_on(evaluation, list(fell))
     report = render("results.html", **results_of(manifest, cohort, evaluation, verdict))
-    return Validation(cohort.rows, evaluation.metrics, evaluation.calibration, verdict, cohort.notes, report)
+    return Validation(
+        cohort.rows,
+        evaluation.scores.metrics,
+        evaluation.calibration,
+        evaluation.horizon_scores,
+        verdict,
+        cohort.notes,
+        report,
+    )

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field, JsonValue
 
+from prognograph_core.columns.curve import RiskCurve
 from prognograph_core.columns.profile import Profile
 from prognograph_core.columns.schema import Schema
 from prognograph_core.columns.study import Study
@@ -24,6 +25,13 @@ class Scores(BaseModel, frozen=True):
     differences: dict[str, Metrics]  # the model's metrics less each baseline's, paired by patient
 
 
+class HorizonScores(Scores, frozen=True):
+    """Of the risk before one horizon."""
+
+    calibration: Metrics
+    events: int
+
+
 class Forward(Scores, frozen=True):
     """Each year's patients, predicted by models of the years before."""
 
@@ -42,9 +50,16 @@ class Manifest(Scores, frozen=True, validate_by_name=True, serialize_by_alias=Tr
     kappa: float
     kappa_curve: tuple[KappaScore, ...]
     calibration: dict[str, Metrics]  # each output's slope and intercept
+    curve: RiskCurve | None = None
+    horizons: dict[str, HorizonScores] = {}
     forward: Forward | None = None
     importance: dict[str, Interval]
     profiles: dict[str, Profile]  # of each column
     assumptions: dict[str, Assumption]  # in force, of the columns that have any
     recalibrates: str | None = None  # the version whose predictions this one adjusts
     checksums: dict[str, str] = {}
+
+    @property
+    def question(self) -> str:
+        """What `p_1`, or any other output, is of."""
+        return self.study.question(self.columns.outcome.name)

@@ -5,6 +5,7 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -50,7 +51,7 @@ class Coded(Sequence[Any]):
 # "None" is absent on purpose: it is a real answer to "which drug?".
 _MISSING_WORDS = ("NA", "na", "N/A", "n/a", "N/a", "NaN", "nan", "NAN", "NULL", "null", "Null", "<NA>")
 _SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
-MISSING_TEXT = frozenset(["", ".", "?", *_MISSING_WORDS, *_SPREADSHEET_ERRORS])
+MISSING_TEXT = frozenset(["", ".", "?", "--", "'--", *_MISSING_WORDS, *_SPREADSHEET_ERRORS])
 BOOLEAN_KEYS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1, "n": 0, "y": 1}
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)")
@@ -91,11 +92,13 @@ def level_meaning(cell: Cell) -> str | int:
 
 
 def plain_cell(value: object) -> Cell:
-    """Turn any scalar of Python, NumPy or pandas into a float, bool, str or None."""
+    """Turn any scalar of Python, NumPy or pandas into a float, bool, str or None. A duration is in days."""
     if isinstance(value, str | float | bool | None):
         return value
     if isinstance(value, np.bool_):
         return bool(value)
+    if isinstance(value, timedelta | np.timedelta64):
+        return float(value / np.timedelta64(1, "D"))
     if isinstance(value, numbers.Real | Decimal):
         return float(value)
     return None if str(value) in ("<NA>", "NaT") else str(value)  # pandas's blanks, without importing it

@@ -25,6 +25,8 @@ def as_pandas(table: object) -> pd.DataFrame | None:
 def column_values(series: pd.Series) -> Values:
     if pd.api.types.is_any_real_numeric_dtype(series):
         return series.to_numpy(np.float64, na_value=np.nan)
+    if pd.api.types.is_timedelta64_dtype(series):
+        return np.asarray(series.to_numpy("timedelta64[us]") / np.timedelta64(1, "D"), np.float64)
     try:
         index, distinct = pd.factorize(series)
     except TypeError:

@@ -74,7 +74,7 @@ class Column(BaseModel, frozen=True):
         return self._encode_unusual(cell) if code is None else code
 
     def _encode_unusual(self, cell: Cell) -> float:
-        if is_missing(cell):
+        if is_missing(cell) and not (isinstance(cell, str) and cell in self.levels):
             return self.levels.index(UNTICKED) if UNTICKED in self.levels else math.nan
         if isinstance(cell, float) and math.isinf(cell):
             raise self._refusal("holds an infinity")

@@ -3,12 +3,18 @@
 import pandas as pd
 
 from prognograph_core.columns.frames import frame_values
+from prognograph_core.scoring.horizons import Horizons
 from prognograph_core.scoring.predictions import Explanation, Predictions
 from prognograph_core.scoring.scorer import Scorer
 
 
 def score_frame(
-    scorer: Scorer, frame: pd.DataFrame, model: str = "", version: str = "", contributions: bool = False
+    scorer: Scorer,
+    frame: pd.DataFrame,
+    model: str = "",
+    version: str = "",
+    contributions: bool = False,
+    horizons: Horizons | None = None,
 ) -> Predictions:
     """Columns that the model does not read are passed over. `model` and `version` label the result."""
     schema = scorer.schema
@@ -20,7 +26,7 @@ def score_frame(
             table = pd.DataFrame(values[:, index], frame.index, schema.predictor_names)
             explanations[output] = Explanation(float(baseline[index]), table)
     unseen, out_of_range = scorer.flags(inputs)
-    outputs = scorer.run(inputs)
+    names, outputs = scorer.named(scorer.run(inputs), horizons or {})
     return Predictions(
-        model, version, schema.output_names, outputs, unseen, frame.index, out_of_range, explanations
+        model, version, names, outputs, unseen, frame.index, out_of_range, explanations, scorer.question
     )

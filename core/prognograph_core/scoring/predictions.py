@@ -19,10 +19,12 @@ class Explanation(NamedTuple):
 @dataclass(frozen=True)
 class Predictions:
     """`values` is [rows, columns]: `p_<class>` and `spread`, or `prediction`, `spread`, `low` and `high`.
+    Any horizons add `risk_<horizon>`, and `risk_<horizon>_<ending>` for each competing ending.
 
     `unseen_levels` maps a category to the rows, counted from 0, whose level the model has not learnt.
     `out_of_range` does the same for numbers far outside the training range.
     `explanations` has one for each `p_<class>` or `prediction`, if contributions were asked for.
+    `question` says what is predicted, and by when.
     """
 
     model: str
@@ -33,6 +35,7 @@ class Predictions:
     index: pd.Index | None = None
     out_of_range: dict[str, list[int]] = field(default_factory=dict)
     explanations: dict[str, Explanation] = field(default_factory=dict)
+    question: str = ""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -15,6 +15,7 @@ import onnxruntime
 
 INPUT_NAME = "inputs"
 OUTPUT_NAME = "outputs"
+CURVE_NAME = "incidence"
 _CUDA = "CUDAExecutionProvider"
 # On a CPU, a chunk's activations should stay in cache.
 _CHUNK_ROWS = {"cpu": 256, "cuda": 8192}
@@ -51,17 +52,18 @@ class Runner:
         self._arguments = onnx_model, device
         self._session = onnx_session(onnx_model, device)
         self._chunk_rows = _CHUNK_ROWS[device]
-        self._outputs = self._session.get_outputs()[0].shape[1]
+        self._names = [output.name for output in self._session.get_outputs()]
+        self._outputs = sum(output.shape[1] for output in self._session.get_outputs())
 
     def __reduce__(self) -> tuple[object, ...]:
         """A session cannot be pickled, and scikit-learn's estimators must be."""
         return Runner, self._arguments
 
     def run(self, inputs: Floats) -> Floats:
-        """Map encoded [rows, predictors] to [rows, the schema's outputs]."""
+        """Map encoded [rows, predictors] to [rows, the schema's outputs and then any curve]."""
         if 0 < len(inputs) <= self._chunk_rows:
-            whole: Floats = self._session.run([OUTPUT_NAME], {INPUT_NAME: inputs})[0]
-            return whole
+            parts: list[Floats] = self._session.run(self._names, {INPUT_NAME: inputs})
+            return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         outputs = np.empty((len(inputs), self._outputs))
         for start in range(0, len(inputs), self._chunk_rows):
             rows = slice(start, start + self._chunk_rows)

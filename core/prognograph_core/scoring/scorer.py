@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from prognograph_core.bundles.bundle import Bundle
 from prognograph_core.columns.cells import Floats
+from prognograph_core.scoring.horizons import MAX_RISKS, Horizons, risks_at
 from prognograph_core.scoring.runner import Runner
 
 # Orders in which the inputs become known. Each comes with its reverse, which makes pairs of inputs exact.
@@ -56,6 +57,7 @@ class Scorer:
     def __init__(self, bundle: Bundle, device: Literal["cpu", "cuda"] = "cpu") -> None:
         self.manifest = bundle.manifest
         self.graph = bundle.graph
+        self.question = bundle.manifest.question
         self.schema = bundle.manifest.columns
         self.run = Runner(bundle.onnx_model, device).run
         self.explained_outputs = self.schema.outputs.predictions
@@ -80,6 +82,16 @@ class Scorer:
                 kind = flags.unseen_levels if column.levels else flags.out_of_range
                 kind[column.name] = np.flatnonzero(flagged[:, index]).tolist()
         return flags
+
+    def named(
+        self, outputs: Floats, horizons: Horizons, most_risks: int = MAX_RISKS
+    ) -> tuple[tuple[str, ...], Floats]:
+        """From what `run` gives, the schema's outputs and the risks at any horizons, with their names."""
+        names = self.schema.output_names
+        if not horizons:
+            return names, outputs[:, : len(names)]
+        risks = risks_at(self.manifest, outputs, horizons, most_risks)
+        return names + risks.names, np.hstack([outputs[:, : len(names)], risks.values])
 
     def explain(self, inputs: Floats) -> Contributions:
         return contributions(self.run, inputs, len(self.explained_outputs))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyreadstat
 
@@ -19,6 +20,8 @@ _READERS: dict[str, Any] = {
     ".sav": pyreadstat.read_sav,
     ".zsav": pyreadstat.read_sav,
 }
+_DURATION = re.compile(r"([DM]?TIME|HHMM|HOUR|MMSS)[\d.]*", re.I)
+_SECONDS_A_DAY = 86_400
 _NO_ANSWER = re.compile(
     r"missing|unknown|refused|(do not|don't) know|not (known|recorded|applicable)|n/?a", re.I
 )
@@ -33,6 +36,14 @@ def read_statistical(path: Path, reading: Reading) -> pa.Table:
         # A transport file does not say how long it is.
         most = min(MAX_ROWS, MAX_CELLS // max(about.number_columns, 1))
         columns, about = read(path, row_limit=most + 1, **options)
+        # The library would read these as times of day, and so 25 hours as 1.
+        if durations := [
+            name for name, kind in about.original_variable_types.items() if _DURATION.fullmatch(kind or "")
+        ]:
+            seconds, _ = read(
+                path, row_limit=most + 1, usecols=durations, disable_datetime_conversion=True, **options
+            )
+            columns |= {name: np.array(seconds[name], float) / _SECONDS_A_DAY for name in durations}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         is_encoding = isinstance(error, UnicodeError) or re.search("encoding|character set", str(error))
         hint = ": pass its `encoding=`, such as windows-1252" if is_encoding else ""

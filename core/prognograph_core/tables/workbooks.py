@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 
 import pyarrow as pa
@@ -61,6 +62,8 @@ def _sheet_name(workbook: CalamineWorkbook, wanted: str | None) -> str:
 
 
 def _array(cells: Sequence[object]) -> pa.Array:
+    if any(isinstance(cell, timedelta) for cell in cells):
+        cells = [plain_cell(cell) for cell in cells]
     # By type, as True equals 1.0.
     others = {(type(cell), cell) for cell in cells if type(cell) is not float}
     if all(kind is int or (isinstance(cell, str) and is_missing(cell)) for kind, cell in others):

@@ -1,5 +1,6 @@
 """`mechanisms.onnx`: how each column follows from those that may come before it."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from prognograph_core.scoring.runner import onnx_session
 from prognograph_core.whatif.distributions import AdditiveNoise, Categorical, Distribution, Noise
 
 METADATA_KEY = "mechanisms"
+HORIZONS_KEY = "horizons"
 # Member 0 has the likeliest weights. The others are drawn from their posterior.
 MEMBERS = 21
 
@@ -91,7 +93,16 @@ def summary_of(column: Column, coding: Coding) -> Floats:
     return (np.array([coding.levels]) - coding.centre) / coding.scale if coding.levels else np.eye(1)
 
 
+class AtHorizon(BaseModel, frozen=True):
+    """What differs if the outcome is the event before another `time`: its mechanism, and the predictors' bands."""
+
+    time: float
+    outcome: Mechanism
+    bands: tuple[tuple[Band, ...], ...] = ()
+
+
 DESCRIPTION = TypeAdapter(tuple[Mechanism, ...])
+AT_HORIZONS = TypeAdapter(tuple[AtHorizon, ...])
 
 
 class Mechanisms:
@@ -99,9 +110,26 @@ class Mechanisms:
 
     def __init__(self, onnx_model: bytes) -> None:
         self._session = onnx_session(onnx_model)
-        self.nodes = DESCRIPTION.validate_json(
-            self._session.get_modelmeta().custom_metadata_map[METADATA_KEY]
-        )
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.horizons = AT_HORIZONS.validate_json(metadata.get(HORIZONS_KEY, "[]"))
+        nodes = DESCRIPTION.validate_json(metadata[METADATA_KEY])
+        self._use(nodes, len(nodes) - 1)
+
+    def at_horizon(self, index: int) -> "Mechanisms":
+        """With the outcome of one of the `horizons`, whose weights follow the nodes' in the file."""
+        horizon, predictors = self.horizons[index], self.nodes[:-1]
+        if horizon.bands:
+            predictors = tuple(
+                node.model_copy(update={"bands": bands})
+                for node, bands in zip(predictors, horizon.bands, strict=True)
+            )
+        other = copy.copy(self)
+        other._use((*predictors, horizon.outcome), len(self.nodes) + index)
+        return other
+
+    def _use(self, nodes: tuple[Mechanism, ...], outcome_index: int) -> None:
+        self.nodes = nodes
+        self._indices = np.array([*range(len(nodes) - 1), outcome_index], np.int64)
         # `as_parent` for all of a node's inputs at once: [2, 1 + parents, 1].
         ends = np.array([-np.inf, np.inf])
         bounds = [node.coding.as_parent(ends) for node in self.nodes]
@@ -118,7 +146,7 @@ class Mechanisms:
             inputs[:, index] = states
         low, high = self._input_bounds[node]
         np.minimum(np.maximum(inputs, low, out=inputs), high, out=inputs)
-        feed = {"node": np.array(node, np.int64), "members": np.array([members], np.int64), "parents": inputs}
+        feed = {"node": self._indices[node, ...], "members": np.array([members], np.int64), "parents": inputs}
         outputs: np.ndarray = self._session.run(["outputs"], feed)[0]
         return outputs
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from prognograph_core.columns.coding import Coding
 from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, LimitError, check_seed, quoted
 from prognograph_core.intervals import Interval
+from prognograph_core.scoring.horizons import checked_horizons, horizons_of, risk_name
 from prognograph_core.timing.assumptions import Stage
 from prognograph_core.whatif.answers import Estimates, anchored, estimates_of, shifted
 from prognograph_core.whatif.calibration import calibrated
@@ -20,6 +21,7 @@ from prognograph_core.whatif.filling import draws_of_blanks
 from prognograph_core.whatif.interventions import Followers
 from prognograph_core.whatif.mechanisms import Mechanisms, summary_of
 from prognograph_core.whatif.open_orders import LinearEffects
+from prognograph_core.whatif.over_time import between, never_falling
 from prognograph_core.whatif.queries import Query, QuestionReader
 from prognograph_core.whatif.questions import Answer, FilledCell, Question
 from prognograph_core.whatif.simulation import Simulator
@@ -33,6 +35,19 @@ def no_mechanisms(model: str, version: str) -> InputError:
     return InputError(
         f"version {version} of {quoted(model)} has no mechanisms.onnx for what-if: train it again"
     )
+
+
+class _Chain(NamedTuple):
+    """The mechanisms, with the outcome at one horizon."""
+
+    simulator: Simulator
+    linear: LinearEffects | None
+
+    @classmethod
+    def of(cls, mechanisms: Mechanisms, followers: Followers) -> "_Chain":
+        return cls(
+            Simulator(mechanisms), LinearEffects(mechanisms.nodes) if followers.has_open_orders else None
+        )
 
 
 class CausalNetwork:
@@ -55,7 +70,8 @@ class CausalNetwork:
         names = self.schema.node_names
         exogenous = [names.index(name) for name in assumed if assumed[name].stage == Stage.EXOGENOUS]
         self._followers = Followers(mechanisms.nodes, self._simulator.dag, exogenous)
-        self._linear = LinearEffects(mechanisms.nodes) if self._followers.has_open_orders else None
+        self._manifest = bundle.manifest
+        self._first = _Chain.of(mechanisms, self._followers)
         self._reader = QuestionReader(bundle.manifest, bundle.graph, mechanisms, self._followers)
 
     def ask(self, question: Question) -> Answer:
@@ -63,12 +79,18 @@ class CausalNetwork:
         query = self._reader.query(question)
         column, coding = self.schema.columns[query.target], self._codings[query.target]
         names = ["mean"] if column.kind == "number" else [f"p_{level}" for level in column.levels or "01"]
-        summary = summary_of(column, coding)
-        found = LikelihoodWeighting(
-            self._simulator, query, summary, column.kind != "number", question.seed
-        ).run()
-        ends = np.stack(self._estimates(query, found, summary), axis=2) * coding.scale
+        forecast = None if query.forecast_inputs is None else self._forecast(query.forecast_inputs)
+        baseline = None if forecast is None else forecast[0, : len(names)].astype(float)
+        found, estimates = self._estimates(self._first, query, baseline, question.seed)
+        ends = np.stack(estimates, axis=2) * coding.scale
         ends[:2] += coding.centre
+        if horizons := horizons_of(question.horizon):
+            times = checked_horizons(self._manifest, horizons)
+            names += map(risk_name, times)
+            risks = self._risks(
+                query, np.array(estimates)[:, :, -1], forecast, [*times.values()], question.seed
+            )
+            ends = np.concatenate([ends, risks.transpose(1, 2, 0)], axis=1)
         tables = (
             {
                 name: Interval(estimate=e, low=low, high=high)
@@ -89,6 +111,7 @@ class CausalNetwork:
             )
         return Answer.model_validate(
             {"model": self.model, "version": self.version, "target": column.name, "warnings": warnings}
+            | {"question": self._manifest.question if column == self.schema.outcome else ""}
             | dict(zip(("outputs", "baseline", "difference"), tables, strict=False))
             | {
                 field: [self.schema.node_names[node] for node in nodes if query.reach.acting]
@@ -140,25 +163,77 @@ class CausalNetwork:
         links = {frozenset([node(edge.source), node(edge.target)]) for edge in self._graph.edges}
         return Simulator(self._simulator.mechanisms, links)
 
-    def _estimates(self, query: Query, found: Simulated, summary: Floats) -> Estimates:
-        coding, reach = self._codings[query.target], query.reach
-        are_probabilities = self.schema.columns[query.target].kind != "number"
-        if query.forecast_inputs is not None:
-            forecast = self._forecast(query.forecast_inputs)[0, : len(summary)].astype(float)
-            found = anchored(found, (forecast - coding.centre) / coding.scale, are_probabilities)
+    @cached_property
+    def _at_horizons(self) -> dict[float, _Chain]:
+        """In order of time."""
+        mechanisms = self._simulator.mechanisms
+        chains = {
+            horizon.time: _Chain.of(mechanisms.at_horizon(index), self._followers)
+            for index, horizon in enumerate(mechanisms.horizons)
+        }
+        return dict(sorted({self._manifest.study.horizons[0]: self._first, **chains}.items()))
+
+    def _risks(
+        self, query: Query, first: Floats, forecast: Floats | None, times: list[float], seed: int
+    ) -> Floats:
+        """[centre, low and high; rows; times], from the `first` horizon's."""
+        manifest, outcome = self._manifest, len(self._codings) - 1
+        evidence, curve = query.evidence, self._manifest.curve
+        if query.target != outcome or outcome in {*evidence.known, *evidence.within}:
+            raise InputError(
+                "`horizon=` is for a question about the outcome, which cannot then also be given"
+            )
+        if curve is None:
+            return np.repeat(first[:, :, None], len(times), axis=2)
+        if self._simulator.dag.succ[outcome]:
+            raise InputError(
+                "in this model's graph the outcome has effects, so what-if keeps to its first horizon"
+            )
+
+        # A patient's own curve, or the training table's.
+        incidence = (
+            np.array([curve.observed[1:]])
+            if forecast is None
+            else forecast[:, len(self.schema.output_names) :]
+        )
+        shape = curve.model_copy(update={"competing": ()}) if forecast is None else curve
+        known, wanted = (shape.at(incidence, part)[0, 0] for part in ([*self._at_horizons], times))
+        answers = [
+            first
+            if chain is self._first
+            else np.array(
+                self._estimates(chain, query, None if forecast is None else np.array([1 - risk, risk]), seed)[
+                    1
+                ]
+            )[:, :, -1]
+            for chain, risk in zip(self._at_horizons.values(), known, strict=True)
+        ]
+        fixed = [*self._at_horizons].index(manifest.study.horizons[0])
+        return between(never_falling(np.stack(answers, axis=2), fixed), known, wanted)
+
+    def _estimates(
+        self, chain: _Chain, query: Query, baseline: Floats | None, seed: int
+    ) -> tuple[Simulated, Estimates]:
+        """`baseline` is the outcome model's, for one patient."""
+        column, coding, reach = self.schema.columns[query.target], self._codings[query.target], query.reach
+        summary = summary_of(column, coding)
+        are_probabilities = column.kind != "number"
+        found = LikelihoodWeighting(chain.simulator, query, summary, are_probabilities, seed).run()
+        if baseline is not None:
+            found = anchored(found, (baseline - coding.centre) / coding.scale, are_probabilities)
         elif query.is_of_cohort:
-            mechanisms = self._simulator.mechanisms.nodes
+            mechanisms = chain.simulator.mechanisms.nodes
             baseline, is_exact = calibrated(found.centre[-1], mechanisms, query.evidence, are_probabilities)
             found = anchored(found, baseline, are_probabilities, is_exact)
         estimates = estimates_of(found, are_probabilities)
-        if self._linear is None or not (reach.unordered or reach.acting != reach.simulated):
-            return estimates
+        if chain.linear is None or not (reach.unordered or reach.acting != reach.simulated):
+            return found, estimates
         changes = {node: found.changes[node] for node in reach.acting}
         settled = [node for node in (*reach.held, *query.do) if node not in (*reach.unordered, *changes)]
-        shifts = self._linear.shifts(
+        shifts = chain.linear.shifts(
             changes, reach.simulated, settled, reach.unordered, query.target, summary
         )
-        return shifted(estimates, shifts, are_probabilities, query.is_one_patient, reach.may_precede)
+        return found, shifted(estimates, shifts, are_probabilities, query.is_one_patient, reach.may_precede)
 
 
 def _as_cells(column: Column, coding: Coding, states: Floats, as_recorded: bool = True) -> Values:

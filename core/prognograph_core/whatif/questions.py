@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from prognograph_core.columns.cells import Cell
 from prognograph_core.intervals import Metrics
+from prognograph_core.scoring.horizons import Times
 
 
 class Between(NamedTuple):
@@ -28,6 +29,7 @@ class Question:
 
     A `patient` is a record from before the intervention, and what the intervention affects moves from there.
     A `counterfactual` takes `given` and `patient` as what happened, and asks what would have.
+    With a `horizon`, or several, or "all", a model of a time to event also gives the risk before each.
     """
 
     target: str | None = None
@@ -36,10 +38,11 @@ class Question:
     patient: Mapping[str, Cell] = field(default_factory=dict)
     counterfactual: bool = False
     seed: int = 0
+    horizon: Times = None
 
 
 class Answer(BaseModel, frozen=True):
-    """`outputs` has `p_<level>` for each level, or the `mean` of a number.
+    """`outputs` has `p_<level>` for each level, or the `mean` of a number, and any `risk_<horizon>`.
 
     With an intervention, `baseline` is the same without it, and `difference` is outputs less baseline.
     The estimate takes the columns that are `held_fixed` as unaffected. Those of `unknown_order` may in truth
@@ -55,6 +58,7 @@ class Answer(BaseModel, frozen=True):
     warnings: tuple[str, ...] = ()
     held_fixed: tuple[str, ...] = ()
     unknown_order: tuple[str, ...] = ()
+    question: str = ""  # what the outcome's outputs are of, if it is the target
 
 
 class FilledCell(NamedTuple):

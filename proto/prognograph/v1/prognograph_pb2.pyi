@@ -38,32 +38,38 @@ RELATION_DESCENDANTS: Relation
 RELATION_MARKOV_BLANKET: Relation
 
 class PredictRequest(_message.Message):
-    __slots__ = ("model", "row", "version", "contributions")
+    __slots__ = ("model", "row", "version", "contributions", "horizons", "whole_curve")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     ROW_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
+    HORIZONS_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_CURVE_FIELD_NUMBER: _ClassVar[int]
     model: str
     row: _struct_pb2.Struct
     version: str
     contributions: bool
-    def __init__(self, model: _Optional[str] = ..., row: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., version: _Optional[str] = ..., contributions: bool = ...) -> None: ...
+    horizons: _containers.RepeatedScalarFieldContainer[float]
+    whole_curve: bool
+    def __init__(self, model: _Optional[str] = ..., row: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., version: _Optional[str] = ..., contributions: bool = ..., horizons: _Optional[_Iterable[float]] = ..., whole_curve: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("model", "version", "outputs", "unseen_level_columns", "out_of_range_columns", "explanations")
+    __slots__ = ("model", "version", "outputs", "unseen_level_columns", "out_of_range_columns", "explanations", "question")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     UNSEEN_LEVEL_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     OUT_OF_RANGE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     EXPLANATIONS_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     outputs: _containers.RepeatedCompositeFieldContainer[Output]
     unseen_level_columns: _containers.RepeatedScalarFieldContainer[str]
     out_of_range_columns: _containers.RepeatedScalarFieldContainer[str]
     explanations: _containers.RepeatedCompositeFieldContainer[Explanation]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., unseen_level_columns: _Optional[_Iterable[str]] = ..., out_of_range_columns: _Optional[_Iterable[str]] = ..., explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ...) -> None: ...
+    question: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., unseen_level_columns: _Optional[_Iterable[str]] = ..., out_of_range_columns: _Optional[_Iterable[str]] = ..., explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ..., question: _Optional[str] = ...) -> None: ...
 
 class Explanation(_message.Message):
     __slots__ = ("output", "baseline", "contributions")
@@ -110,16 +116,20 @@ class Output(_message.Message):
     def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
 
 class PredictBatchRequest(_message.Message):
-    __slots__ = ("model", "columns", "version", "contributions")
+    __slots__ = ("model", "columns", "version", "contributions", "horizons", "whole_curve")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
+    HORIZONS_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_CURVE_FIELD_NUMBER: _ClassVar[int]
     model: str
     columns: _containers.RepeatedCompositeFieldContainer[InputColumn]
     version: str
     contributions: bool
-    def __init__(self, model: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[InputColumn, _Mapping]]] = ..., version: _Optional[str] = ..., contributions: bool = ...) -> None: ...
+    horizons: _containers.RepeatedScalarFieldContainer[float]
+    whole_curve: bool
+    def __init__(self, model: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[InputColumn, _Mapping]]] = ..., version: _Optional[str] = ..., contributions: bool = ..., horizons: _Optional[_Iterable[float]] = ..., whole_curve: bool = ...) -> None: ...
 
 class InputColumn(_message.Message):
     __slots__ = ("name", "numbers", "texts", "booleans", "coded_texts", "missing_rows")
@@ -164,20 +174,22 @@ class Booleans(_message.Message):
     def __init__(self, values: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class PredictBatchResponse(_message.Message):
-    __slots__ = ("model", "version", "outputs", "unseen_levels", "out_of_range", "explanations")
+    __slots__ = ("model", "version", "outputs", "unseen_levels", "out_of_range", "explanations", "question")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     UNSEEN_LEVELS_FIELD_NUMBER: _ClassVar[int]
     OUT_OF_RANGE_FIELD_NUMBER: _ClassVar[int]
     EXPLANATIONS_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     outputs: _containers.RepeatedCompositeFieldContainer[OutputColumn]
     unseen_levels: _containers.RepeatedCompositeFieldContainer[UnseenLevels]
     out_of_range: _containers.RepeatedCompositeFieldContainer[OutOfRange]
     explanations: _containers.RepeatedCompositeFieldContainer[BatchExplanation]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ..., unseen_levels: _Optional[_Iterable[_Union[UnseenLevels, _Mapping]]] = ..., out_of_range: _Optional[_Iterable[_Union[OutOfRange, _Mapping]]] = ..., explanations: _Optional[_Iterable[_Union[BatchExplanation, _Mapping]]] = ...) -> None: ...
+    question: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ..., unseen_levels: _Optional[_Iterable[_Union[UnseenLevels, _Mapping]]] = ..., out_of_range: _Optional[_Iterable[_Union[OutOfRange, _Mapping]]] = ..., explanations: _Optional[_Iterable[_Union[BatchExplanation, _Mapping]]] = ..., question: _Optional[str] = ...) -> None: ...
 
 class BatchExplanation(_message.Message):
     __slots__ = ("output", "baseline", "contributions")
@@ -224,14 +236,16 @@ class ListModelsResponse(_message.Message):
     def __init__(self, models: _Optional[_Iterable[_Union[ModelSummary, _Mapping]]] = ...) -> None: ...
 
 class ModelSummary(_message.Message):
-    __slots__ = ("name", "version", "outcome")
+    __slots__ = ("name", "version", "outcome", "question")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: str
     outcome: str
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., outcome: _Optional[str] = ...) -> None: ...
+    question: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., outcome: _Optional[str] = ..., question: _Optional[str] = ...) -> None: ...
 
 class DescribeModelRequest(_message.Message):
     __slots__ = ("model", "version")
@@ -242,7 +256,7 @@ class DescribeModelRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class DescribeModelResponse(_message.Message):
-    __slots__ = ("model", "version", "create_time", "predictors", "outcome", "unused_columns", "metrics", "training_rows", "kappa")
+    __slots__ = ("model", "version", "create_time", "predictors", "outcome", "unused_columns", "metrics", "training_rows", "kappa", "question", "event", "follow_up")
     class MetricsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -259,6 +273,9 @@ class DescribeModelResponse(_message.Message):
     METRICS_FIELD_NUMBER: _ClassVar[int]
     TRAINING_ROWS_FIELD_NUMBER: _ClassVar[int]
     KAPPA_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
+    EVENT_FIELD_NUMBER: _ClassVar[int]
+    FOLLOW_UP_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     create_time: _timestamp_pb2.Timestamp
@@ -268,7 +285,22 @@ class DescribeModelResponse(_message.Message):
     metrics: _containers.MessageMap[str, Interval]
     training_rows: int
     kappa: float
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., predictors: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., outcome: _Optional[_Union[Column, _Mapping]] = ..., unused_columns: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Mapping[str, Interval]] = ..., training_rows: _Optional[int] = ..., kappa: _Optional[float] = ...) -> None: ...
+    question: str
+    event: _containers.RepeatedScalarFieldContainer[str]
+    follow_up: FollowUp
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., predictors: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., outcome: _Optional[_Union[Column, _Mapping]] = ..., unused_columns: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Mapping[str, Interval]] = ..., training_rows: _Optional[int] = ..., kappa: _Optional[float] = ..., question: _Optional[str] = ..., event: _Optional[_Iterable[str]] = ..., follow_up: _Optional[_Union[FollowUp, _Mapping]] = ...) -> None: ...
+
+class FollowUp(_message.Message):
+    __slots__ = ("clock", "horizon", "curve_times", "competing_endings")
+    CLOCK_FIELD_NUMBER: _ClassVar[int]
+    HORIZON_FIELD_NUMBER: _ClassVar[int]
+    CURVE_TIMES_FIELD_NUMBER: _ClassVar[int]
+    COMPETING_ENDINGS_FIELD_NUMBER: _ClassVar[int]
+    clock: str
+    horizon: float
+    curve_times: _containers.RepeatedScalarFieldContainer[float]
+    competing_endings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, clock: _Optional[str] = ..., horizon: _Optional[float] = ..., curve_times: _Optional[_Iterable[float]] = ..., competing_endings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Column(_message.Message):
     __slots__ = ("name", "kind", "levels")
@@ -475,7 +507,7 @@ class NodeSet(_message.Message):
     def __init__(self, nodes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class WhatIfRequest(_message.Message):
-    __slots__ = ("model", "target", "given", "interventions", "patient", "counterfactual", "seed", "version")
+    __slots__ = ("model", "target", "given", "interventions", "patient", "counterfactual", "seed", "version", "horizons", "whole_curve")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     GIVEN_FIELD_NUMBER: _ClassVar[int]
@@ -484,6 +516,8 @@ class WhatIfRequest(_message.Message):
     COUNTERFACTUAL_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    HORIZONS_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_CURVE_FIELD_NUMBER: _ClassVar[int]
     model: str
     target: str
     given: _struct_pb2.Struct
@@ -492,10 +526,12 @@ class WhatIfRequest(_message.Message):
     counterfactual: bool
     seed: int
     version: str
-    def __init__(self, model: _Optional[str] = ..., target: _Optional[str] = ..., given: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., interventions: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., patient: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., counterfactual: bool = ..., seed: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
+    horizons: _containers.RepeatedScalarFieldContainer[float]
+    whole_curve: bool
+    def __init__(self, model: _Optional[str] = ..., target: _Optional[str] = ..., given: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., interventions: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., patient: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., counterfactual: bool = ..., seed: _Optional[int] = ..., version: _Optional[str] = ..., horizons: _Optional[_Iterable[float]] = ..., whole_curve: bool = ...) -> None: ...
 
 class WhatIfResponse(_message.Message):
-    __slots__ = ("model", "version", "target", "outputs", "baseline", "difference", "warnings", "held_fixed", "unknown_order")
+    __slots__ = ("model", "version", "target", "outputs", "baseline", "difference", "warnings", "held_fixed", "unknown_order", "question")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
@@ -505,6 +541,7 @@ class WhatIfResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     HELD_FIXED_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_ORDER_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     target: str
@@ -514,7 +551,8 @@ class WhatIfResponse(_message.Message):
     warnings: _containers.RepeatedScalarFieldContainer[str]
     held_fixed: _containers.RepeatedScalarFieldContainer[str]
     unknown_order: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., target: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., baseline: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., difference: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., held_fixed: _Optional[_Iterable[str]] = ..., unknown_order: _Optional[_Iterable[str]] = ...) -> None: ...
+    question: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., target: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., baseline: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., difference: _Optional[_Iterable[_Union[NamedInterval, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., held_fixed: _Optional[_Iterable[str]] = ..., unknown_order: _Optional[_Iterable[str]] = ..., question: _Optional[str] = ...) -> None: ...
 
 class NamedInterval(_message.Message):
     __slots__ = ("name", "value")

@@ -6,22 +6,28 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Floats, Values
+from prognograph_core.columns.curve import RiskCurve
 from prognograph_core.columns.frames import frame_values
-from prognograph_core.columns.schema import Column, Schema
+from prognograph_core.columns.schema import Column
 from prognograph_core.columns.study import Study
-from prognograph_core.errors import InputError, quoted
+from prognograph_core.errors import InputError, listed, quoted
 from prognograph_trainer.cohort.cohort import Cohort
 from prognograph_trainer.cohort.column_types import type_predictor
 from prognograph_trainer.cohort.fingerprints import training_rows
-from prognograph_trainer.cohort.outcome import read_outcome
+from prognograph_trainer.cohort.outcome import Incidence, Outcome, TimeToEvent, read_outcome
+from prognograph_trainer.cohort.outcome.follow_up_columns import unnamed_entry, with_follow_up_columns
+from prognograph_trainer.cohort.outcome.knots import curve_of
 from prognograph_trainer.cohort.outcome.leaks import Finding
+from prognograph_trainer.cohort.outcome.reading import beyond_follow_up
 from prognograph_trainer.cohort.roles import (
     ColumnChoices,
     check_columns,
     group_column,
     groups_of,
     names_identifier,
+    names_sampling_weight,
     years_of,
 )
 from prognograph_trainer.cohort.typed_table import MIN_ROWS, TypedTable, type_table
@@ -53,7 +59,14 @@ def build_cohort(
     choices = choices or ColumnChoices()
     study = study or Study()
     taken = [outcome, *choices.features, *choices.numeric, *choices.categorical]
-    study = study.model_copy(update={"group": study.group or group_column(frame, taken)})
+    study = with_follow_up_columns(study, frame, outcome)
+    if entry := unnamed_entry(study, frame, (outcome, *choices.features, *choices.allow)):
+        raise InputError(
+            f"{quoted(entry)} seems to be when follow-up began, on the scale of {quoted(study.clock)}. Nobody could "
+            "have had the event before entering, so risks would be too low: pass it to `entry=`. "
+            "If everyone was followed from 0, pass it to `allow=`"
+        )
+    study = study.model_copy(update={"group": study.group or study.patient or group_column(frame, taken)})
     roles = choices.roles([str(name) for name in frame.columns], outcome, study)
     columns = frame_values(frame, only=[outcome, *study.columns])
     years, periods = _years(study, columns, periods)
@@ -70,6 +83,20 @@ def build_cohort(
         values.check_learnable()
         predictors = type_table(frame, choices, used, roles)
     values = values.weighted_for_losses(predictors)
+    if isinstance(values, TimeToEvent):
+        values.check_learnable()
+        for horizon in study.other_horizons:
+            if not values.is_followed_to(horizon):
+                raise beyond_follow_up(horizon, study)
+        values = Incidence.of(
+            values, curve_of(values.episodes, study.start or 0, study.horizons, values.competing)
+        )
+    if study.patient and (changing := _changing(predictors, groups_of(columns[study.patient])[used])):
+        study = study.model_copy(update={"time_varying": True})
+        notes.append(
+            f"{listed(changing)} changes over follow-up, so a prediction is the risk were it to keep its value. "
+            "For the risk given only how patients start, keep one row for each."
+        )
     findings = values.leaks(predictors)
     return Cohort(
         _screened(predictors, findings, choices),
@@ -83,12 +110,14 @@ def build_cohort(
     )
 
 
-def validation_cohort(frame: pd.DataFrame, schema: Schema, study: Study, fingerprints: bytes) -> Cohort:
+def validation_cohort(frame: pd.DataFrame, manifest: Manifest, fingerprints: bytes) -> Cohort:
     """A table as a fitted model reads it, less the model's own patients. It may lack the year and group."""
     names = [str(name) for name in frame.columns]
-    check_columns([schema.outcome.name, *filter(None, [study.time])], names)
+    schema, study = manifest.columns, manifest.study
+    check_columns([schema.outcome.name, *study.follow_up_columns], names)
     present = {
-        role: getattr(study, role) if getattr(study, role) in names else None for role in ("year", "weight")
+        role: getattr(study, role) if getattr(study, role) in names else None
+        for role in ("year", "weight", "patient")
     }
     group = study.group if study.group in names else group_column(frame, schema.node_names)
     is_comparable = bool(fingerprints) and present["year"] == study.year  # they cover the year
@@ -104,10 +133,22 @@ def validation_cohort(frame: pd.DataFrame, schema: Schema, study: Study, fingerp
     if used.sum() < MIN_ROWS:
         raise InputError(f"validation needs {MIN_ROWS} rows with an outcome, but there are {used.sum()}")
     predictors = TypedTable(schema.predictors, inputs[used])
-    values = values.weighted_for_losses(predictors)
+    values = for_model(values.weighted_for_losses(predictors), manifest.curve)
     years = None if years is None else years[used]
     notes = [*overlap, *notes, *values.notes()]
     return Cohort(predictors, values, np.flatnonzero(used), study, years, notes=tuple(notes))
+
+
+def for_model(outcome: Outcome, curve: RiskCurve | None) -> Outcome:
+    """As a model with that curve, or with none, predicts it."""
+    return (
+        Incidence.of(outcome, curve) if curve and isinstance(outcome, TimeToEvent) else outcome.as_classes()
+    )
+
+
+def _changing(predictors: TypedTable, patients: Rows) -> list[str]:
+    counts = pd.DataFrame(predictors.cells).groupby(patients).nunique().max()
+    return [column.name for column, count in zip(predictors.columns, counts, strict=True) if count > 1]
 
 
 def _overlap_notes(seen: Mask | None) -> list[str]:
@@ -138,6 +179,11 @@ def _screened(predictors: TypedTable, findings: Mapping[str, Finding], choices: 
     vouched = {*choices.features, *choices.allow}
     if leaks := [name for name, finding in findings.items() if finding.is_leak and name not in vouched]:
         reasons = "; ".join(f"{quoted(name)}: {findings[name].reason}" for name in leaks)
+        if weights := [name for name in leaks if names_sampling_weight(name)]:
+            raise InputError(
+                f"{quoted(weights[0])} seems to be a sampling weight, without which risks would be those of the "
+                "sample and not of the patients: pass it to `weight=`"
+            )
         raise InputError(
             "a column gives the outcome away, "
             f"and would make the model look far better than it is. {reasons}. "

@@ -12,7 +12,7 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.columns.study import Study
 from prognograph_core.timing.assumptions import Assumption
-from prognograph_trainer.cohort.outcome import Outcome
+from prognograph_trainer.cohort.outcome import Incidence, Outcome
 from prognograph_trainer.cohort.timing import assumptions_of
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.sampling import Rows
@@ -65,6 +65,10 @@ class Cohort:
             subgroups=tuple((column, cells[rows]) for column, cells in self.subgroups),
         )
 
+    def as_classes(self) -> "Cohort":
+        """For a model that gives no curve."""
+        return replace(self, outcome=self.outcome.as_classes()) if self.outcome.curve else self
+
     def summary(self, assumed: Mapping[str, Assumption]) -> pd.DataFrame:
         """The predictors' summary, with the outcome's type and distribution."""
         summary = self.predictors.summary(assumed)
@@ -74,7 +78,14 @@ class Cohort:
 
     def data_hash(self) -> str:
         weights = self.outcome.weights if self.study.time or self.study.weight else None
-        extras = (part for part in (weights, self.years, self.outcome.sample.groups) if part is not None)
+        extras = [part for part in (weights, self.years, self.outcome.sample.groups) if part is not None]
+        if isinstance(outcome := self.outcome, Incidence):
+            extras += [
+                outcome.episodes.time,
+                outcome.episodes.cause,
+                outcome.episodes.entry,
+                np.array(outcome.curve.times),
+            ]
         return data_hash(self.schema, self.inputs, self.outcome.values, *extras)
 
 

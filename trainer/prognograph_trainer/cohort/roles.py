@@ -22,7 +22,8 @@ from prognograph_core.columns.cells import (
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
-from prognograph_trainer.statistics.sampling import Mask, Rows
+from prognograph_core.timing.words import any_word, words_of
+from prognograph_trainer.statistics.sampling import Rows
 
 Declared: TypeAlias = Literal["number", "category"] | None
 
@@ -40,6 +41,21 @@ _DATE_NAME = re.compile(r"date(_|$)|(^|_)(dt|dob|datetime|timestamp)$")
 _DEMOGRAPHIC_NAME = re.compile(r"(^|_)(age|sex|gender|male|female|race|ethnic[a-z]*)($|_)")
 # In these, as in CDISC's CNSR, 1 often means that there was no event.
 _EVENT_FREE_NAME = re.compile(r"cnsr|censor|alive|surviv")
+_TIME_UNITS = {"hours": "h", "days": "d", "weeks": "w", "months": "m", "mo": "m", "years": "y", "yrs": "y"}
+_LENGTH_OF_TIME = any_word(
+    "~time times hours days weeks months years yrs duration t tte fu fup follow_up aval t?stop exit lenfol "
+    "survival (fu|os|surv|person|p)(days|months|years|yrs)"
+)
+_ENDPOINT = any_word(
+    r"to of in on at until last total len length mo person study obs~ risk contact seen overall surv~ os pfs dfs "
+    r"rfs efs free event outcome death died dth cens~ end age relapse recurrence progression failure \d"
+)
+_LAST_DATE = any_word(
+    "last_(seen|contact|follow~|fu|known) (death|event|censor~|exit)_(date|dt) date_(of_)?death"
+)
+_ENTRY = any_word("entry enter~ t?start begin enrol~ recruit~ diagnos~ baseline time_[01] t_[01] age")
+_EXIT = any_word("exit t?stop end time_2 t_2 age")
+_WEIGHT = any_word("(sampl~|survey|design|case|ip|p)_(weights?|wts?|wgt) ipw wt_(mec|int)")
 _CONTROL_ARMS = (0, "control", "placebo", "none", "untreated", "usual care", "standard")
 _MIN_IDENTIFIERS = 20
 _MAX_ROWS_FOR_EACH = 50
@@ -95,11 +111,19 @@ class ColumnChoices:
             raise InputError(f"the outcome {outcome!r} cannot be in `features=` or `ignore=`")
         if outcome in study.columns:
             raise InputError(f"the outcome {outcome!r} cannot also be the time, year, group or a subgroup")
-        if study.time in self.features:
-            raise InputError(f"the time {study.time!r} is part of the outcome, and cannot be in `features=`")
+        # A patient's origin is known from the start, but where a later row of theirs starts is not.
+        follow_up = [name for name in study.follow_up_columns if name != study.origin or study.patient]
+        if parts := [name for name in follow_up if name in self.features]:
+            raise InputError(f"the time {parts[0]!r} is part of the outcome, and cannot be in `features=`")
         chosen = set(self.features or names).difference(self.ignore)
-        roles = {study.group: Role.GROUP, study.year: Role.YEAR, study.weight: Role.WEIGHT}
-        roles |= {study.time: Role.FOLLOW_UP, outcome: Role.OUTCOME}
+        roles = {
+            study.patient: Role.GROUP,
+            study.group: Role.GROUP,
+            study.year: Role.YEAR,
+            study.weight: Role.WEIGHT,
+        }
+        roles |= dict.fromkeys(follow_up, Role.FOLLOW_UP)
+        roles[outcome] = Role.OUTCOME
         roles |= dict.fromkeys(self.features, Role.PREDICTOR)
         return {name: roles.get(name, Role.PREDICTOR if name in chosen else Role.IGNORED) for name in names}
 
@@ -124,13 +148,13 @@ def years_of(name: str, values: Values) -> Floats:
     return np.array([*years, np.nan], np.float64)[index]
 
 
-def groups_of(values: Values, rows: Mask | slice = slice(None)) -> Rows:
-    """A code from 0 up for each of the `rows`. A blank cell is a group of its own."""
+def groups_of(values: Values) -> Rows:
+    """A code from 0 up for each row. A blank cell is a group of its own."""
     index, distinct = pd.factorize(np.asarray(values, object))
     keys = [None if is_missing(cell) else level_key(cell) for cell in distinct]
     codes = np.append(pd.factorize(np.array(keys, object))[0], -1)[index]
     codes = np.where(codes < 0, len(keys) + np.arange(len(codes)), codes)
-    return np.unique(codes[rows], return_inverse=True)[1]
+    return np.unique(codes, return_inverse=True)[1]
 
 
 def group_column(frame: pd.DataFrame, taken: Collection[str]) -> str | None:
@@ -169,6 +193,37 @@ def names_being_event_free(name: str) -> bool:
     return bool(_EVENT_FREE_NAME.search(name.lower()))
 
 
+def names_follow_up(name: str, outcome: str = "") -> bool:
+    """By a word for a length of time, with no others but those for an endpoint.
+
+    >>> names_follow_up("OS_MONTHS"), names_follow_up("days_to_mi", "mi"), names_follow_up("years_smoking")
+    (True, True, False)
+    """
+    words = words_of(name)
+    rest = _ENDPOINT.sub("", _LENGTH_OF_TIME.sub("", words)).split()
+    is_length = _LENGTH_OF_TIME.search(words) and set(rest) <= set(words_of(outcome).split())
+    return bool(is_length or _LAST_DATE.search(words))
+
+
+def names_entry(name: str, time: str) -> bool:
+    """Whether the two sound like the ends of one stretch of follow-up.
+
+    >>> names_entry("age_at_entry", "age_at_exit"), names_entry("baseline_ecog", "end"), names_entry("age", "days")
+    (True, False, False)
+    """
+    words = words_of(name)
+    rest = _ENDPOINT.sub("", _LENGTH_OF_TIME.sub("", _ENTRY.sub("", words)))
+    return bool(_ENTRY.search(words) and not rest.strip() and _EXIT.search(words_of(time)))
+
+
+def names_sampling_weight(name: str) -> bool:
+    return bool(_WEIGHT.search(words_of(name)))
+
+
+def time_units_in(name: str) -> set[str]:
+    return {_TIME_UNITS[word] for word in words_of(name).split() if word in _TIME_UNITS}
+
+
 def names_control_arm(level: str) -> bool:
     return level_meaning(level) in _CONTROL_ARMS
 
@@ -195,7 +250,12 @@ def is_serial(present: Floats) -> bool:
 def are_dates(name: str, present: Floats) -> bool:
     if _DATE_NAME.search(_words(name)):
         return bool(np.median(np.abs(present)) > _MIN_DATE_NUMBER)
-    if not _are_whole(present):
+    return are_packed_dates(present)
+
+
+def are_packed_dates(present: Floats) -> bool:
+    """Such as 20240131."""
+    if not (len(present) and _are_whole(present)):
         return False
     year, month, day = present // 10_000, present // 100 % 100, present % 100
     return bool(

@@ -113,7 +113,7 @@ def by_rows_seen(splits: Sequence[Split]) -> tuple[list[Split], list[int]]:
 
 def pooled_predictions(cohort: Cohort, splits: Sequence[Split], predictions: Sequence[Floats]) -> Floats:
     """[rows, c] the mean over the splits that test each row, and NaN if none does."""
-    sums = np.zeros((cohort.rows, cohort.outcome.width))
+    sums = np.zeros((cohort.rows, predictions[0].shape[1]))
     counts = np.zeros((cohort.rows, 1))
     for split, tested in zip(splits, predictions, strict=True):
         sums[split.test] += tested

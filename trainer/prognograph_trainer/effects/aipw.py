@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
+from prognograph_core.intervals import Interval
 from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.effects.results import Comparison
 from prognograph_trainer.statistics.sampling import Mask, Rows
 from prognograph_trainer.statistics.uncertainty import Estimate, Statistic
 
 # A propensity under this share of an arm's usual one is next to none. Weights are capped there.
-_MIN_RELATIVE_PROPENSITY = 0.05
+MIN_RELATIVE_PROPENSITY = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,11 @@ class Aipw:
     on_treated: bool = False
     through_front_door: bool = False
 
-    @classmethod
-    def plain(cls, outcome: Outcome, arms: Rows, on_treated: bool = False) -> "Aipw":
-        counts = np.bincount(arms)[:, None]
-        means = np.bincount(arms, outcome.values)[:, None] / counts
-        return cls(
-            outcome, arms, (counts / len(arms)).repeat(len(arms), 1), means.repeat(len(arms), 1), on_treated
-        )
-
     def among(self, rows: Mask) -> "Aipw":
-        return replace(self, outcome=self.outcome.with_sample(weights=rows.astype(float)))
+        return replace(self, outcome=self.outcome.with_sample(weights=self.outcome.weights * rows))
 
     def min_propensity(self, arm: int) -> float:
-        return float(_MIN_RELATIVE_PROPENSITY * np.mean(self.arms == arm))
+        return float(MIN_RELATIVE_PROPENSITY * np.average(self.arms == arm, weights=self.outcome.weights))
 
     def weights(self, arm: int, like: int | None) -> Floats:
         """That make an arm stand for everyone, or for those in the arm that it should be `like`."""
@@ -72,21 +65,30 @@ class Aipw:
             *(self._mean(other, arm) for other in range(len(self.expected))), strict=True
         )
         overall = self.outcome.sample.mean(np.array(values)[self.arms])
-        shares = np.bincount(self.arms) / len(self.arms)
+        shares = np.bincount(self.arms, self.outcome.weights) / self.outcome.weights.sum()
         return Statistic(overall.value, overall.influence + shares @ influences)
 
 
 def compare(imputations: Sequence[Aipw], arm: int) -> Comparison:
     """An arm against arm 0, pooled over the ways in which blanks were filled."""
-    means = [aipw.means(arm) for aipw in imputations]
+    return comparison_of([(aipw.outcome, *aipw.means(arm), aipw.arm_weights(arm)) for aipw in imputations])
+
+
+def comparison_of(imputations: Sequence[tuple[Outcome, Statistic, Statistic, Floats]]) -> Comparison:
+    """Each has the means with the treatment and with the control, and [2, n] the weights that they rest on."""
     contrasts = [
-        aipw.outcome.contrasts(treated, control, aipw.arm_weights(arm))
-        for aipw, (treated, control) in zip(imputations, means, strict=True)
+        outcome.contrasts(treated, control, weights) for outcome, treated, control, weights in imputations
     ]
     log_ratios = [found["log_ratio"] for found in contrasts if "log_ratio" in found]
     return Comparison(
         difference=Estimate.pooled([found["difference"] for found in contrasts]).interval(),
         ratio=Estimate.pooled(log_ratios).exp_interval() if len(log_ratios) == len(contrasts) else None,
-        treated_mean=float(np.mean([treated.value for treated, _ in means])),
-        control_mean=float(np.mean([control.value for _, control in means])),
+        treated_mean=float(np.mean([treated.value for _, treated, _, _ in imputations])),
+        control_mean=float(np.mean([control.value for _, _, control, _ in imputations])),
     )
+
+
+def pooled_mean(imputations: Sequence[tuple[Outcome, Statistic]]) -> Interval:
+    """A risk stays between 0 and 1."""
+    found = Estimate.pooled([outcome.sample.estimate(mean) for outcome, mean in imputations]).interval()
+    return Interval.of(*np.clip([end for _, end in found], 0, 1)) if imputations[0][0].in_percent else found

@@ -1,6 +1,7 @@
 """From a table and a design to an effect, with its checks."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,17 +10,22 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS
+from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
 from prognograph_core.errors import InputError, listed
 from prognograph_core.graphs.edges import Arrow
 from prognograph_core.intervals import Interval
+from prognograph_trainer.cohort.outcome import TimeToEvent
 from prognograph_trainer.effects import diagnostics, nuisances
 from prognograph_trainer.effects.aipw import Aipw, compare
 from prognograph_trainer.effects.design import Design
+from prognograph_trainer.effects.doses import DoseResponse, compare_doses, dose_curve
 from prognograph_trainer.effects.effect import Effect
+from prognograph_trainer.effects.outcomes import Completed, completed
+from prognograph_trainer.effects.over_time import over_time
 from prognograph_trainer.effects.patients import IMPUTATIONS, Covariates, Patients
 from prognograph_trainer.effects.results import Analysis, Contrast, Subgroup
 from prognograph_trainer.effects.strategies import Strategy, strategies
+from prognograph_trainer.statistics.basis import Regressor
 from prognograph_trainer.statistics.sampling import bands_of, sample_levels
 from prognograph_trainer.statistics.uncertainty import critical_value
 
@@ -29,13 +35,20 @@ def estimate_effect(frame: pd.DataFrame, design: Design) -> Effect:
     notes: list[str] = []
     patients = Patients.of(frame, design, notes)
     plans = strategies(design, [str(name) for name in frame.columns], notes)
+    if design.per_patient and (len(plans) > 1 or not next(iter(plans)).columns):
+        raise InputError("effects by patient need one set of columns to adjust for: pass `adjust=`")
     with threadpool_limits(1):  # the matrices are small, and a seed must repeat
-        fits = [_FittedStrategy(patients, strategy, notes) for strategy in plans]
-        if design.per_patient and (len(fits) > 1 or not fits[0].models):
-            raise InputError("effects by patient need one set of columns to adjust for: pass `adjust=`")
+        fits = [
+            (_OfArms if patients.doses is None else _OfDoses)(patients, strategy, notes) for strategy in plans
+        ]
         analyses = tuple(map(_FittedStrategy.analysis, fits, plans.values()))
-        per_patient = fits[0].per_patient() if design.per_patient else None
+        per_patient = fits[0].per_patient() if design.per_patient and isinstance(fits[0], _OfArms) else None
     differences = [analysis.contrasts[0].difference for analysis in analyses]
+    cautions = [
+        *diagnostics.cautions(patients, analyses),
+        *diagnostics.unknown_outcomes(fits[0].chance_known),
+    ]
+    study = patients.study
     return Effect(
         estimate=differences[0].estimate if len(analyses) == 1 else None,
         low=min(difference.low for difference in differences),
@@ -47,36 +60,31 @@ def estimate_effect(frame: pd.DataFrame, design: Design) -> Effect:
         treated=patients.levels[1],
         control=patients.levels[0],
         outcome=design.outcome,
-        event=patients.event,
+        event=study.event,
+        question=study.question(design.outcome),
+        clock=study.clock if study.time else None,
+        horizon=next(iter(study.horizons), None),
         population=design.population,
         rows=len(patients.arms),
-        warnings=tuple(dict.fromkeys(diagnostics.cautions(patients, analyses))),
+        warnings=tuple(dict.fromkeys(cautions)),
         notes=tuple(dict.fromkeys(notes)),
         analyses=analyses,
         per_patient=per_patient,
     )
 
 
-class _FittedStrategy:
+class _FittedStrategy(ABC):
     """It has an estimator for each way of filling the blanks. The checks are of the last."""
 
+    chance_known: Floats
+
     def __init__(self, patients: Patients, strategy: Strategy, notes: list[str]) -> None:
-        design = patients.design
         self._patients = patients
         self._method, self._columns = strategy
-        self._generator = np.random.default_rng(design.seed)
-        self._plain = Aipw.plain(patients.outcome, patients.arms, design.population == "treated")
-        self._by = patients.typed(design.by) if design.by else ()
-        self.models: list[nuisances.OutcomeModel] = []
-        self._imputations = [self._plain]
-        if strategy.columns:
-            table = patients.typed(strategy.columns)
-            if blanks := sorted(column.name for column, cells in table if np.isnan(cells).any()):
-                notes.append(
-                    f"Blanks in {listed(blanks)} are filled in {IMPUTATIONS} times, which assumes that the "
-                    "other columns account for who has them."
-                )
-            self._imputations = [*map(self._adjusted, patients.completions(table, self._generator))]
+        self._generator = np.random.default_rng(patients.design.seed)
+        self._notes = notes
+        if not self._columns:
+            diagnostics.check_blanks(patients)
 
     def analysis(self, assumes: tuple[Arrow, ...]) -> Analysis:
         return Analysis(
@@ -84,31 +92,108 @@ class _FittedStrategy:
             adjusted_for=() if self._method == "front-door" else self._columns,
             mediators=self._columns if self._method == "front-door" else (),
             assumes=assumes,
-            contrasts=tuple(map(self._contrast, range(1, len(self._patients.levels)))),
+            **self._results(),
         )
+
+    @abstractmethod
+    def _results(self) -> dict[str, Any]:
+        """The other fields of an `Analysis`."""
+
+    def _completions(self, outcome_values: Floats) -> Iterator[Covariates]:
+        if not self._columns:
+            return
+        table = self._patients.typed(self._columns)
+        if blanks := sorted(column.name for column, cells in table if np.isnan(cells).any()):
+            self._notes.append(
+                f"Blanks in {listed(blanks)} are filled in {IMPUTATIONS} times, which assumes that the "
+                "other columns account for who has them."
+            )
+        yield from self._patients.completions(table, outcome_values, self._generator)
+
+    def _folds(self) -> list[nuisances.Fold]:
+        patients = self._patients
+        return nuisances.folds_of(
+            patients.arms, patients.outcome.sample.groups, nuisances.FOLDS, self._generator
+        )
+
+
+class _OfDoses(_FittedStrategy):
+    def __init__(self, patients: Patients, strategy: Strategy, notes: list[str]) -> None:
+        super().__init__(patients, strategy, notes)
+        if self._method in ("front-door", "no effect"):
+            raise InputError(
+                "a dose needs one set of columns to adjust for: pass `adjust=`, or put it into bands"
+            )
+        self._plain = DoseResponse(patients, [], self._folds())
+        self._imputations = [
+            DoseResponse(patients, _inputs(covariates), self._folds())
+            for covariates in self._completions(self._plain.outcome.values)
+        ] or [self._plain]
+        self.chance_known = self._imputations[-1].chance_known
+
+    def _results(self) -> dict[str, Any]:
+        patients = self._patients
+        overlap = self._imputations[-1].overlap if self._columns and not patients.design.randomised else None
+        if overlap:
+            diagnostics.check_overlap(patients, 1, overlap)
+        contrast = Contrast(
+            treated=patients.levels[1],
+            control=patients.levels[0],
+            crude=compare_doses([self._plain]).difference,
+            overlap=overlap,
+            **dict(compare_doses(self._imputations)),
+        )
+        return {"contrasts": (contrast,), "dose_response": dose_curve(self._imputations)}
+
+
+class _OfArms(_FittedStrategy):
+    def __init__(self, patients: Patients, strategy: Strategy, notes: list[str]) -> None:
+        super().__init__(patients, strategy, notes)
+        arms = patients.arms
+        self._by = patients.typed(patients.design.by) if patients.design.by else ()
+        plain = completed(patients.outcome, patients.is_known, arms, [], [])
+        shares = np.bincount(arms, patients.weights)[:, None] / patients.weights.sum()
+        on_treated = patients.design.population == "treated"
+        self._plain = Aipw(plain.outcome, arms, shares.repeat(len(arms), 1), plain.expected, on_treated)
+        self._fits = [*map(self._adjusted, self._completions(plain.outcome.values))] or [(self._plain, plain)]
+        self._imputations = [aipw for aipw, _ in self._fits]
+        self.chance_known = self._fits[-1][1].chance_known
 
     def per_patient(self) -> pd.DataFrame:
         """For the main contrast: the mean of the folds' models, which share most of their rows."""
         patients = self._patients
+        models = [model for _, fit in self._fits for model in fit.models]
+        if not models:  # with follow-up, they are of the pseudo-values
+            outcome = self._imputations[-1].outcome
+            models = nuisances.expectations(_inputs(self._covariates), patients.arms, outcome, self._folds())[
+                1
+            ]
         effects, variances = np.stack(
-            [model.effects(np.arange(len(patients.arms)), 1) for model in self.models], 1
+            [model.effects(np.arange(len(patients.arms)), 1) for model in models], 1
         )
         half = critical_value() * np.sqrt(variances.mean(axis=0) + effects.var(axis=0))
         table = np.full((len(patients.used), 3), np.nan)
         table[patients.used] = effects.mean(axis=0)[:, None] + half[:, None] * [0, -1, 1]
         return pd.DataFrame(table, patients.frame.index, ["effect", "low", "high"])
 
+    def _results(self) -> dict[str, Any]:
+        return {"contrasts": tuple(map(self._contrast, range(1, len(self._patients.levels))))}
+
     def _contrast(self, arm: int) -> Contrast:
-        levels = self._patients.levels
+        levels, outcome = self._patients.levels, self._patients.outcome
         fields: dict[str, Any] = {"treated": levels[arm], "control": levels[0]}
         fields["crude"] = compare([self._plain], arm).difference
         if self._method == "no effect":
-            mean = self._patients.outcome.values.mean()
+            mean = self._plain.outcome.sample.mean(self._plain.outcome.values).value
             return Contrast(difference=Interval.of(0, 0, 0), treated_mean=mean, control_mean=mean, **fields)
         comparison = compare(self._imputations, arm)
         last = self._imputations[-1]
+        if isinstance(outcome, TimeToEvent):
+            fields |= over_time(
+                outcome, [(aipw, fit.over_time) for aipw, fit in self._fits if fit.over_time], arm
+            )
         if not self._patients.design.randomised:
-            fields["overlap"] = diagnostics.overlap_of(last, arm) if self.models else None
+            fields["overlap"] = diagnostics.overlap_of(last, arm) if self._columns else None
             if self._method != "front-door":
                 fields["sensitivity"] = diagnostics.sensitivity_of(last, arm, comparison)
             if self._method == "doubly robust":
@@ -124,21 +209,19 @@ class _FittedStrategy:
                     comparison = compare([aipw.among(rows) for aipw in self._imputations], arm)
                     yield Subgroup(column=column.name, level=level, rows=rows.sum(), **dict(comparison))
 
-    def _adjusted(self, covariates: Covariates) -> Aipw:
+    def _adjusted(self, covariates: Covariates) -> tuple[Aipw, Completed]:
         patients = self._patients
         self._covariates = covariates
-        inputs = [regressor for _, regressor in covariates]
-        folds = nuisances.folds_of(
-            patients.arms, patients.outcome.sample.groups, nuisances.FOLDS, self._generator
-        )
+        inputs, folds = _inputs(covariates), self._folds()
         aipw = replace(self._plain, through_front_door=self._method == "front-door")
         if not patients.design.randomised:
-            aipw = replace(aipw, propensities=nuisances.propensities(inputs, patients.arms, folds))
+            aipw = replace(
+                aipw, propensities=nuisances.propensities(inputs, patients.arms, patients.weights, folds)
+            )
             for arm in range(1, len(patients.levels)):
                 diagnostics.check_overlap(patients, arm, diagnostics.overlap_of(aipw, arm))
-        expected, models = nuisances.expectations(inputs, patients.arms, patients.outcome, folds)
-        self.models += models
-        return replace(aipw, expected=expected)
+        fit = completed(patients.outcome, patients.is_known, patients.arms, inputs, folds)
+        return replace(aipw, outcome=fit.outcome, expected=fit.expected), fit
 
     @cached_property
     def _placebo(self) -> Aipw | None:
@@ -148,5 +231,9 @@ class _FittedStrategy:
         if np.bincount(sham, minlength=len(self._patients.levels)).min() < 2:
             return None
         folds = nuisances.folds_of(sham, last.outcome.sample.groups, 2, self._generator)
-        inputs = [regressor for _, regressor in self._covariates]
-        return replace(last, arms=sham, expected=nuisances.expectations(inputs, sham, last.outcome, folds)[0])
+        expected, _ = nuisances.expectations(_inputs(self._covariates), sham, last.outcome, folds)
+        return replace(last, arms=sham, expected=expected)
+
+
+def _inputs(covariates: Covariates) -> Sequence[Regressor]:
+    return [regressor for _, regressor in covariates]

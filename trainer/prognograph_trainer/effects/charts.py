@@ -1,20 +1,54 @@
 """The plots on an effect's page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from prognograph_core.intervals import Interval
-from prognograph_trainer.effects.results import Contrast, Overlap, Sensitivity
-from prognograph_trainer.report.chart import COLOURS, GREY, Axis, Chart, Line
+from prognograph_trainer.effects.results import Contrast, DosePoint, Overlap, Sensitivity
+from prognograph_trainer.report.chart import COLOURS, GREY, Axis, Chart, Line, extent
 
 
-def charts_of(treatment: str, heading: str, factor: int, contrast: Contrast) -> Iterator[Chart]:
+def charts_of(treatment: str, clock: str, heading: str, factor: int, contrast: Contrast) -> Iterator[Chart]:
     """`heading` names the difference, which is drawn times `factor`."""
-    if contrast.overlap:
+    if contrast.curve:
+        yield _curves(clock, contrast)
+    if contrast.overlap and contrast.overlap.treated_shares:
         yield _overlap(treatment, contrast, contrast.overlap)
     if contrast.sensitivity:
         yield _sensitivity(heading, factor, contrast.difference, contrast.sensitivity)
+
+
+def dose_chart(treatment: str, subject: str, in_percent: bool, points: Sequence[DosePoint]) -> Chart:
+    doses, means = [point.dose for point in points], [point.mean for point in points]
+    return Chart(
+        "Dose and response",
+        f"{subject[0].upper()}{subject[1:]}, had everyone had each dose. The band holds each point's 95% interval.",
+        Axis.around(treatment, doses),
+        Axis.around("Risk" if in_percent else "Mean", extent(means), percent=in_percent),
+        _banded("", COLOURS[0], doses, means),
+    )
+
+
+def _curves(clock: str, contrast: Contrast) -> Chart:
+    times, start = [0, *(point.time for point in contrast.curve)], Interval.of(0, 0, 0)
+    control = [start, *(point.control for point in contrast.curve)]
+    treated = [start, *(point.treated for point in contrast.curve)]
+    return Chart(
+        "Risk over time",
+        "Had everyone had each treatment. The bands hold each point's 95% interval.",
+        Axis.around(clock, times),
+        Axis.around("Risk", extent(control + treated), percent=True),
+        [
+            *_banded(contrast.control, COLOURS[0], times, control),
+            *_banded(contrast.treated, COLOURS[1], times, treated),
+        ],
+    )
+
+
+def _banded(name: str, colour: str, x: Sequence[float], intervals: Sequence[Interval]) -> list[Line]:
+    middle, *ends = np.array([[end for _, end in interval] for interval in intervals]).T
+    return [*(Line("", colour, x, end, dashed=True) for end in ends), Line(name, colour, x, middle)]
 
 
 def _overlap(treatment: str, contrast: Contrast, overlap: Overlap) -> Chart:

@@ -25,6 +25,12 @@ class Design:
     treated: str | None = None
     control: str | None = None
     event: Sequence[str] = ()
+    time: str | None = None
+    horizon: float | str | None = None
+    censored: Sequence[str] = ()
+    competing: bool = False
+    weight: str | None = None
+    ignore: Sequence[str] = ()
     by: Sequence[str] = ()
     group: str | None = None
     knowledge: Knowledge = field(default_factory=Knowledge)

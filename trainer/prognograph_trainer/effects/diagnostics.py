@@ -8,13 +8,14 @@ import numpy as np
 from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import InputError, listed, quoted
 from prognograph_trainer.effects.aipw import Aipw
+from prognograph_trainer.effects.censored import MIN_CHANCE
 from prognograph_trainer.effects.patients import Covariates, Patients
 from prognograph_trainer.effects.results import Analysis, Balance, Comparison, Overlap, Sensitivity
-from prognograph_trainer.statistics.uncertainty import kish_size
 
 _BINS = 20
 _NOTABLE_LACK, _FATAL_LACK = 0.05, 1 / 3
 _NOTABLE_IMBALANCE = 0.25
+_NOTABLE_BLANKS = 0.1
 _PLACEBO_LEEWAY = 1.5  # of its interval's half width, which chance passes 3 times in 1,000
 
 
@@ -45,7 +46,10 @@ def balance_of(aipw: Aipw, arm: int, covariates: Covariates) -> tuple[Balance, .
 def sensitivity_of(aipw: Aipw, arm: int, comparison: Comparison) -> Sensitivity:
     """The omitted-variable bound of Chernozhukov and others (2022), and VanderWeele and Ding's E-value."""
     residuals = aipw.outcome.values - aipw.expected[aipw.arms, np.arange(len(aipw.arms))]
-    reach = math.sqrt(residuals @ residuals * np.sum(1 / kish_size(aipw.arm_weights(arm))))
+    shares, by_arm = (
+        w / w.sum(axis=-1, keepdims=True) for w in (aipw.outcome.weights, aipw.arm_weights(arm))
+    )
+    reach = math.sqrt(shares @ residuals**2 * np.sum(by_arm**2 / shares))
 
     def share_to_move(distance: float) -> float:
         squared = (distance / (reach or 1e-300)) ** 2
@@ -83,7 +87,32 @@ def cautions(patients: Patients, analyses: Sequence[Analysis]) -> Iterator[str]:
             yield f"Weighting does not balance {listed(uneven)}, so the estimate leans on the outcome model."
         if (sham := contrast.placebo) and abs(sham.estimate) > _PLACEBO_LEEWAY * (sham.high - sham.estimate):
             yield f"A sham treatment shows an effect of {sham}, so the adjustment is not working."
-    yield from patients.outcome.effect_warnings(patients.arms, np.flatnonzero(patients.used))
+    known = np.flatnonzero(patients.is_known & (patients.outcome.weights > 0))
+    arms = patients.arms[known] if patients.doses is None else np.zeros(len(known), np.intp)
+    yield from patients.outcome.take(known).effect_warnings(arms, np.flatnonzero(patients.used)[known])
+    if (share := np.mean(~patients.is_known)) > _NOTABLE_BLANKS:
+        yield (
+            f"The outcome is blank for {share:.0%}. If they were lost over follow-up, they had come through the "
+            "early risk, which no weights can mend: give each patient's time instead."
+        )
+
+
+def unknown_outcomes(chance_known: Floats) -> Iterator[str]:
+    if (share := np.mean(chance_known < MIN_CHANCE)) > _NOTABLE_LACK:
+        yield f"{share:.0%} of the patients had next to no chance of a known outcome. For them it is extrapolated."
+
+
+def check_blanks(patients: Patients) -> None:
+    """With no columns to weigh by, weighting for blank outcomes is only leaving them out."""
+    blank, arms = ~patients.is_known, patients.arms
+    shares = np.bincount(arms, blank) / np.bincount(arms)
+    error = math.sqrt(blank.var() * np.sum(1 / np.bincount(arms)))
+    if np.ptp(shares) > max(_NOTABLE_BLANKS, 3 * error):
+        raise InputError(
+            f"the outcome {quoted(patients.design.outcome)} is blank for {shares.max():.0%} with one treatment and "
+            f"{shares.min():.0%} with another, so those who are left are not alike. If they were lost over "
+            "follow-up, give their times with `time=`. Otherwise pass what decides who is blank to `adjust=`"
+        )
 
 
 def _lack(patients: Patients, treated: str, overlap: Overlap) -> str:

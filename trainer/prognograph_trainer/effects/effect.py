@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from prognograph_core.intervals import Interval
 from prognograph_core.pages import Page
-from prognograph_trainer.effects.charts import charts_of
+from prognograph_trainer.effects.charts import charts_of, dose_chart
 from prognograph_trainer.effects.results import Analysis, Comparison, EstimationMethod
 
 
@@ -26,7 +26,7 @@ class _Scale(NamedTuple):
 
 _SCALES = {
     "risk difference": _Scale(
-        "the risk of {} = {}",
+        "the risk of {}",
         " percentage points",
         100,
         ".2%",
@@ -55,6 +55,9 @@ class Effect(BaseModel, frozen=True, arbitrary_types_allowed=True):
     control: str
     outcome: str
     event: tuple[str, ...]
+    question: str  # the outcome, with any event and horizon, in words
+    clock: str | None  # what the horizon is a value of
+    horizon: float | None
     population: Literal["all", "treated"]
     rows: int
     warnings: tuple[str, ...]
@@ -68,15 +71,16 @@ class Effect(BaseModel, frozen=True, arbitrary_types_allowed=True):
         from prognograph_trainer.report.templating import render  # the terminal does not wait for Jinja
 
         scale = _SCALES[self.scale]
-        charts = partial(charts_of, self.treatment, scale.headings[0], scale.factor)
-        return render("effect.html", effect=self, charts_of=charts)
+        charts = partial(charts_of, self.treatment, self.clock or "", scale.headings[0], scale.factor)
+        by_dose = partial(dose_chart, self.treatment, scale.subject.format(self.question), scale.factor != 1)
+        return render("effect.html", effect=self, charts_of=charts, dose_chart=by_dose)
 
     def headline(self) -> str:
         scale = _SCALES[self.scale]
         whom = "the treated among " if self.population == "treated" else ""
         start = (
             f"For {whom}{self.rows:,} patients, {self.treatment} = {self.treated} instead of {self.control} "
-            f"changes {scale.subject.format(self.outcome, ' or '.join(self.event))} by"
+            f"changes {scale.subject.format(self.question)} by"
         )
         differences = [analysis.contrasts[0].difference for analysis in self.analyses]
         if self.estimate is not None:
@@ -102,11 +106,27 @@ class Effect(BaseModel, frozen=True, arbitrary_types_allowed=True):
                 row(f"  {part.column}: {part.level} ({part.rows:,} rows)", part)
                 for part in contrast.subgroups
             ]
+            rows += [
+                row(f"  {self.outcome} = {name} instead", part) for name, part in contrast.competing.items()
+            ]
         return [self.treatment, "if treated", "if control", *scale.headings], rows
+
+    def dose_table(self, analysis: Analysis) -> tuple[list[str], list[list[str]]]:
+        """The header and rows of a dose-response curve."""
+        scale = _SCALES[self.scale]
+        rows = [
+            [f"{point.dose:g}", point.mean.written(scale.mean_format)] for point in analysis.dose_response
+        ]
+        return [self.treatment, scale.subject.format(self.question)], rows
 
     def checks(self, analysis: Analysis) -> Iterator[str]:
         """Of an analysis's main contrast."""
         contrast = analysis.contrasts[0]
+        if mean := contrast.restricted_mean:
+            yield (
+                f"Restricted mean survival, the time free of any ending up to {self.horizon:g}, is {mean.treated_mean:.4g} "
+                f"if treated and {mean.control_mean:.4g} if not: a difference of {mean.difference}, in {self.clock}."
+            )
         if analysis.adjusted_for or analysis.mediators:
             yield f"Unadjusted, the difference is {self._written(contrast.crude)}."
         if overlap := contrast.overlap:

@@ -9,12 +9,14 @@ import numpy as np
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.coding import REGRESSOR_BOUND
+from prognograph_core.columns.schema import Column
 from prognograph_core.whatif.mechanisms import continuation_probabilities
-from prognograph_trainer.cohort.outcome import Outcome
+from prognograph_trainer.cohort.outcome import Classes, Outcome
 from prognograph_trainer.statistics.basis import BasisBuilder, Regressor, by_relevance
 from prognograph_trainer.statistics.glm import Glm
 from prognograph_trainer.statistics.regression import MAX_REGRESSION_ROWS, fit_continuation_ratio, regress
-from prognograph_trainer.statistics.sampling import Rows, chunked, subsample
+from prognograph_trainer.statistics.sampling import Mask, Rows, chunked, subsample
+from prognograph_trainer.statistics.uncertainty import Sample, as_equal_rows
 
 FOLDS = 5
 _MAX_MODIFIERS = 40
@@ -38,7 +40,7 @@ def folds_of(arms: Rows, groups: Rows | None, count: int, generator: np.random.G
     ]
 
 
-def propensities(inputs: Sequence[Regressor], arms: Rows, folds: Sequence[Fold]) -> Floats:
+def propensities(inputs: Sequence[Regressor], arms: Rows, weights: Floats, folds: Sequence[Fold]) -> Floats:
     """[arms, n]"""
     found = np.empty((arms.max() + 1, len(arms)))
     for train, test in folds:
@@ -49,7 +51,7 @@ def propensities(inputs: Sequence[Regressor], arms: Rows, folds: Sequence[Fold])
         values = basis([regressor.values for regressor in training], len(train))
         turns = list(
             fit_continuation_ratio(
-                values, basis.groups, arms[train], range(len(found) - 1), np.ones(len(train))
+                values, basis.groups, arms[train], range(len(found) - 1), as_equal_rows(weights[train])
             )
         )
         for rows in chunked(test, _ROWS_AT_ONCE):
@@ -57,6 +59,14 @@ def propensities(inputs: Sequence[Regressor], arms: Rows, folds: Sequence[Fold])
             logits = [turn.mean @ basis.only(turn.terms)(cells, len(rows)) for turn in turns]
             found[:, rows] = continuation_probabilities(np.array(logits)[None], rest=(1,))[0]
     return found
+
+
+def chance_known(
+    inputs: Sequence[Regressor], arms: Rows, is_known: Mask, weights: Floats, folds: Sequence[Fold]
+) -> Floats:
+    """[n] that of an outcome not being blank. What decides it may differ between the arms."""
+    known = Classes(Column(name="", kind="boolean"), is_known.astype(float), Sample(weights))
+    return np.asarray(expectations(inputs, arms, known, folds)[0][arms, np.arange(len(arms))])
 
 
 class OutcomeModel:
@@ -67,17 +77,18 @@ class OutcomeModel:
         self._family = outcome.family
         self._arms = int(arms.max()) + 1
         target, self._centre, self._scale = outcome.standardised(train)
+        weights = as_equal_rows(outcome.weights[train])
         self._shares = np.bincount(arms[train], minlength=self._arms) / len(train)
         training = [regressor.take(train) for regressor in inputs]
         self._stages = list[_Stage]()
         ranked = by_relevance(training, target)
         training.append(Regressor(arms[train].astype(float), self._arms, is_ordered=False))
-        self._stages.append(_Stage(training, ranked, target, self._family))
+        self._stages.append(_Stage(training, ranked, target, weights, self._family))
         risk = self._baseline([regressor.values for regressor in training[:-1]], len(train))
         self._risk_centre = risk.mean()
         self._risk_scale = risk.std() or 1
         training.append(Regressor(self._standardised(risk)))
-        self._stages.append(_Stage(training, ranked, target, self._family))
+        self._stages.append(_Stage(training, ranked, target, weights, self._family))
 
     def expected(self, rows: Rows) -> Floats:
         """[arms, n]"""
@@ -128,7 +139,12 @@ class _Stage:
     """The inputs are the `ranked` covariates, the arm, and perhaps the baseline risk."""
 
     def __init__(
-        self, inputs: Sequence[Regressor], ranked: Sequence[int], target: Floats, family: type[Glm]
+        self,
+        inputs: Sequence[Regressor],
+        ranked: Sequence[int],
+        target: Floats,
+        weights: Floats,
+        family: type[Glm],
     ) -> None:
         builder = BasisBuilder(inputs)
         arm = len(ranked)
@@ -147,7 +163,11 @@ class _Stage:
             builder.add_curve(risk, arms, penalty=1)
         basis = builder.basis()
         self.posterior = regress(
-            basis([regressor.values for regressor in inputs], len(target)), basis.groups, target, family
+            basis([regressor.values for regressor in inputs], len(target)),
+            basis.groups,
+            target,
+            family,
+            weights,
         )
         self.basis = basis.only(self.posterior.terms)
 

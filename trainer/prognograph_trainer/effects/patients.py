@@ -7,16 +7,22 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS, NUMBER, Values
+from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Coded, Floats, Values
 from prognograph_core.columns.frames import frame_values
-from prognograph_core.columns.schema import Column
 from prognograph_core.columns.study import Study
-from prognograph_core.errors import InputError, quoted
+from prognograph_core.errors import InputError, listed, quoted
 from prognograph_trainer.cohort import ColumnChoices, TypedTable, type_table
-from prognograph_trainer.cohort.column_types import in_order, level_counts
-from prognograph_trainer.cohort.outcome import Outcome, levels_named, read_outcome
-from prognograph_trainer.cohort.roles import check_columns, group_column, names_control_arm
+from prognograph_trainer.cohort.outcome import Classes, Outcome, TimeToEvent, has_outcome, read_outcome
+from prognograph_trainer.cohort.outcome.censoring import is_followed_to
+from prognograph_trainer.cohort.outcome.follow_up_columns import (
+    unnamed_entry,
+    unnamed_follow_up,
+    with_follow_up_columns,
+)
+from prognograph_trainer.cohort.outcome.reading import beyond_follow_up
+from prognograph_trainer.cohort.roles import check_columns, group_column, groups_of
 from prognograph_trainer.effects.design import Design
+from prognograph_trainer.effects.treatments import read_treatment
 from prognograph_trainer.statistics.basis import Regressor
 from prognograph_trainer.statistics.encoding import ColumnEncoder
 from prognograph_trainer.statistics.imputation import impute
@@ -25,54 +31,103 @@ from prognograph_trainer.statistics.sampling import Mask, Rows
 Covariates: TypeAlias = list[tuple[str, Regressor]]
 IMPUTATIONS = 5
 _SWEEPS = 4
-_MAX_ARMS = 12
+_ROWS_A_BAND, _MAX_BANDS = 100, 8
 _MIN_GROUPS = 10
 
 
 @dataclass(frozen=True)
 class Patients:
-    """Arm 0 is the control, and arm 1 the main treatment. The arrays have the rows that `used` marks."""
+    """Arm 0 is the control, and arm 1 the main treatment. The arrays have the rows that `used` marks.
+
+    With `doses`, the arms are bands of them. An outcome that is not known has a value that means nothing.
+    """
 
     frame: pd.DataFrame
     design: Design
+    study: Study
     used: Mask
     levels: tuple[str, ...]
     arms: Rows
+    doses: Floats | None
     outcome: Outcome
-    event: tuple[str, ...]  # the values whose risk is wanted, if any
+    is_known: Mask
 
     @classmethod
     def of(cls, frame: pd.DataFrame, design: Design, notes: list[str]) -> "Patients":
-        named = [design.treatment, design.outcome]
-        study = Study(event=tuple(design.event), group=design.group or group_column(frame, named))
-        check_columns([*named, *study.columns, *design.covariates], [str(name) for name in frame.columns])
-        columns = frame_values(frame, only=[*named, *study.columns])
-        levels = _arms(design, columns[design.treatment])
-        arms = Column(name=design.treatment, kind="category", levels=levels).encode(columns[design.treatment])
+        study = _study(frame, design)
+        columns = frame_values(frame, only=[design.treatment, design.outcome, *study.columns])
+        levels, treatment, is_dose = read_treatment(design, columns[design.treatment])
+        blank = np.zeros(len(frame), bool) if study.time else ~has_outcome(design.outcome, columns, study)
+        columns[design.outcome] = _filled(columns[design.outcome], blank)
         kind: Any = "number" if design.outcome in design.numeric else "event or number"
-        outcome, used, study, _ = read_outcome(design.outcome, columns, study, kind)
-        outcome = outcome.take(~np.isnan(arms[used]))
-        used &= ~np.isnan(arms)
-        if not used.all():
-            notes.append(
-                f"{np.sum(~used):,} rows lack the treatment or the outcome and are left out, "
+        outcome, used, study, _ = read_outcome(
+            design.outcome, columns, study, kind, excluded=np.isnan(treatment)
+        )
+        if isinstance(outcome, TimeToEvent):
+            first = _first_rows(
+                outcome, treatment[used], columns.get(study.patient or ""), used, design, study
+            )
+            outcome = outcome.take(first)
+            used[used] = first
+        elif isinstance(outcome, Classes):
+            event_free = used.copy()
+            event_free[used] = blank[used] | (outcome.values == 0)
+            skipped = {design.treatment, design.outcome, *design.ignore, *study.columns}
+            if name := unnamed_follow_up(frame, design.outcome, event_free, skipped):
+                raise InputError(
+                    f"{quoted(name)} seems to be the length of follow-up, and an arm that is followed for longer "
+                    "has more events: pass it to `time=` with a `horizon=`. If it is something else, or everyone's "
+                    "outcome is known, pass it to `ignore=`"
+                )
+        doses = treatment[used] if is_dose else None
+        arms = treatment[used].astype(np.intp) if doses is None else _bands(doses)
+        patients = cls(frame, design, study, used, levels, arms, doses, outcome, ~blank[used])
+        patients._check()
+        notes += patients._notes()
+        return patients
+
+    @property
+    def weights(self) -> Floats:
+        return self.outcome.sampling_weights
+
+    def _check(self) -> None:
+        if self.study.group and self.outcome.sample.group_count < _MIN_GROUPS:
+            raise InputError(
+                f"`group=` needs {_MIN_GROUPS} groups: adjust for {quoted(self.study.group)} instead"
+            )
+        for arm, level in enumerate(self.levels if self.doses is None else ()):
+            if np.sum(self.is_known & (self.arms == arm)) < MIN_LEVEL_ROWS:
+                raise InputError(
+                    f"treatment {quoted(level)} has under {MIN_LEVEL_ROWS} patients with an "
+                    "outcome: merge it with another, or drop its rows"
+                )
+            if isinstance(self.outcome, TimeToEvent) and not is_followed_to(
+                self.outcome.follow_up.take(self.arms == arm), self.outcome.horizon
+            ):
+                raise InputError(
+                    f"with treatment {quoted(level)}, {beyond_follow_up(self.outcome.horizon, self.study)}"
+                )
+
+    def _notes(self) -> Iterator[str]:
+        study, outcome = self.study, self.outcome
+        if not (self.used.all() or study.patient):
+            yield (
+                f"{np.sum(~self.used):,} rows lack the treatment, a weight or follow-up and are left out, "
                 "which is fair only if they are like the rest."
             )
-        counts = np.bincount(arms[used].astype(int), minlength=len(levels))
-        if counts.min() < MIN_LEVEL_ROWS:
-            raise InputError(
-                f"treatment {quoted(levels[counts.argmin()])} has under {MIN_LEVEL_ROWS} patients with an "
-                "outcome: merge it with another, or drop its rows"
-            )
-        if study.group:
-            if outcome.sample.group_count < _MIN_GROUPS:
-                raise InputError(
-                    f"`group=` needs {_MIN_GROUPS} groups: adjust for {quoted(study.group)} instead"
-                )
-            notes.append(
-                f"Rows that share {quoted(study.group)} are kept together, and the intervals allow for it."
-            )
-        return cls(frame, design, used, levels, arms[used].astype(np.intp), outcome, study.event)
+        assumption = (
+            "which assumes that, given the arm and any columns adjusted for, they fared like the rest."
+        )
+        if not self.is_known.all():
+            yield f"{np.sum(~self.is_known):,} patients have no outcome and are weighted for, {assumption}"
+        if isinstance(outcome, TimeToEvent) and (
+            lost := outcome.follow_up.losses(outcome.horizon).cause.sum()
+        ):
+            yield f"{lost:,} patients were lost before the horizon and are weighted for, {assumption}"
+        if study.weight:
+            yield f"Rows are weighted by {quoted(study.weight)}."
+        if study.group and study.group != study.patient:
+            yield f"Rows that share {quoted(study.group)} are kept together, and the intervals allow for it."
 
     def typed(self, names: Sequence[str]) -> TypedTable:
         choices = ColumnChoices(tuple(names), (), tuple(self.design.numeric), tuple(self.design.categorical))
@@ -82,10 +137,12 @@ class Patients:
                 raise InputError(f"column {quoted(name)} cannot be adjusted for: {table.notes[name]}")
         return table
 
-    def completions(self, table: TypedTable, generator: np.random.Generator) -> Iterator[Covariates]:
+    def completions(
+        self, table: TypedTable, values: Floats, generator: np.random.Generator
+    ) -> Iterator[Covariates]:
         """Multiple imputation, with a flag for each column's blanks, as being measured can confound too.
 
-        A flag alone would leave the confounding in those rows, and so would filling them without the outcome.
+        A flag alone would leave the confounding in those rows, and so would filling them without the outcome's `values`.
         """
         by_name = sorted(table, key=lambda pair: pair[0].name)
         encoders = [ColumnEncoder(column, cells) for column, cells in by_name]
@@ -96,30 +153,65 @@ class Patients:
             for name, blank in zip(names, np.isnan(cells), strict=True)
             if blank.any()
         ]
-        arms = self.arms == np.arange(len(self.levels))[:, None]
-        values = self.outcome.values
+        arms = self.arms == np.arange(self.arms.max() + 1)[:, None]
         auxiliary = [arms[1:], arms * (values - values.mean()) / (values.std() or 1)]
         for _ in range(IMPUTATIONS if flags else 1):
             completed = impute(encoders, cells, generator, _SWEEPS, auxiliary)
             yield [*zip(names, map(Regressor.of, encoders, completed), strict=True), *flags]
 
 
-def _arms(design: Design, values: Values) -> tuple[str, ...]:
-    levels = sorted(
-        in_order(level_counts(values)), key=lambda level: "" if NUMBER.fullmatch(level) else level.casefold()
+def _study(frame: pd.DataFrame, design: Design) -> Study:
+    named = [design.treatment, design.outcome]
+    check_columns([*named, *design.covariates, *design.ignore], [str(name) for name in frame.columns])
+    study = Study.checked(
+        [] if design.horizon is None else [design.horizon],
+        time=design.time,
+        event=design.event,
+        censored=design.censored,
+        competing=design.competing,
+        weight=design.weight,
+        group=design.group,
     )
-    if not 2 <= len(levels) <= _MAX_ARMS:
+    study = with_follow_up_columns(study, frame, design.outcome)
+    if entry := unnamed_entry(study, frame, (*named, *design.ignore)):
         raise InputError(
-            f"the treatment {quoted(design.treatment)} has {len(levels):,} values, but needs 2 to {_MAX_ARMS}"
-            + (": put a dose into bands" if len(levels) > 2 else "")
+            f"{quoted(entry)} seems to be when follow-up began: count from there, with `time=` as START..END. "
+            "If everyone was followed from 0, pass it to `ignore=`"
         )
-    what = f"the treatment {quoted(design.treatment)}"
-    treated = design.treated and levels_named(what, [design.treated], levels)[0]
-    others = [level for level in levels if level != treated]
-    usual = next(filter(names_control_arm, others), others[0])
-    control = levels_named(what, [design.control], levels)[0] if design.control else usual
-    if control == treated:
-        raise InputError("`treated=` and `control=` name the same arm")
-    levels.remove(control)
-    treated = treated or levels[-1]
-    return (control, treated, *(level for level in levels if level != treated))
+    if later := set(design.covariates) & {study.time, study.event_time, study.entry}:
+        raise InputError(f"{listed(sorted(later))} is part of the outcome, and cannot be adjusted for")
+    study = study.model_copy(update={"group": study.group or study.patient or group_column(frame, named)})
+    check_columns(study.columns, [str(name) for name in frame.columns])
+    return study
+
+
+def _filled(cells: Values, blank: Mask) -> Values:
+    """With any known outcome in the blanks, so that those rows are read too."""
+    rows = np.where(blank, blank.argmin(), np.arange(len(blank)))
+    if isinstance(cells, np.ndarray):
+        return np.asarray(cells[rows])
+    coded = Coded.of(cells)
+    return Coded(coded.cells, coded.codes[rows])
+
+
+def _first_rows(
+    outcome: TimeToEvent, treatment: Floats, patients: Values | None, used: Mask, design: Design, study: Study
+) -> Mask:
+    """Each patient's, which has all their follow-up."""
+    if outcome.follow_up.has_late_entry or study.start:
+        raise InputError(
+            f"by {quoted(str(study.entry))}, patients entered late, and effects are estimated only from a common start"
+        )
+    if patients is not None and pd.Series(treatment).groupby(groups_of(patients)[used]).nunique().max() > 1:
+        raise InputError(
+            f"{quoted(design.treatment)} changes over a patient's rows, and effects are estimated only for a treatment "
+            "chosen at the start: keep one row for each patient, with the arm that they started in"
+        )
+    return outcome.sampling_weights > 0
+
+
+def _bands(doses: Floats) -> Rows:
+    count = np.clip(len(doses) // _ROWS_A_BAND, 2, _MAX_BANDS)
+    # By each dose's middle rank, so that one that most patients share is a band of its own.
+    ranks = pd.Series(doses).rank().to_numpy() - 0.5
+    return np.unique(ranks * count // len(doses), return_inverse=True)[1]

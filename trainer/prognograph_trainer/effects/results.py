@@ -32,8 +32,8 @@ class Overlap(BaseModel, frozen=True):
     """
 
     lacking: float
-    treated_shares: tuple[float, ...]
-    control_shares: tuple[float, ...]
+    treated_shares: tuple[float, ...] = ()
+    control_shares: tuple[float, ...] = ()
 
 
 class Balance(BaseModel, frozen=True):
@@ -55,6 +55,22 @@ class Sensitivity(BaseModel, frozen=True):
     e_value: float | None = None
 
 
+class CurvePoint(BaseModel, frozen=True):
+    """The risk before a time, with each treatment."""
+
+    time: float
+    treated: Interval
+    control: Interval
+    difference: Interval
+
+
+class DosePoint(BaseModel, frozen=True):
+    """The mean outcome, or the risk, had everyone had a dose."""
+
+    dose: float
+    mean: Interval
+
+
 class Contrast(Comparison, frozen=True):
     treated: str
     control: str
@@ -64,6 +80,10 @@ class Contrast(Comparison, frozen=True):
     balance: tuple[Balance, ...] = ()
     placebo: Interval | None = None
     sensitivity: Sensitivity | None = None
+    # With follow-up: the curves, the mean time free of any event up to the horizon, and the other endings.
+    curve: tuple[CurvePoint, ...] = ()
+    restricted_mean: Comparison | None = None
+    competing: dict[str, Comparison] = {}
 
 
 class Analysis(BaseModel, frozen=True):
@@ -74,12 +94,15 @@ class Analysis(BaseModel, frozen=True):
     mediators: tuple[str, ...]
     assumes: tuple[Arrow, ...]
     contrasts: tuple[Contrast, ...]
+    dose_response: tuple[DosePoint, ...] = ()
 
     def description(self) -> str:
         method = {
             "doubly robust": f"Doubly robust and cross-fitted, adjusted for {', '.join(self.adjusted_for)}",
             "front-door": f"By the front door, through {', '.join(self.mediators)}",
-            "plain comparison": "A plain comparison of the arms",
+            "plain comparison": "A plain comparison of the doses"
+            if self.dose_response
+            else "A plain comparison of the arms",
             "no effect": "The outcome causes the treatment, so there is no effect",
         }[self.method]
         if self.assumes:

@@ -35,6 +35,9 @@ class Job:
     device: str = "cpu"
     progress: Progress = ignore_progress
 
+    def as_classes(self) -> "Job":
+        return replace(self, cohort=self.cohort.as_classes())
+
     def heartbeat(self) -> None:
         self.progress(0)
 

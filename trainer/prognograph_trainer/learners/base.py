@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class FoldResult(NamedTuple):
 class Learner(ABC):
     """It travels to the workers, so it holds settings and no data."""
 
+    gives_curves: ClassVar[bool] = False  # if not, it learns a time to event as two classes
+
     @abstractmethod
     def fit(self, job: Job) -> Fitted: ...
 
@@ -48,13 +50,14 @@ class Learner(ABC):
 
     def cross_validate(self, job: Job) -> list[Arrays]:
         """The fields of a `FoldResult`, for each split."""
+        job = job if self.gives_curves else job.as_classes()
         fitted = self.fit(job)
         validation = fitted.predict([split.validation for split in job.splits])
         test = fitted.predict([split.test for split in job.splits])
         adjacencies = fitted.adjacencies() or [np.empty(0)] * len(job.splits)
         results = []
         for split, candidates, *rest in zip(job.splits, validation, test, adjacencies, strict=True):
-            losses = np.array([*map(job.cohort.outcome.take(split.validation).mean_loss, candidates)])
+            losses = np.array([*map(job.cohort.outcome.take(split.validation).fit_loss, candidates)])
             results.append(FoldResult(losses, *rest)._asdict())
         return results
 

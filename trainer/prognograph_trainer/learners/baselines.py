@@ -13,6 +13,7 @@ from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.execution.tasks import Job, Task
 from prognograph_trainer.learners.base import Fitted, Learner
+from prognograph_trainer.learners.cox import Cox
 from prognograph_trainer.learners.networks import FittedStack, NetworkLearner
 from prognograph_trainer.learners.presets import PaperPreset
 from prognograph_trainer.learners.tabular import Boosting, Labelled, Mlp, PenalisedRegression
@@ -88,6 +89,7 @@ class _Decoded(Fitted):
 BASELINES: dict[str, Learner] = {
     "linear": PenalisedRegression(),
     "boosting": Boosting(),
+    "cox": Cox(),
     "mlp": Mlp(l2=0, patience=sys.maxsize),
     "mlp-l2": Mlp(),
     "mlp-l2-validated": Mlp(validated=True),

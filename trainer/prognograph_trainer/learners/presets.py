@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from prognograph_core.columns.cells import Floats
+from prognograph_core.errors import InputError
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split, by_rows_seen
@@ -37,6 +38,13 @@ class JointLearner(NetworkLearner):
     """A preset whose graph comes before its training has tasks of its own, and overrides the steps here."""
 
     knowledge: Knowledge = field(default_factory=Knowledge)
+
+    def as_learnt(self, cohort: Cohort) -> Cohort:
+        if self.gives_curves:
+            return cohort
+        if cohort.study.other_horizons:
+            raise InputError("the paper preset learns the risk at one horizon: give `horizon=` one")
+        return cohort.as_classes()
 
     def search_tasks(self, cohort: Cohort) -> Sequence[Task]:
         return ()
@@ -77,10 +85,20 @@ class DefaultPreset(JointLearner):
     structures: Mapping[int, Structure] = field(default_factory=dict)
 
     step_cell_seconds = 8e-8
+    gives_curves = True
 
     def own_schedule(self, rows: int) -> Schedule:
         steps = round(10 * max(1, rows / 500) ** 0.45)
         return Schedule(20, steps, batch_rows=128, learning_rate=0.02, anneal=True, hiding=0.7)
+
+    def schedule_for(self, cohort: Cohort) -> Schedule:
+        schedule = super().schedule_for(cohort)
+        # Effects that change with time take longer to learn.
+        return (
+            replace(schedule, steps=2 * schedule.steps)
+            if cohort.outcome.curve and not self.schedule
+            else schedule
+        )
 
     def network(self, job: Job, nodes: Nodes, draws: Draws) -> DefaultNetwork:
         structures = self.structures or self.search_folds(job)

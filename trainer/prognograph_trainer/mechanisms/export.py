@@ -6,7 +6,15 @@ import numpy as np
 import onnx
 import onnx.parser
 
-from prognograph_core.whatif.mechanisms import DESCRIPTION, METADATA_KEY, Mechanisms
+from prognograph_core.whatif.mechanisms import (
+    AT_HORIZONS,
+    DESCRIPTION,
+    HORIZONS_KEY,
+    METADATA_KEY,
+    AtHorizon,
+    Mechanism,
+    Mechanisms,
+)
 from prognograph_trainer.mechanisms.fitting import FittedMechanism
 from prognograph_trainer.model.export import ExportError
 
@@ -40,7 +48,10 @@ mechanisms (int64 node, int64[1] members, float[m, p, n] parents) => (float[draw
 """
 
 
-def export_mechanisms(fitted: Sequence[FittedMechanism]) -> bytes:
+def export_mechanisms(
+    fitted: Sequence[FittedMechanism], nodes: Sequence[Mechanism], horizons: Sequence[AtHorizon]
+) -> bytes:
+    """`fitted` has the weights of the `nodes`, and then of the outcome at the `horizons`."""
     tables: dict[str, list[np.ndarray]] = {
         # With one hat more, as onnxruntime cannot multiply by an empty matrix.
         "mix": [np.pad(node.basis.mix, [(0, 1), (0, 0)]).astype(np.float32) for node in fitted],
@@ -63,8 +74,10 @@ def export_mechanisms(fitted: Sequence[FittedMechanism]) -> bytes:
         model.graph.initializer.extend(
             onnx.numpy_helper.from_array(a, f"{name}_{part}") for part, a in parts.items()
         )
-    description = DESCRIPTION.dump_json(tuple(node.mechanism for node in fitted)).decode()
-    onnx.helper.set_model_props(model, {METADATA_KEY: description})
+    metadata = {METADATA_KEY: DESCRIPTION.dump_json(tuple(nodes)).decode()}
+    if horizons:
+        metadata[HORIZONS_KEY] = AT_HORIZONS.dump_json(tuple(horizons)).decode()
+    onnx.helper.set_model_props(model, metadata)
     onnx.checker.check_model(model)
     content: bytes = model.SerializeToString()
     _check(Mechanisms(content), fitted)
@@ -77,6 +90,8 @@ def _check(mechanisms: Mechanisms, fitted: Sequence[FittedMechanism]) -> None:
             fitted[p].mechanism.coding.as_parent(states)
             for p, states in zip(mechanism.parents, probes, strict=True)
         ]
-        found = mechanisms.outputs(node, list(probes[:, None]), len(weights))
+        last = len(mechanisms.nodes) - 1
+        exported = mechanisms if node <= last else mechanisms.at_horizon(node - last - 1)
+        found = exported.outputs(min(node, last), list(probes[:, None]), len(weights))
         if not np.allclose(found, weights @ basis(inputs, probes.shape[1]), _TOLERANCE, _TOLERANCE):
             raise ExportError(f"mechanisms.onnx differs from the regression of node {node}")

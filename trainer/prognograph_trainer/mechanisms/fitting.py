@@ -9,6 +9,7 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
 from prognograph_core.whatif.mechanisms import MEMBERS, Mechanism
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.mechanisms.completion import completed
 from prognograph_trainer.mechanisms.plan import NodePlan
 from prognograph_trainer.statistics.basis import Basis, BasisBuilder, Regressor, by_relevance
@@ -16,6 +17,7 @@ from prognograph_trainer.statistics.encoding import MAX_DEVIATIONS, MAX_LEVELS, 
 from prognograph_trainer.statistics.glm import Linear, Logistic
 from prognograph_trainer.statistics.regression import Posterior, fit_continuation_ratio, regress
 from prognograph_trainer.statistics.sampling import Rows, subsample
+from prognograph_trainer.statistics.uncertainty import as_equal_rows
 
 # Plain terms have their usual prior while there are this many rows, or events, for each.
 _ROWS_A_TERM = 10
@@ -48,20 +50,23 @@ class MechanismFitter:
         self._encoders = [*map(ColumnEncoder, columns, self._cells)]
         self._regressors = completed(self._encoders, self._cells, plans[-1].neighbours)
 
-    def fit(self, node: int) -> FittedMechanism:
-        names, outcome = self._cohort.schema.node_names, self._cohort.outcome
+    def fit(self, node: int, other: Outcome | None = None) -> FittedMechanism:
+        """An `other` outcome takes the place of the cohort's."""
+        names = self._cohort.schema.node_names
+        outcome = self._cohort.outcome if other is None else other
+        cells = self._cells[node] if other is None else other.known_values
         generator = np.random.default_rng(list(names[node].encode()))  # so the columns' order plays no part
         plan = self._plans[node]
         effort = _OF_OUTCOME if node == len(names) - 1 else _OF_PREDICTOR
         coding = self._encoders[node].coding
-        rows = np.flatnonzero(~np.isnan(self._cells[node]))
+        rows = np.flatnonzero(~np.isnan(cells))
         weights = (outcome.weights if node == len(names) - 1 else outcome.sampling_weights)[rows]
-        target = coding.states(self._cells[node, rows])
+        target = coding.states(cells[rows])
         target = target if coding.levels else target.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
 
         parents = self._parents(plan, rows, target, effort)
         regressors = [self._regressors[parent].take(rows) for parent in parents]
-        trust = weights * weights.sum() / (weights @ weights)  # adds up to the equal rows that they are worth
+        trust = as_equal_rows(weights)
         basis = _basis(regressors, target, trust, bool(coding.levels), len(plan.neighbours), effort)
         most = effort.cells // (len(basis.left) * max(len(coding.levels) - 1, 1))
         used = subsample(np.flatnonzero(trust), max(most, _MIN_ROWS_USED))

@@ -1,6 +1,6 @@
 """Simulate the mechanisms' own population, and store how it varies and how it differs from the table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.profile import private_quantile
-from prognograph_core.whatif.mechanisms import Band, Mechanism, Mechanisms, summary_of
+from prognograph_core.whatif.mechanisms import AtHorizon, Band, Mechanism, Mechanisms, summary_of
 from prognograph_core.whatif.open_orders import linear_terms
 from prognograph_core.whatif.simulation import Simulator
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.statistics.encoding import MAX_DEVIATIONS
-from prognograph_trainer.statistics.sampling import Mask, chunked
+from prognograph_trainer.statistics.sampling import Mask, chunked, sample_levels
 
 _FOR_EACH_PATIENT = 10
 _ROWS = (10_000, 60_000)
@@ -24,41 +25,72 @@ _BANDS_OF_A_NUMBER = 10
 _MIN_BAND_ROWS, _PRIOR_ROWS = 30, 10
 
 
-def with_population(onnx_model: bytes, cohort: Cohort) -> list[Mechanism]:
-    population = _Population(Mechanisms(onnx_model), cohort)
-    nodes = population.nodes
+def with_population(
+    onnx_model: bytes, cohort: Cohort, others: Sequence[Outcome]
+) -> tuple[list[Mechanism], list[AtHorizon]]:
+    """`others` has the outcome at each of the file's horizons."""
+    mechanisms = Mechanisms(onnx_model)
+    nodes = mechanisms.nodes
+    rows = int(min(np.clip(_FOR_EACH_PATIENT * cohort.rows, *_ROWS), _MAX_CELLS // len(nodes)))
+    states = Simulator(mechanisms).sample(rows, np.random.default_rng(0), {}, ())
     # Of simulated patients, as a table's own covariances would give away its cells of one patient.
-    terms = [linear_terms(nodes, node, states) for node, states in enumerate(population.states)]
-    triangle = [row[: index + 1] for index, row in enumerate(np.cov(np.vstack(terms)).round(9).tolist())]
     described = []
-    for node, of_node in enumerate(terms):
-        rows, triangle = triangle[: len(of_node)], triangle[len(of_node) :]
-        fields = {
-            "term_means": tuple(of_node.mean(axis=1).tolist()),
-            "term_covariances": tuple(covariance for row in rows for covariance in row),
-            "bands": tuple(population.bands(node)),
-        }
-        described.append(nodes[node].model_copy(update=fields))
-    return described
+    population = _Population(mechanisms, cohort, states)
+    by_node = [linear_terms(nodes, node, of_node) for node, of_node in enumerate(states)]
+    centred = np.vstack(by_node)
+    centred -= centred.mean(axis=1, keepdims=True)
+    ends = np.cumsum([0, *map(len, by_node)])
+    for node, terms in enumerate(by_node):
+        described.append(_described(nodes[node], terms, centred[: ends[node]], population.bands(node)))
+    horizons = []
+    for index, outcome in enumerate(others):
+        then = mechanisms.at_horizon(index)
+        population = _Population(then, replace(cohort, outcome=outcome), states)
+        drawn = sample_levels(population.outputs, np.random.default_rng(0)).astype(float)
+        last = len(nodes) - 1
+        mechanism = _described(
+            then.nodes[-1],
+            linear_terms(then.nodes, last, drawn),
+            centred[: ends[last]],
+            population.bands(last),
+        )
+        bands = tuple(tuple(population.bands(node)) for node in range(last))
+        horizons.append(AtHorizon(time=mechanisms.horizons[index].time, outcome=mechanism, bands=bands))
+    return described, horizons
+
+
+def _described(mechanism: Mechanism, terms: Floats, earlier: Floats, bands: Iterable[Band]) -> Mechanism:
+    """`earlier` has the centred terms of the nodes before it."""
+    centred = terms - terms.mean(axis=1, keepdims=True)
+    covariances = (np.hstack([centred @ earlier.T, centred @ centred.T]) / (terms.shape[1] - 1)).round(9)
+    fields = {
+        "term_means": tuple(terms.mean(axis=1).tolist()),
+        "term_covariances": tuple(
+            covariances[np.tri(len(terms), covariances.shape[1], len(earlier), bool)].tolist()
+        ),
+        "bands": tuple(bands),
+    }
+    return mechanism.model_copy(update=fields)
 
 
 class _Population:
-    def __init__(self, mechanisms: Mechanisms, cohort: Cohort) -> None:
+    """`states` is [nodes, simulated patients]."""
+
+    def __init__(self, mechanisms: Mechanisms, cohort: Cohort, states: Floats) -> None:
         self.nodes = mechanisms.nodes
         self._cohort = cohort
-        rows = int(min(np.clip(_FOR_EACH_PATIENT * cohort.rows, *_ROWS), _MAX_CELLS // len(self.nodes)))
-        self.states = Simulator(mechanisms).sample(rows, np.random.default_rng(0), {}, ())
+        self.states = states
         outcome = self.nodes[-1]
         self._outcome = cohort.outcome
         if not outcome.coding.levels:  # one absurd value must not decide a mean
             bounds = outcome.coding.cells(np.array([-MAX_DEVIATIONS, MAX_DEVIATIONS]))
             self._outcome = replace(cohort.outcome, values=cohort.outcome.values.clip(*bounds))
         expected = []
-        for part in chunked(np.arange(rows), _ROWS_AT_ONCE):
-            parents = [self.states[None, parent, part] for parent in outcome.parents]
+        for part in chunked(np.arange(states.shape[1]), _ROWS_AT_ONCE):
+            parents = [states[None, parent, part] for parent in outcome.parents]
             means = mechanisms.distribution(len(self.nodes) - 1, parents, members=1).expected()[0]
             expected.append(np.broadcast_to(means, (len(means), len(part))))
-        self._outputs = summary_of(cohort.outcome.column, outcome.coding) @ np.hstack(expected)
+        self.outputs = summary_of(cohort.outcome.column, outcome.coding) @ np.hstack(expected)
 
     def bands(self, node: int) -> Iterator[Band]:
         """A predictor's levels or tenths. The outcome has one, of everyone."""
@@ -86,8 +118,8 @@ class _Population:
     def _band(self, low: float, high: float, rows: Mask, simulated_rows: Mask) -> Band:
         outcome = self._outcome
         coding = self.nodes[-1].coding
-        observed = simulated = self._outputs[:, simulated_rows].mean(axis=1)
-        count = int(rows.sum())
+        observed = simulated = self.outputs[:, simulated_rows].mean(axis=1)
+        count = np.count_nonzero(outcome.sampling_weights[rows])
         if count >= _MIN_BAND_ROWS and (seen := outcome.take(rows).crude_means()) is not None:
             observed = simulated + ((seen - coding.centre) / coding.scale - simulated) * count / (
                 count + _PRIOR_ROWS

@@ -13,10 +13,10 @@ from torch.nn import functional
 from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.discovery.joint.search import Structure
 from prognograph_trainer.model.feed import Batch
+from prognograph_trainer.model.heads import Hazards
 from prognograph_trainer.model.layers import Dense, Draws, by_column, fixed, member_sum
 from prognograph_trainer.model.network import Encoded, JointNetwork
 from prognograph_trainer.model.scaler import Features, Nodes
-from prognograph_trainer.statistics.uncertainty import kish_size
 
 # Where a number's channels start, in `Scaler`'s terms: its trend, its skew and two bends.
 _NUMBER_CHANNELS = (
@@ -36,6 +36,11 @@ _HEAD_WIDTH = 32
 _LINEAR_DECAY = 30.0
 _HIDDEN_DECAY = 5.0
 _PARENTS_DECAY = 1.0
+# An input's effect on a log hazard is a sum of ever faster waves in time, which are shrunk ever harder.
+_TIME_SCALES = (1.0, 0.8, 0.4, 0.2)
+_HAZARD_LINEAR_DECAY = 60.0
+# No one value suits every cohort, and the folds choose among these no better than their mean predicts.
+_HAZARD_HIDDEN_DECAYS = (3.0, 1.5, 6.0)
 
 
 class Encoder(nn.Module):
@@ -133,11 +138,12 @@ class OutcomeNetwork(nn.Module):
 
     def __init__(self, nodes: Nodes, draws: Draws, base_rate: Tensor) -> None:
         super().__init__()
-        self.widths = [_HEAD_WIDTH, nodes.outputs]
+        outputs = base_rate.shape[1]
+        self.widths = [_HEAD_WIDTH, outputs]
         self.first = Dense(draws, len(nodes) * LATENT, sum(self.widths), gain=0.5)
         self.from_parents = nn.Parameter(Dense(draws, LATENT, sum(self.widths), gain=0.5).weight.data)
         self.first.weight.data[:, _HEAD_WIDTH:] = self.from_parents.data[:, _HEAD_WIDTH:] = 0
-        self.last = Dense(draws, _HEAD_WIDTH, nodes.outputs, gain=0.1)
+        self.last = Dense(draws, _HEAD_WIDTH, outputs, gain=0.1)
         self.last.bias.data[:, :, 0] = base_rate
 
     def forward(self, latent: Tensor, into_outcome: Tensor) -> Tensor:
@@ -155,6 +161,33 @@ class OutcomeNetwork(nn.Module):
         return {self.first.weight: first, self.last.weight: _HIDDEN_DECAY, self.from_parents: _PARENTS_DECAY}
 
 
+class HazardNetwork(OutcomeNetwork):
+    """g3 for a time to event: each cause's log hazard is a baseline, plus a few waves that the inputs scale."""
+
+    waves: Tensor
+
+    def __init__(self, nodes: Nodes, draws: Draws, base_rate: Tensor, shape: Hazards) -> None:
+        super().__init__(nodes, draws, draws.zeros(shape.causes * len(_TIME_SCALES)))
+        # Intervals have about as many events each, so this is time by the share of events that have come.
+        position = (torch.arange(shape.intervals) + 0.5) / shape.intervals
+        waves = torch.tensor(_TIME_SCALES) * torch.cos(
+            torch.pi * torch.outer(position, torch.arange(len(_TIME_SCALES)))
+        )
+        self.register_buffer("waves", torch.block_diag(*[waves] * shape.causes))
+        self.baseline = nn.Parameter(base_rate[:, :, None].clone())
+        self.hidden_decay = fixed(draws.in_turn(_HAZARD_HIDDEN_DECAYS)[:, None, None])
+
+    def forward(self, latent: Tensor, into_outcome: Tensor) -> Tensor:
+        scales = super().forward(latent, into_outcome)
+        # One product for each member, which then rounds alike in any stack.
+        return torch.baddbmm(self.baseline, self.waves.expand(len(scales), -1, -1), scales)
+
+    def decays(self) -> dict[Tensor, Tensor | float]:
+        first = torch.zeros_like(self.first.bias) + self.hidden_decay
+        first[:, _HEAD_WIDTH:] = _HAZARD_LINEAR_DECAY
+        return super().decays() | {self.first.weight: first, self.last.weight: self.hidden_decay}
+
+
 class Start(NamedTuple):
     """What members are told by the graph search and their training rows."""
 
@@ -167,7 +200,7 @@ class Start(NamedTuple):
         """For one member, from the outcome in its training rows."""
         base_rate, scale = nodes.head.start(train, structure.unexplained.item())
         graph = structure.strengths[np.ix_(nodes.indices, nodes.indices)]
-        parts = (graph, base_rate, scale / kish_size(train.weights))
+        parts = (graph, base_rate, scale / train.informative_size)
         return cls(*(torch.tensor(part, dtype=torch.float)[None] for part in parts))
 
 
@@ -182,7 +215,11 @@ class DefaultNetwork(JointNetwork):
         self.decay_scale = fixed(start.decay_scale)
         # No predictor may be filled in from the outcome.
         self.encoder = Encoder(nodes, draws, self.allowed * self.is_predictor * self.is_predictor[:, None])
-        self.outcome_head = OutcomeNetwork(nodes, draws, start.base_rate)
+        self.outcome_head = (
+            HazardNetwork(nodes, draws, start.base_rate, nodes.hazards)
+            if nodes.hazards
+            else OutcomeNetwork(nodes, draws, start.base_rate)
+        )
         self.decoder = Decoder(nodes, draws)
 
     def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:

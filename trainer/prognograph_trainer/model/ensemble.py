@@ -18,11 +18,14 @@ class Ensemble(nn.Module):
         self.margin = margin
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Encoded [b, predictors] -> [b, the schema's outputs], both float64. No outcome can be passed."""
+        """Encoded [b, predictors] -> [b, the schema's outputs and any curve], both float64. No outcome can be passed."""
         features = self.scaler.forward(torch.cat([inputs, inputs[:, :1] * torch.nan], dim=1))
         batch = Batch(features, features.observed, weight=inputs[:0], outcome_weight=inputs[:0])
         members = self.scaler.head.predictions(self.network.predict(batch))
         mean = members.mean(0)
-        deviation = members - mean
+        width = 2 if self.network.nodes.hazards else self.network.nodes.outputs
+        deviation = (members - mean)[:, :width]
         spread = (deviation * deviation).mean(0).sqrt().amax(0, keepdim=True)
-        return torch.cat([mean, spread, *self.scaler.head.interval(mean, self.margin)]).T
+        return torch.cat(
+            [mean[:width], spread, *self.scaler.head.interval(mean, self.margin), mean[width:]]
+        ).T

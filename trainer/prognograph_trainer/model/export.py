@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from prognograph_core.columns.cells import Floats
-from prognograph_core.scoring.runner import INPUT_NAME, OUTPUT_NAME, Runner
+from prognograph_core.scoring.runner import CURVE_NAME, INPUT_NAME, OUTPUT_NAME, Runner
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.model.ensemble import Ensemble
 from prognograph_trainer.model.heads import HEADS
@@ -18,6 +18,7 @@ from prognograph_trainer.statistics.sampling import subsample
 TOLERANCE = 1e-5
 _CHECKED_ROWS = 500
 _OPSET = 18
+_JOINED, _WIDTHS = "outputs_and_curve", "output_widths"
 
 
 class ExportError(RuntimeError):
@@ -25,10 +26,45 @@ class ExportError(RuntimeError):
 
 
 def export_onnx(ensemble: Ensemble, cohort: Cohort) -> bytes:
-    model = traced(ensemble, cohort.inputs.shape[1], len(cohort.schema.output_names))
-    content: bytes = model.SerializeToString()
+    curve, named = cohort.outcome.curve, len(cohort.schema.output_names)
+    model = traced(ensemble, cohort.inputs.shape[1], named + (curve.causes * curve.intervals if curve else 0))
+    content = serialised(model, named)
     check_export(content, ensemble, cohort)
     return content
+
+
+def serialised(model: onnx.ModelProto, named: int) -> bytes:
+    """Any columns past the `named` ones become a second output, the curve."""
+    graph = model.graph
+    if rest := graph.output[0].type.tensor_type.shape.dim[1].dim_value - named:
+        rename_output(graph, OUTPUT_NAME, _JOINED)
+        sizes = onnx.numpy_helper.from_array(np.array([named, rest], np.int64))
+        graph.node.append(onnx.helper.make_node("Constant", [], [_WIDTHS], value=sizes))
+        graph.node.append(
+            onnx.helper.make_node("Split", [_JOINED, _WIDTHS], [OUTPUT_NAME, CURVE_NAME], axis=1)
+        )
+        del graph.output[:]
+        for name, width in ((OUTPUT_NAME, named), (CURVE_NAME, rest)):
+            graph.output.append(
+                onnx.helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, ["rows", width])
+            )
+    onnx.checker.check_model(model)
+    content: bytes = model.SerializeToString()
+    return content
+
+
+def with_one_output(onnx_model: bytes) -> onnx.ModelProto:
+    """The nodes as they were before `serialised`."""
+    model = onnx.load_from_string(onnx_model)
+    if len(model.graph.output) > 1:
+        del model.graph.node[-2:]
+        rename_output(model.graph, _JOINED, OUTPUT_NAME)
+    return model
+
+
+def rename_output(graph: onnx.GraphProto, old: str, new: str) -> None:
+    for node in graph.node:
+        node.output[:] = [new if name == old else name for name in node.output]
 
 
 def traced(module: nn.Module, inputs: int, outputs: int) -> onnx.ModelProto:
@@ -53,7 +89,6 @@ def traced(module: nn.Module, inputs: int, outputs: int) -> onnx.ModelProto:
     model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = outputs
     for node in model.graph.node:
         node.ClearField("doc_string")
-    onnx.checker.check_model(model)
     return model
 
 

@@ -11,7 +11,9 @@ import torch
 from torch import Tensor
 
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.outcome import Incidence
 from prognograph_trainer.cohort.splits import Split, by_rows_seen
+from prognograph_trainer.model.heads import HazardHead
 from prognograph_trainer.model.scaler import Features, Nodes, Scaler
 from prognograph_trainer.statistics.sampling import Rows
 
@@ -61,7 +63,12 @@ class Feed:
         self.splits = splits
         self.device = device
         self.generators = [np.random.default_rng([seed, split.number, 1]) for split in splits]
-        self._row_weights = torch.tensor(cohort.outcome.weights, dtype=torch.float, device=device)
+        self._row_weights = torch.tensor(cohort.outcome.fit_weights, dtype=torch.float, device=device)
+        self._follow_up = None
+        if isinstance(cohort.outcome, Incidence):
+            self._follow_up = torch.tensor(
+                HazardHead.targets(cohort.outcome), dtype=torch.float, device=device
+            )
         self._owners = torch.arange(len(splits), device=device).repeat_interleave(copies)
         cells = cohort.cells()
         self.rows, self.columns = cells.shape
@@ -116,6 +123,9 @@ class Feed:
                 for part, (shape, dtype) in zip(parts, self._shapes, strict=True)
             )
         )
+        if self._follow_up is not None:
+            target = self._follow_up.index_select(0, rows.flatten()).unflatten(0, rows.shape).transpose(1, 2)
+            features = features._replace(target=self._copied(target.contiguous()))
         visible = features.observed if shown is None else features.observed * self._copied(shown.float())
         return Batch(
             features, visible, self._copied(weight), self._copied(weight * self._row_weights.take(rows))

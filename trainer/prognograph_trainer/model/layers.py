@@ -14,12 +14,17 @@ class Draws:
     """Starting values, from one generator for each member."""
 
     def __init__(self, seed: int, split_numbers: Sequence[int]) -> None:
+        self._split_numbers = split_numbers
         self._generators = [np.random.default_rng([seed, number, 0]) for number in split_numbers]
 
     def uniform(self, *shape: int, bound: float) -> Tensor:
         """[m, *shape] from U(−bound, bound)"""
         draws = [generator.uniform(-bound, bound, shape) for generator in self._generators]
         return torch.tensor(np.stack(draws), dtype=torch.float)
+
+    def in_turn(self, values: Sequence[float]) -> Tensor:
+        """[m] one for each split."""
+        return torch.tensor([values[number % len(values)] for number in self._split_numbers])
 
     def zeros(self, *shape: int) -> Tensor:
         return torch.zeros(len(self._generators), *shape)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.model.heads import HEADS, Head
+from prognograph_trainer.model.heads import HEADS, HazardHead, Hazards, Head
 from prognograph_trainer.statistics.encoding import (
     BEND_FREQUENCIES,
     BEND_PHASES,
@@ -37,14 +37,17 @@ class Nodes:
     outcome: int
     head: type[Head]
     outputs: int  # c
+    hazards: Hazards | None = None
 
     @classmethod
     def of(cls, cohort: Cohort) -> "Nodes":
         order = canonical_order(cohort.schema.columns)
         columns = tuple(cohort.schema.columns[index] for index in order)
         numbers = sum(not column.levels for column in columns)
-        head = HEADS[cohort.outcome.problem]
-        return cls(columns, tuple(order), numbers, order.index(len(order) - 1), head, cohort.outcome.width)
+        hazards = Hazards.of(cohort.outcome)
+        head = HazardHead if hazards else HEADS[cohort.outcome.problem]
+        outputs = hazards.causes * hazards.intervals if hazards else cohort.outcome.width
+        return cls(columns, tuple(order), numbers, order.index(len(order) - 1), head, outputs, hazards)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -74,7 +77,7 @@ class Features(NamedTuple):
     observed: Tensor  # [m, d, b]
     terms: Tensor  # [m, numbers, SMOOTH_TERMS, b] a centred basis for smooth functions of a number
     slot: Tensor  # [m, categories, b] the level's rank by frequency, from 1
-    target: Tensor  # [m, b] the outcome's class, or its standardised value
+    target: Tensor  # [m, b] the outcome's class, or its standardised value; or `HazardHead.targets`
 
 
 class Scaler(nn.Module):
@@ -102,7 +105,8 @@ class Scaler(nn.Module):
             ColumnEncoder.of_common_levels(column, rows[:, index])
             for column, index in zip(nodes.columns, nodes.indices, strict=True)
         ]
-        self.head = nodes.head(encoders[nodes.outcome])
+        of_outcome = encoders[nodes.outcome]
+        self.head = HazardHead(of_outcome, nodes.hazards) if nodes.hazards else nodes.head(of_outcome)
         self._keep("indices", nodes.indices, torch.long)
 
         numbers = encoders[: nodes.numbers]

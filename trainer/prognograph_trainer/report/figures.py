@@ -1,5 +1,6 @@
 """The report's charts."""
 
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -23,6 +24,39 @@ def curves_of(evaluation: Evaluation) -> dict[str, list[Chart]]:
         for name, output in list(outcome.reported_outputs.items())[:_MAX_OUTPUTS_DRAWN]
         if np.ptp(outcome.targets[outcome.weights > 0, output])
     }
+
+
+def risk_groups(evaluation: Evaluation, clock: str) -> Chart | None:
+    if not evaluation.curves:
+        return None
+    groups = [
+        group for group in evaluation.curves.risk_groups(evaluation.predictions) if len(group.times) > 1
+    ]
+    if not groups:
+        return None
+    names = ["lowest risk", *[""] * (len(groups) - 2), "highest risk"] if len(groups) > 1 else ["everyone"]
+    lines = []
+    for name, group, colour in zip(names, groups, COLOURS, strict=False):
+        lines += [
+            Line(name, colour, group.times, group.predicted),
+            Line("", colour, group.times, group.observed, dashed=True),
+        ]
+    return Chart(
+        "Risk over time",
+        "Patients in equal groups by risk. A solid line is their mean prediction, and a dashed one what "
+        "happened (Aalen-Johansen), until few are left.",
+        Axis.around(clock, [time for group in groups for time in group.times]),
+        Axis.around("Risk", [risk for line in lines for risk in line.y], percent=True),
+        lines,
+    )
+
+
+def calibration_by_horizon(evaluation: Evaluation) -> list[Chart]:
+    """Of those after the first, which has its own section."""
+    return [
+        replace(_calibration(part, 1), title=f"Calibration at {name}")
+        for name, part in list(evaluation.by_horizon.items())[1:]
+    ]
 
 
 def kappa_curve(manifest: Manifest, loss: str) -> Chart:

@@ -10,6 +10,7 @@ from prognograph_core.graphs.edges import UNSTABLE
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.pages import Page
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cox_model import CauseSpecificCox
 from prognograph_trainer.evaluation import Evaluation
 from prognograph_trainer.report import breakdowns, figures
 from prognograph_trainer.report.chart import extent
@@ -39,6 +40,7 @@ def training_report(
         forward_years=breakdowns.by_year(cohort, forward),
         kappa_curve=figures.kappa_curve(manifest, loss),
         ranked=ranked,
+        hazard_ratios=list(CauseSpecificCox(cohort).hazard_ratios()) if "cox" in held_out.others else [],
         largest_rise=max([1e-12, *extent(ranked.values())]),
         graph=graph,
         unstable=UNSTABLE,
@@ -69,6 +71,8 @@ def results_of(
             for column, cells in cohort.predictors
         ],
         "curves": figures.curves_of(evaluation),
+        "risk_groups": figures.risk_groups(evaluation, cohort.study.clock),
+        "horizon_charts": figures.calibration_by_horizon(evaluation),
         "years": breakdowns.by_year(cohort, evaluation),
         "subgroups": breakdowns.by_subgroup(manifest, cohort, evaluation),
     }

@@ -7,6 +7,7 @@ import numpy as np
 
 from prognograph_core.bundles.manifest import Scores
 from prognograph_core.intervals import METRIC_NAMES, Metrics
+from prognograph_core.scoring.horizons import risk_name
 from prognograph_trainer.evaluation import Evaluation
 
 # With 100 events an AUC is known to about ±0.05, and a calibration slope to about ±0.3.
@@ -86,7 +87,10 @@ def _accuracy(evaluation: Evaluation) -> str:
 
 
 def _calibration_cautions(evaluation: Evaluation) -> Iterator[str]:
-    for output, calibration in evaluation.calibration.items():
+    later = {
+        risk_name(name): part.calibration["p_1"] for name, part in list(evaluation.by_horizon.items())[1:]
+    }
+    for output, calibration in (evaluation.calibration | later).items():
         slope = calibration["slope"]
         shift = calibration["intercept"]
         if (side := slope.side_of(1)) and abs(slope.estimate - 1) > _SLOPE_MARGIN:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from prognograph_core.graphs.edges import Arrow
 from prognograph_core.scoring.runner import Runner
 from prognograph_core.store import Store
 from prognograph_trainer import pipeline
+from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.building import for_model
 from prognograph_trainer.cohort.roles import check_columns
 from prognograph_trainer.discovery.constraints import constraints_of
 from prognograph_trainer.discovery.directions import without_baseless_arrows
@@ -94,7 +97,7 @@ class _Run:
             return f"{'; '.join(faults.values())}. {remedy}", self._evidence(predictions), None
 
         parts = trial.trial_parts(cohort, intake.new, self.settings.seed)
-        predictions["recalibrated"] = trial.recalibrated(cohort, parts, outputs)
+        predictions["recalibrated"] = trial.recalibrated(self._as_live, parts, outputs)
         predictions["retrained"], adjacency = trial.retrained(
             cohort, parts, self.settings, manifest.kappa, lambda done: self.progress(_TRIAL_SHARE * done)
         )
@@ -117,6 +120,15 @@ class _Run:
         # By pairs, as a search's own directions mean little.
         edges = {"edges_added": _lacking(now, before), "edges_removed": _lacking(before, now)}
         return reason, evidence.model_copy(update={"chosen": chosen, **edges}), bundle
+
+    @cached_property
+    def _as_live(self) -> Cohort:
+        """Everyone, as the live model reads and predicts them."""
+        cohort, manifest = self.intake.cohort, self.live.manifest
+        predictors = replace(
+            cohort.predictors, columns=manifest.columns.predictors, cells=self.intake.live_inputs
+        )
+        return replace(cohort, predictors=predictors, outcome=for_model(cohort.outcome, manifest.curve))
 
     def _usual_auc(self, live_predictions: Floats) -> float:
         if validated := self.live.manifest.metrics.get("auc"):
@@ -146,16 +158,12 @@ class _Run:
 
     def _recalibrated(self, outputs: Floats, held_out: Floats, folds: int) -> Bundle:
         """From the live model's outputs for the new patients, and their cross-validated recalibration."""
-        intake, live = self.intake, self.live
-        predictors = replace(
-            intake.cohort.predictors, columns=live.manifest.columns.predictors, cells=intake.live_inputs
-        )
-        everyone = replace(intake.cohort, predictors=predictors)
-        new = everyone.take(intake.new)
+        live, everyone = self.live, self._as_live
+        new = everyone.take(self.intake.new)
         adjustment = Recalibration(new.outcome, outputs, new.outcome.conformal_margin(held_out))
         onnx_model = adjustment.appended_to(live.onnx_model, outputs.shape[1])
         check_agreement(onnx_model, new.inputs, adjustment.applied(outputs), new)
-        before = {f"version {self.version}": outputs[:, : new.outcome.width]}
+        before = {f"version {self.version}": new.outcome.predictions_among(outputs)}
         evaluation = evaluate(new.outcome.with_sample(folds=folds), held_out, before)
         made = dict(live.manifest) | {"recalibrates": self.version, "forward": None}
         names = live.graph.nodes

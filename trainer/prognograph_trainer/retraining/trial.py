@@ -30,7 +30,7 @@ def trial_parts(cohort: Cohort, new: Rows, seed: int) -> list[Rows]:
 
 
 def recalibrated(cohort: Cohort, parts: Sequence[Rows], live_outputs: Floats) -> Floats:
-    """[rows, c], each part adjusted by what the other parts say. NaN for an old row."""
+    """Each part's predictions, adjusted by what the other parts say. NaN for an old row."""
     splits = [split_of(0, list(parts), part[:0], part) for part in parts]
     adjusted = [
         Recalibration(cohort.outcome.take(split.train), live_outputs[split.train]).applied(
@@ -38,7 +38,7 @@ def recalibrated(cohort: Cohort, parts: Sequence[Rows], live_outputs: Floats) ->
         )
         for split in splits
     ]
-    return pooled_predictions(cohort, splits, [outputs[:, : cohort.outcome.width] for outputs in adjusted])
+    return pooled_predictions(cohort, splits, [*map(cohort.outcome.predictions_among, adjusted)])
 
 
 def retrained(
@@ -54,8 +54,9 @@ def retrained(
         rest = np.setdiff1d(np.arange(cohort.rows), part)
         folds = [rest[fold] for fold in deal(cohort.outcome.take(rest), _VALIDATION_FOLDS, settings.seed)]
         splits += [split_of(len(splits) + k, folds, fold, part) for k, fold in enumerate(folds[:_MEMBERS])]
-    workload = Workload.of(cohort, settings.folds, settings.seed, splits)
     learner = settings.learner()
+    cohort = learner.as_learnt(cohort)
+    workload = Workload.of(cohort, settings.folds, settings.seed, splits)
     outline = [
         learner.task("grid", cohort),
         *(task for task in learner.search_tasks(cohort) if task.kind != "resample"),

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
+from prognograph_core.columns.schema import Column
 from prognograph_trainer.statistics.encoding import MAX_LEVELS, ColumnEncoder
 from prognograph_trainer.statistics.sampling import Rows
 
@@ -43,6 +44,13 @@ class Regressor(NamedTuple):
     @property
     def plain_terms(self) -> int:
         return 1 if self.is_line else min(self.levels, MAX_LEVELS)
+
+    @property
+    def encoder(self) -> ColumnEncoder:
+        levels = () if self.is_line else tuple(map(str, range(self.levels)))
+        return ColumnEncoder(
+            Column(name="", kind="category" if levels else "number", levels=levels), self.values
+        )
 
     def take(self, rows: Rows) -> "Regressor":
         return self._replace(values=self.values[rows])

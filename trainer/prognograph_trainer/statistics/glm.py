@@ -119,6 +119,26 @@ class Logistic(Glm):
         return bool(np.abs(step @ self.design).max() > 1)
 
 
+class Poisson(Glm):
+    term_variance = 1.0
+
+    @staticmethod
+    def link(mean: Floats) -> Floats:
+        return np.asarray(np.log(mean))
+
+    @staticmethod
+    def inverse_link(linear: Floats) -> Floats:
+        return np.asarray(np.exp(linear.clip(max=50)))
+
+    @staticmethod
+    def variance(mean: Floats) -> Floats:
+        return mean
+
+    def loss(self, coefficients: Floats) -> float:
+        linear = self.linear(coefficients)
+        return float(self.weights @ (self.inverse_link(linear) - self.target * linear))
+
+
 class Linear(Glm):
     term_variance = 0.25
 

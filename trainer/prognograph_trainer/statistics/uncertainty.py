@@ -124,5 +124,10 @@ def kish_size(weights: Floats) -> Any:
     return weights.sum(axis=-1) ** 2 / (weights**2).sum(axis=-1)
 
 
+def as_equal_rows(weights: Floats) -> Floats:
+    """Scaled to add up to their Kish size."""
+    return np.asarray(weights * weights.sum() / (weights @ weights))
+
+
 def critical_value(dof: float = math.inf) -> float:
     return float(stdtrit(dof, 0.975))

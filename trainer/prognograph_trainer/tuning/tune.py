@@ -40,8 +40,9 @@ def tune(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_pr
     The published model then takes the κ that did best over all held-out rows.
     """
     settings.knowledge.check_names(cohort.schema.node_names, cohort.schema.unused)
-    workload = Workload.of(cohort, settings.folds, settings.seed)
     joint = settings.learner()
+    cohort = joint.as_learnt(cohort)
+    workload = Workload.of(cohort, settings.folds, settings.seed)
     baselines = [BASELINES[name].task(name, cohort) for name in settings.baselines]
     outline = [joint.task("grid", cohort), joint.final_task(cohort), *baselines, *joint.search_tasks(cohort)]
     with settings.dispatching(workload, outline, progress) as work:

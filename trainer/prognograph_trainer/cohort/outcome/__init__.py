@@ -2,8 +2,18 @@
 
 from prognograph_trainer.cohort.outcome.base import Outcome
 from prognograph_trainer.cohort.outcome.classes import Classes
+from prognograph_trainer.cohort.outcome.incidence import Incidence
 from prognograph_trainer.cohort.outcome.number import Number
 from prognograph_trainer.cohort.outcome.reading import has_outcome, levels_named, read_outcome
 from prognograph_trainer.cohort.outcome.time_to_event import TimeToEvent
 
-__all__ = ["Classes", "Number", "Outcome", "TimeToEvent", "has_outcome", "levels_named", "read_outcome"]
+__all__ = [
+    "Classes",
+    "Incidence",
+    "Number",
+    "Outcome",
+    "TimeToEvent",
+    "has_outcome",
+    "levels_named",
+    "read_outcome",
+]

@@ -1,12 +1,14 @@
 """What every kind of outcome must say. Predictions are [rows, c]: each class's probability, or a number."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.curve import RiskCurve
 from prognograph_core.columns.schema import Column, Outputs
 from prognograph_core.intervals import Interval, Metrics
 from prognograph_trainer.cohort.outcome.leaks import Finding
@@ -54,6 +56,36 @@ class Outcome(ABC):
     def sampling_weights(self) -> Floats:
         """Those that hold for the predictors too."""
         return self.weights
+
+    @property
+    def curve(self) -> RiskCurve | None:
+        """What follows the c predictions, if a model gives more."""
+        return None
+
+    def predictions_among(self, outputs: Floats) -> Floats:
+        """From all that a bundle's model gives."""
+        if not self.curve:
+            return outputs[:, : self.width]
+        return np.delete(
+            outputs, np.s_[self.width : self.width + len(Outputs.of(self.column).extras)], axis=1
+        )
+
+    def as_classes(self) -> "Outcome":
+        """For a model that gives no curve."""
+        return self
+
+    @property
+    def fit_weights(self) -> Floats:
+        """Of each row in a network's loss."""
+        return self.weights
+
+    @property
+    def informative_size(self) -> float:
+        """The number of unweighted rows that would say as much of what moves the outcome."""
+        squares = ((self.targets - np.average(self.targets, axis=0, weights=self.weights)) ** 2).sum(
+            axis=1
+        ) + 1e-12
+        return float(self.weights.sum() * (self.weights @ squares) / (self.weights**2 @ squares))
 
     @property
     def is_weighted(self) -> bool:
@@ -141,18 +173,26 @@ class Outcome(ABC):
     def mean_loss(self, predictions: Floats) -> float:
         return self.sample.mean(self.row_losses(predictions)).value
 
+    def fit_loss(self, predictions: Floats) -> float:
+        """What a model's settings are chosen by."""
+        return self.mean_loss(predictions)
+
     def statistics(self, predictions: Floats) -> dict[str, Statistic]:
         """Each metric."""
         return {self.loss_name: self.sample.mean(self.row_losses(predictions))}
 
     def metrics(self, predictions: Floats) -> Metrics:
-        return {name: self._metric(name, value) for name, value in self.statistics(predictions).items()}
+        return self.intervals(self.statistics(predictions))
+
+    def intervals(self, statistics: Mapping[str, Statistic]) -> Metrics:
+        return {name: self._metric(name, statistic) for name, statistic in statistics.items()}
 
     def differences(self, predictions: Floats, others: Floats) -> Metrics:
         """The first model's metrics less the other's, paired by row."""
-        theirs = self.statistics(others)
-        ours = self.statistics(predictions)
-        return {name: self.interval(statistic.minus(theirs[name])) for name, statistic in ours.items()}
+        return self.paired_differences(self.statistics(predictions), self.statistics(others))
+
+    def paired_differences(self, ours: Mapping[str, Statistic], theirs: Mapping[str, Statistic]) -> Metrics:
+        return {name: self.interval(ours[name].minus(theirs[name])) for name in ours if name in theirs}
 
     def interval(self, statistic: Statistic) -> Interval:
         return self.sample.estimate(statistic, self.effective_size).interval()
@@ -186,7 +226,7 @@ class Outcome(ABC):
             likelihood, shift_precision = self._shifted(
                 centre + prior_slope * (scores - centre), scores - centre
             )
-            changes, _ = likelihood.fit(np.array([deviation**-2] + [shift_precision] * self.width))
+            changes, _ = likelihood.fit(np.array([deviation**-2] + [shift_precision] * scores.shape[-1]))
             slope = prior_slope + float(changes[0])
             return slope, changes[1:] + (1 - slope) * centre
 

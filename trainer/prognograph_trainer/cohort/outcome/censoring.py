@@ -1,109 +1,122 @@
 """Each patient's chance of still being followed, from Kaplan-Meier or, if predictors bear on it, Cox."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.typed_table import TypedTable
+from prognograph_trainer.statistics.cox import PartialLikelihood, relative_risk
 from prognograph_trainer.statistics.encoding import ColumnEncoder
-from prognograph_trainer.statistics.glm import Likelihood
 from prognograph_trainer.statistics.sampling import Mask, Rows
+from prognograph_trainer.statistics.survival import CENSORED, EVENT, FollowUp
 
+# With a smaller share followed to the horizon, a few patients would stand for everyone.
+MIN_FOLLOWED = 0.1
+_MAX_WEIGHT = 30
 _MAX_COX_TERMS = 8
 _MAX_TERMS_OF_A_COLUMN = 8
+# A column's values are bands of their own if it has this few, such as years or sites.
+_MAX_VALUE_BANDS, _MIN_VALUE_ROWS = 40, 30
+_MAX_RANGE_BANDS, _MIN_RANGE_ROWS = 6, 250
 
 
-class CensoringSurvival(NamedTuple):
-    at_own_time: Floats  # [rows] just before the patient's time
-    at_horizon: Floats  # [rows]
-    depends_on: tuple[str, ...]  # the strongest first
+@dataclass(frozen=True, eq=False)
+class Censoring:
+    """Patients are lost at a rate of their own in each of the `periods`, times their `relative_rate`."""
 
+    periods: Rows
+    relative_rate: Floats | None = None
+    depends_on: tuple[str, ...] = ()  # the strongest first
 
-class _RiskSets(NamedTuple):
-    """Of one period."""
+    def take(self, rows: Rows | Mask) -> "Censoring":
+        rate = None if self.relative_rate is None else self.relative_rate[rows]
+        return Censoring(self.periods[rows], rate, self.depends_on)
 
-    rows: Rows
-    losses: Rows  # at each time of loss
-    times_before: Rows  # for each patient, how many of those came before their own time
-    times_at_risk: Rows
+    def given(self, predictors: TypedTable, follow_up: FollowUp, horizon: float) -> "Censoring":
+        """With the predictors that bear on being lost. Late entry is taken to be unrelated to them."""
+        losses = follow_up.losses(horizon)
+        if follow_up.has_late_entry or not losses.cause.any():
+            return self
+        found = self._cox(predictors, losses)
+        # Such as the year of entry, where no model of rates can say that nobody gets there.
+        for column, cells in predictors:
+            if column.name in found.depends_on:
+                bands = np.unique(np.c_[self.periods, _bands(cells)], axis=0, return_inverse=True)[1]
+                if not Censoring(bands).reaches(follow_up, horizon).all():
+                    within = Censoring(bands)._cox(predictors, losses)
+                    return replace(within, depends_on=tuple(dict.fromkeys([column.name, *within.depends_on])))
+        return found
 
-    def sums(self, values: Floats) -> Floats:
-        """[all rows] -> at each time of loss, the sum over the patients still at risk."""
-        return np.bincount(self.times_at_risk, values[self.rows], len(self.losses) + 1)[:0:-1].cumsum()[::-1]
+    def reaches(self, follow_up: FollowUp, horizon: float) -> Mask:
+        """The patients of those periods in which enough are followed to the horizon."""
+        found = np.zeros(len(follow_up), bool)
+        for rows in self._strata():
+            found[rows] = is_followed_to(follow_up.take(rows), horizon)
+        return found
 
+    def weights(self, follow_up: FollowUp, horizon: float) -> tuple[Floats, Mask]:
+        """Each patient whose outcome at the horizon is known also stands for like ones who were not seen.
 
-class Censoring(Likelihood):
-    """Breslow's partial likelihood of being lost, on `design`, [terms, rows]. Each period is a stratum.
+        Also the patients who have a fair chance of being followed that long. The others get no weight.
+        """
+        time = follow_up.time.clip(max=horizon)
+        chance, can_reach = np.empty(len(time)), self.reaches(follow_up, horizon)
+        for rows in self._strata():
+            period = follow_up.take(rows)
+            if self.relative_rate is None:
+                chance[rows] = period.chance_observed(time[rows])
+                continue
+            rate, losses = self.relative_rate[rows], period.losses(horizon).ends
+            steps = losses.continuous_hazard(rate)
+            chance[rows] = np.exp(-rate * losses.cumulative_before(steps, time[rows]))
+            can_reach[rows] &= rate * steps.sum() < np.log(_MAX_WEIGHT)
+        is_known = (follow_up.entry < horizon) & ((follow_up.cause != CENSORED) | (time == horizon))
+        return follow_up.weights * (is_known & can_reach & (chance > 0)) / chance.clip(1e-9), can_reach
 
-    `time` is cut off at the horizon. Where an event and a loss share a time, the event comes first.
-    """
+    def _strata(self) -> list[Rows]:
+        return [np.flatnonzero(self.periods == period) for period in np.unique(self.periods)]
 
-    def __init__(self, time: Floats, lost: Mask, periods: Rows) -> None:
-        self._lost = lost
-        self.design = np.empty((0, len(lost)))
-        self._strata = []
-        for period in np.unique(periods):
-            rows = np.flatnonzero(periods == period)
-            times, losses = np.unique(time[rows][lost[rows]], return_counts=True)
-            before = np.searchsorted(times, time[rows])
-            self._strata.append(_RiskSets(rows, losses, before, before + lost[rows]))
-
-    def survival(self, predictors: TypedTable | None = None) -> CensoringSurvival:
-        coefficients, names = self._select(predictors) if predictors else (np.empty(0), ())
-        risk = self._risk(coefficients)
-        at_own_time, at_horizon = np.empty((2, len(risk)))
-        for stratum in self._strata:
-            hazard = stratum.losses / stratum.sums(risk)
-            # With no predictors, the product limit.
-            steps = -hazard if names else np.log(np.maximum(1 - hazard, 1e-300))
-            log_survival = np.append(0, steps.cumsum())
-            at_own_time[stratum.rows] = np.exp(log_survival[stratum.times_before] * risk[stratum.rows])
-            at_horizon[stratum.rows] = np.exp(log_survival[-1] * risk[stratum.rows])
-        return CensoringSurvival(at_own_time, at_horizon, names)
-
-    def loss(self, coefficients: Floats) -> float:
-        risk = self._risk(coefficients)
-        of_risk_sets = sum(stratum.losses @ np.log(stratum.sums(risk)) for stratum in self._strata)
-        return float(of_risk_sets - np.log(risk[self._lost]).sum())
-
-    def derivatives(self, coefficients: Floats) -> tuple[Floats, Floats]:
-        risk = self._risk(coefficients)
-        expected = self._expected_losses(risk)
-        information = (self.design * expected) @ self.design.T
-        for stratum in self._strata:
-            means = np.array([stratum.sums(risk * term) for term in self.design]) / stratum.sums(risk)
-            information -= (means * stratum.losses) @ means.T
-        return self.design @ (self._lost - expected), information
-
-    def _risk(self, coefficients: Floats) -> Floats:
-        return np.asarray(np.exp((coefficients @ self.design).clip(-50, 50)))
-
-    def _expected_losses(self, risk: Floats) -> Floats:
-        expected = risk.copy()
-        for stratum in self._strata:
-            cumulative_hazard = np.append(0, (stratum.losses / stratum.sums(risk)).cumsum())
-            expected[stratum.rows] *= cumulative_hazard[stratum.times_at_risk]
-        return expected
-
-    def _select(self, predictors: TypedTable) -> tuple[Floats, tuple[str, ...]]:
+    def _cox(self, predictors: TypedTable, losses: FollowUp) -> "Censoring":
         """Add terms while a score test beats BIC's penalty and that of the choice among them."""
         names, terms = _candidate_terms(predictors)
-        threshold = np.log(max(self._lost.sum(), 2)) + 2 * np.log(len(terms) + 1) + 4
+        # As rows, and not as those whom they stand for: that is what the evidence rests on.
+        losses = replace(losses, weights=np.sign(losses.weights))
+        threshold = np.log(max(losses.cause.sum(), 2)) + 2 * np.log(len(terms) + 1) + 4
+        model = PartialLikelihood(np.empty((0, len(losses))), losses, EVENT, self.periods)
         chosen: list[int] = []
         coefficients = np.empty(0)
         while len(chosen) < min(_MAX_COX_TERMS, len(terms)):
-            expected = self._expected_losses(self._risk(coefficients)).astype(np.float32)
-            variance = np.einsum("tn,tn,n->t", terms, terms, expected) + 1
-            chi_squared = (terms @ (self._lost - expected)) ** 2 / variance
+            expected, residuals = model.curvature_and_residuals(coefficients)
+            variance = np.einsum("tn,tn,n->t", terms, terms, expected.astype(np.float32)) + 1
+            chi_squared = (terms @ residuals.astype(np.float32)) ** 2 / variance
             chi_squared[chosen] = 0
             if chi_squared.max() < threshold:
                 break
             chosen.append(int(chi_squared.argmax()))
-            self.design = terms[chosen].astype(np.float64)
-            coefficients, _ = self.fit(np.ones(len(chosen)), tolerance=1e-4)
-        return coefficients, tuple(dict.fromkeys(names[term] for term in chosen))
+            model.design = terms[chosen].astype(np.float64)
+            coefficients, _ = model.fit(np.ones(len(chosen)), tolerance=1e-4)
+        rate = relative_risk(coefficients, model.design) if chosen else None
+        return Censoring(self.periods, rate, tuple(dict.fromkeys(names[term] for term in chosen)))
+
+
+def is_followed_to(follow_up: FollowUp, horizon: float) -> bool:
+    """With late entry, the chance of being followed is set against its usual one."""
+    chance = follow_up.chance_observed(np.array([horizon]))[0]
+    if not follow_up.has_late_entry:
+        return bool(chance >= MIN_FOLLOWED)
+    usual = np.median(follow_up.chance_observed(follow_up.time[follow_up.weights > 0]))
+    return bool(chance > MIN_FOLLOWED * usual)
+
+
+def _bands(cells: Floats) -> Rows:
+    _, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    if len(counts) <= _MAX_VALUE_BANDS:
+        return np.where(counts[codes] >= _MIN_VALUE_ROWS, codes, -1)
+    # Wide, since chance alone can leave nobody at the far end of a measurement.
+    count = np.clip(len(cells) // _MIN_RANGE_ROWS, 2, _MAX_RANGE_BANDS)
+    return np.where(np.isnan(cells), -1, counts.cumsum()[codes] * count // (len(cells) + 1))
 
 
 def _candidate_terms(predictors: TypedTable) -> tuple[list[str], NDArray[np.float32]]:

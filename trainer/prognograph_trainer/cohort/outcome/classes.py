@@ -1,5 +1,7 @@
 """An outcome of two or more classes."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
@@ -8,7 +10,7 @@ from prognograph_core.intervals import Interval, percent
 from prognograph_trainer.cohort.outcome.base import Outcome
 from prognograph_trainer.cohort.outcome.leaks import Finding, against_classes, screen, telling_stubs
 from prognograph_trainer.cohort.typed_table import TypedTable
-from prognograph_trainer.statistics.glm import Likelihood, Logistic, Softmax
+from prognograph_trainer.statistics.glm import Glm, Likelihood, Logistic, Softmax
 from prognograph_trainer.statistics.sampling import Mask, Rows
 from prognograph_trainer.statistics.uncertainty import Estimate, Statistic, kish_size
 
@@ -20,7 +22,7 @@ _FEW_EVENTS = 10
 
 class Classes(Outcome):
     problem = "classification"
-    family = Logistic
+    family: ClassVar[type[Glm]] = Logistic
     loss_name = "log_loss"
     effect_scale = "risk difference"
     curves = ("roc", "calibration", "decision")
@@ -125,6 +127,8 @@ class Classes(Outcome):
         return Softmax(scores, self.targets, self.weights, offset), 1
 
     def _metric(self, name: str, statistic: Statistic) -> Interval:
-        if name == "auc":
-            return self.sample.wilson_interval(statistic, int(self.counts[self.counts >= 2].min()))
+        if name in ("auc", "c_index"):
+            return self.sample.wilson_interval(
+                statistic, int(self.counts[self.counts >= 2].min(initial=len(self)))
+            )
         return super()._metric(name, statistic)

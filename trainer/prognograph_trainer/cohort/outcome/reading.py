@@ -5,17 +5,30 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from prognograph_core.columns.cells import NUMBER, Coded, Floats, Values, is_missing, level_meaning
+from prognograph_core.columns.cells import (
+    MIN_LEVEL_ROWS,
+    NUMBER,
+    Coded,
+    Floats,
+    Values,
+    is_missing,
+    level_meaning,
+)
 from prognograph_core.columns.schema import Column
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed, quoted
 from prognograph_trainer.cohort.column_types import MAX_CLASSES, level_counts, type_outcome
 from prognograph_trainer.cohort.outcome.base import Outcome
+from prognograph_trainer.cohort.outcome.censoring import MIN_FOLLOWED, Censoring
 from prognograph_trainer.cohort.outcome.classes import Classes
+from prognograph_trainer.cohort.outcome.episodes import read_episodes
+from prognograph_trainer.cohort.outcome.incidence import OTHER_ENDING
+from prognograph_trainer.cohort.outcome.knots import default_horizon
 from prognograph_trainer.cohort.outcome.number import Number
-from prognograph_trainer.cohort.outcome.time_to_event import CENSORED, EVENT, MIN_FOLLOWED, TimeToEvent
+from prognograph_trainer.cohort.outcome.time_to_event import TimeToEvent
 from prognograph_trainer.cohort.roles import Declared, groups_of, names_being_event_free
 from prognograph_trainer.statistics.sampling import Mask, Rows
+from prognograph_trainer.statistics.survival import CENSORED, EVENT
 from prognograph_trainer.statistics.uncertainty import Sample
 
 
@@ -27,8 +40,11 @@ class ReadOutcome(NamedTuple):
 
 
 def has_outcome(name: str, columns: Mapping[str, Values], study: Study) -> Mask:
-    needed = [columns[name], columns[study.time]] if study.time else [columns[name]]
-    return np.asarray(~np.any([_blanks(values) for values in needed], axis=0))
+    blank = _blanks(columns[name])
+    for alternatives in ((study.time, study.event_time), (study.origin,), (study.entry,)):
+        if any(alternatives):
+            blank |= np.all([_blanks(columns[column]) for column in alternatives if column], axis=0)
+    return ~blank
 
 
 def read_outcome(
@@ -43,14 +59,15 @@ def read_outcome(
 
     Follow-up is weighed within each of `periods`, which has a code for each row. `excluded` rows go unused.
     """
-    used = has_outcome(name, columns, study)
+    used = ~_blanks(columns[name])
     notes = [] if used.all() else [f"{np.sum(~used):,} rows have no outcome and are left out."]
     weights = _sampling_weights(study.weight, columns[study.weight]) if study.weight else np.ones(len(used))
     used &= weights > 0
     if excluded is not None:
         used &= ~excluded
-    groups = groups_of(columns[study.group], used) if study.group else None
-    sample = Sample(weights[used] / (weights[used].mean() if used.any() else 1), groups)
+    groups = groups_of(columns[study.group]) if study.group else None
+    weights = weights * used / (weights[used].mean() if used.any() else 1)
+    sample = _sample(weights, groups, used)
 
     cells = columns[name]
     if kind == "event or number":
@@ -65,34 +82,74 @@ def read_outcome(
             (Classes if column.levels else Number)(column, values[used], sample), used, study, notes
         )
 
-    event, competing, cause = _causes(name, cells, used, study)
+    event, competing, cause = _causes(name, cells, study)
     column = Column(name=name, kind="category", levels=("0", "1"))
     study = study.model_copy(update={"event": event})
     meaning = f"Class 1 is {quoted(name)} = {listed(event)}"
     if not study.time:
         return ReadOutcome(
-            Classes(column, (cause == EVENT) * 1.0, sample), used, study, [*notes, f"{meaning}."]
+            Classes(column, (cause[used] == EVENT) * 1.0, sample), used, study, [*notes, f"{meaning}."]
         )
 
-    time = _times(study.time, columns[study.time])[used]
-    horizon = float(np.median(time) if study.horizon == "median" else study.horizon or 0)
-    values = ((cause == EVENT) & (time < horizon)) * 1.0
-    periods = np.zeros(len(time), np.intp) if periods is None else periods[used]
-    outcome = TimeToEvent(column, values, sample, study.time, horizon, time, cause, competing, periods)
-    followed = outcome.followed_long_enough()
-    if not followed.any():
+    if len(level_counts(cells)) == 1 and _blanks(cells).any():
         raise InputError(
-            f"the horizon {horizon:g} is beyond follow-up: under {MIN_FOLLOWED:.0%} of patients are followed "
-            f"that long. Give a shorter one, in the units of {quoted(study.time)}"
+            f"the outcome {quoted(name)} has one value and blanks, and leaving the blank rows out would make "
+            "every risk too high: fill in 0 for those who did not have the event"
         )
+
+    rows, patients, study, of_times = read_episodes(columns, study, cause, weights)
+    used = rows.weights > 0
+    if not used.any():
+        raise InputError(f"no row has both the outcome {quoted(name)} and a time of follow-up")
+    study = study.model_copy(update={"horizon": _horizon(study, patients.time[patients.weights > 0])})
+    horizon, *others = study.horizons
+    censoring = Censoring((np.zeros(len(used), np.intp) if periods is None else periods)[used])
+    outcome = TimeToEvent(
+        column,
+        np.zeros(used.sum()),
+        _sample(weights, groups, used),
+        str(study.time),
+        horizon,
+        patients.take(used),
+        rows.take(used),
+        competing,
+        censoring,
+        tuple(others),
+    ).labelled()
+    followed = censoring.reaches(outcome.follow_up, horizon) & (outcome.follow_up.time.max() >= horizon)
+    if not followed.any():
+        raise beyond_follow_up(horizon, study)
     used[used] = followed
-    outcome = outcome.with_sample(weights=~outcome.lost * 1.0).take(followed)
-    notes.append(f"{meaning} before {quoted(study.time)} reaches {horizon:g}.")
+    notes += [*of_times, f"Class 1 is {study.question(quoted(name))}."]
     if not followed.all():
         notes.append(
             f"{np.sum(~followed):,} patients are left out, as their year has not been followed that long."
         )
-    return ReadOutcome(outcome, used, study.model_copy(update={"horizon": horizon}), notes)
+    return ReadOutcome(outcome.take(followed), used, study, notes)
+
+
+def beyond_follow_up(horizon: float, study: Study) -> InputError:
+    return InputError(
+        f"the horizon {horizon:g} is beyond follow-up: under {MIN_FOLLOWED:.0%} of patients are followed "
+        f"that long. Give a shorter one, in the units of {quoted(study.clock)}"
+    )
+
+
+def _horizon(study: Study, time: Floats) -> float:
+    start = study.start or 0
+    horizon = (
+        float(np.median(time)) if study.horizon == "median" else study.horizon or default_horizon(time, start)
+    )
+    if (earliest := min([horizon, *study.other_horizons])) <= start:
+        raise InputError(
+            f"the horizon {earliest:g} is not after the start of follow-up, at {start:g}: "
+            f"give `horizon=` a later one, on the scale of {quoted(study.clock)}"
+        )
+    return horizon
+
+
+def _sample(weights: Floats, groups: Rows | None, used: Mask) -> Sample:
+    return Sample(weights[used], None if groups is None else np.unique(groups[used], return_inverse=True)[1])
 
 
 def levels_named(what: str, wanted: Sequence[str], levels: Sequence[str]) -> tuple[str, ...]:
@@ -102,12 +159,11 @@ def levels_named(what: str, wanted: Sequence[str], levels: Sequence[str]) -> tup
     return tuple(level for level in levels if level_meaning(level) in map(level_meaning, wanted))
 
 
-def _causes(
-    name: str, cells: Values, used: Mask, study: Study
-) -> tuple[tuple[str, ...], tuple[str, ...], Rows]:
-    """The levels that mean the event, those that compete with it, and each used row's cause."""
+def _causes(name: str, cells: Values, study: Study) -> tuple[tuple[str, ...], tuple[str, ...], Rows]:
+    """The levels that mean the event, the endings that compete with it, and each row's cause."""
     what = f"the outcome {quoted(name)}"
-    levels = tuple(sorted(level_counts(cells)))
+    counts = level_counts(cells)
+    levels = tuple(sorted(counts))
     if len(levels) > MAX_CLASSES:
         raise InputError(f"{what} has {len(levels)} values, so it does not mark an event")
     if not study.event and (set(map(level_meaning, levels)) - {0, 1} or names_being_event_free(name)):
@@ -126,9 +182,14 @@ def _causes(
                 "follow-up with `censored=`, or pass `competing=True` if all of them rule the event out"
             )
         competing = ()
-    cause_of = dict.fromkeys(event, EVENT) | {level: code for code, level in enumerate(competing, EVENT + 1)}
-    codes = Column(name=name, kind="category", levels=levels).encode(cells)[used]
-    return event, competing, np.array([cause_of.get(level, CENSORED) for level in levels])[codes.astype(int)]
+    # A rare ending teaches little, and its name could be a patient's.
+    names = {level: level if counts[level] >= MIN_LEVEL_ROWS else OTHER_ENDING for level in competing}
+    endings = tuple(dict.fromkeys(names.values()))
+    cause_of = dict.fromkeys(event, EVENT) | {
+        level: EVENT + 1 + endings.index(names[level]) for level in competing
+    }
+    codes = np.nan_to_num(Column(name=name, kind="category", levels=levels).encode(cells))
+    return event, endings, np.array([cause_of.get(level, CENSORED) for level in levels])[codes.astype(int)]
 
 
 def _blanks(values: Values) -> Mask:
@@ -136,16 +197,6 @@ def _blanks(values: Values) -> Mask:
         return np.isnan(values)
     coded = Coded.of(values)
     return np.array([*map(is_missing, coded.cells)], bool)[coded.codes]
-
-
-def _times(name: str, cells: Values) -> Floats:
-    try:
-        time = Column(name=name, kind="number").encode(cells)
-    except InputError as error:
-        raise InputError(f"`time=` takes the length of follow-up: {error}") from None
-    if np.any(time < 0):
-        raise InputError(f"the time {quoted(name)} is negative in row {np.argmax(time < 0) + 1}")
-    return time
 
 
 def _sampling_weights(name: str, cells: Values) -> Floats:

@@ -1,68 +1,73 @@
-"""The time to an event, which is modelled as the risk of that event before a horizon."""
+"""The time to an event, as the risk of that event before a horizon."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
-from prognograph_core.errors import InputError, listed, quoted
-from prognograph_trainer.cohort.outcome.censoring import Censoring
+from prognograph_core.errors import InputError, listed
+from prognograph_trainer.cohort.outcome.censoring import Censoring, is_followed_to
 from prognograph_trainer.cohort.outcome.classes import MIN_CLASS_ROWS, Classes
 from prognograph_trainer.cohort.outcome.leaks import Finding, against_classes, copies_of_time, screen
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.sampling import Mask, Rows
-
-# What ended a patient's follow-up. Higher codes are competing events.
-CENSORED, EVENT = 0, 1
-# With a smaller share followed to the horizon, a few patients would stand for everyone.
-MIN_FOLLOWED = 0.1
-_MAX_WEIGHT = 30
-_MAX_UNREPRESENTED = 0.025
-# A column's values are bands of their own if it has this few, such as years or sites.
-_MAX_VALUE_BANDS, _MIN_VALUE_ROWS = 40, 30
-_MAX_RANGE_BANDS, _MIN_RANGE_ROWS = 6, 250
+from prognograph_trainer.statistics.survival import CENSORED, EVENT, FollowUp
 
 
 @dataclass(frozen=True, eq=False)
 class TimeToEvent(Classes):
-    """`values` is 1 for the event before the horizon. `time` and `cause` are as they were recorded."""
+    """`values` is 1 for the event before the horizon, and the weights make up for those who were lost.
+
+    `episodes` has each row's own time at risk. `follow_up` has all of a patient's, in their first row.
+    """
 
     time_name: str
     horizon: float
-    time: Floats
-    cause: Rows
-    competing: tuple[str, ...]  # the levels of the causes after EVENT
-    periods: Rows  # such as years, within each of which follow-up is weighed
-    losses_depend_on: tuple[str, ...] = ()
+    follow_up: FollowUp
+    episodes: FollowUp
+    competing: tuple[str, ...]  # the names of the causes after EVENT
+    censoring: Censoring
+    other_horizons: tuple[float, ...]
 
     def take(self, rows: Rows | Mask) -> Self:
-        taken = super().take(rows)
-        return replace(taken, time=self.time[rows], cause=self.cause[rows], periods=self.periods[rows])
+        return replace(
+            super().take(rows),
+            follow_up=self.follow_up.take(rows),
+            episodes=self.episodes.take(rows),
+            censoring=self.censoring.take(rows),
+        )
 
-    @property
-    def lost(self) -> Mask:
-        return np.asarray((self.cause == CENSORED) & (self.time < self.horizon))
+    def at(self, horizon: float) -> "TimeToEvent":
+        """The same patients' outcome at any horizon, as two classes."""
+        plain = TimeToEvent(**{field.name: getattr(self, field.name) for field in fields(TimeToEvent)})
+        return plain if horizon == self.horizon else replace(plain, horizon=horizon).labelled()
+
+    def labelled(self) -> Self:
+        """With the values and weights that its horizon and censoring give."""
+        values = (self.follow_up.cause == EVENT) & (self.follow_up.time < self.horizon)
+        weights, _ = self.censoring.weights(self.follow_up, self.horizon)
+        return replace(self, values=values * 1.0).with_sample(weights=weights)
+
+    def as_classes(self) -> "TimeToEvent":
+        return self.at(self.horizon)
+
+    def is_followed_to(self, horizon: float) -> bool:
+        return bool(np.any(self.follow_up.time >= horizon)) and is_followed_to(self.follow_up, horizon)
 
     @property
     def sampling_weights(self) -> Floats:
-        return np.ones(len(self))
+        return self.follow_up.weights
 
     def durations(self) -> dict[str, Floats]:
-        return {self.time_name: self.time}
-
-    def followed_long_enough(self) -> Mask:
-        """The patients of those periods in which enough have reached the horizon."""
-        if not np.any(self.time >= self.horizon):
-            return np.zeros(len(self), bool)
-        return self._censoring(self.periods).survival().at_horizon >= MIN_FOLLOWED
+        return {self.time_name: self.episodes.time}
 
     def crude_means(self) -> Floats | None:
         """Kaplan-Meier's, or with competing events, Aalen-Johansen's."""
-        survival = self._censoring(np.zeros(len(self), np.intp)).survival()
-        if survival.at_horizon[0] < MIN_FOLLOWED:
+        if not (self.sampling_weights.any() and is_followed_to(self.follow_up, self.horizon)):
             return None
-        return np.asarray(np.average(self.targets, axis=0, weights=~self.lost / survival.at_own_time))
+        (risk,) = self.follow_up.incidence_before(np.array([self.horizon]))
+        return np.array([1 - risk, risk])
 
     def check_learnable(self) -> None:
         if self.effective_size < MIN_CLASS_ROWS:
@@ -72,26 +77,17 @@ class TimeToEvent(Classes):
             )
 
     def weighted_for_losses(self, predictors: TypedTable) -> Self:
-        """A patient whose outcome is known also stands for like ones who were lost."""
-        if not self.lost.any():
-            return self
-        survival = self._censoring(self.periods).survival(predictors)
-        for column, cells in predictors:
-            if column.name in survival.depends_on and self._unrepresented(cells) > _MAX_UNREPRESENTED:
-                raise InputError(
-                    f"for some values of {quoted(column.name)}, nobody is followed to the horizon, "
-                    "so their risk is not known: pass a year or date of entry to `year=`, "
-                    "leave the column out with `ignore=`, or shorten `horizon=`"
-                )
-        ipcw = ~self.lost / np.maximum(survival.at_own_time, 1 / _MAX_WEIGHT)
-        return replace(self.with_sample(weights=ipcw), losses_depend_on=survival.depends_on)
+        censoring = self.censoring.given(
+            predictors, self.follow_up, max([self.horizon, *self.other_horizons])
+        )
+        return replace(self, censoring=censoring).labelled()
 
     def values_for_search(self) -> Floats:
-        """Kept with a chance in step with the weights, or what decides who is lost would seem a cause."""
-        if not self.losses_depend_on:
+        """Kept with a chance in step with the weights, or what decides who is seen would seem a cause."""
+        if not (self.censoring.depends_on or self.follow_up.has_late_entry):
             return self.known_values
-        ceiling = np.quantile(self.weights[self.weights > 0], 0.95)
-        kept = np.random.default_rng(0).random(len(self)) * ceiling < self.weights
+        ipcw = self.weights / self.sampling_weights.clip(1e-12)
+        kept = np.random.default_rng(0).random(len(self)) * np.quantile(ipcw[ipcw > 0], 0.95) < ipcw
         return np.where(kept, self.values, np.nan)
 
     def telling_stubs(self, predictors: TypedTable) -> Mask:
@@ -100,39 +96,30 @@ class TimeToEvent(Classes):
     def leaks(self, predictors: TypedTable) -> dict[str, Finding]:
         found = [
             *super().leaks(predictors).items(),
-            *screen(predictors, (self.cause == EVENT).astype(float), against_classes).items(),
-            *copies_of_time(predictors, self.time).items(),
+            *screen(predictors, (self.episodes.cause == EVENT).astype(float), against_classes).items(),
+            *copies_of_time(predictors, self.episodes.time).items(),
         ]
         return dict(sorted(found, key=lambda pair: pair[1].is_leak))
 
     def notes(self) -> list[str]:
-        at_horizon = (self.cause == EVENT) & (self.time == self.horizon)
-        competed = (self.cause > EVENT) & (self.time < self.horizon)
+        time, cause = self.follow_up.time, self.follow_up.cause
+        _, can_reach = self.censoring.weights(self.follow_up, self.horizon)
+        is_early = time < self.horizon
         counted = {
-            f"events at exactly {self.horizon:g} do not count": at_horizon,
-            "patients were lost before the horizon, and the others are weighted for them": self.lost,
-            "patients left in a way that rules the event out, and are in class 0": competed,
+            f"events at exactly {self.horizon:g} do not count as before it": (cause == EVENT)
+            & (time == self.horizon),
+            "patients were lost before the horizon, and the others are weighted for them": is_early
+            & (cause == CENSORED),
+            "patients left in a way that rules the event out, and are in class 0": is_early & (cause > EVENT),
+            "patients entered after follow-up's start, and count only from then": np.isfinite(
+                self.follow_up.entry
+            ),
+            "patients had next to no chance of being followed to the horizon, so the results leave them out": ~can_reach,
         }
-        notes = [f"{rows.sum():,} {what}." for what, rows in counted.items() if rows.any()]
-        if self.losses_depend_on:
+        counts = {what: np.sum(rows & (self.sampling_weights > 0)) for what, rows in counted.items()}
+        notes = [f"{count:,} {what}." for what, count in counts.items() if count]
+        if self.censoring.depends_on:
             notes.append(
-                f"Being lost depends on {listed(self.losses_depend_on)}, which the weights allow for."
+                f"Being lost depends on {listed(self.censoring.depends_on)}, which the weights allow for."
             )
         return notes
-
-    def _unrepresented(self, cells: Floats) -> float:
-        """The share of patients who were lost with nobody of their band of a column left to stand for them.
-
-        Only a band's events would then have any weight, and the model would learn a risk of 100% for it.
-        """
-        _, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        if len(counts) <= _MAX_VALUE_BANDS:
-            bands = np.where(counts[codes] >= _MIN_VALUE_ROWS, codes, -1)
-        else:
-            # Wide, since chance alone can leave nobody at the far end of a measurement.
-            count = np.clip(len(cells) // _MIN_RANGE_ROWS, 2, _MAX_RANGE_BANDS)
-            bands = counts.cumsum()[codes] * count // (len(cells) + 1)
-        return float(1 - np.mean(~self.lost / self._censoring(bands).survival().at_own_time.clip(1e-9)))
-
-    def _censoring(self, periods: Rows) -> Censoring:
-        return Censoring(self.time.clip(max=self.horizon), self.lost, periods)
