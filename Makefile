@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PROTOC = .venv-proto/bin/python -m grpc_tools.protoc -Iproto
 OURS := prognograph/v1/prognograph.proto
@@ -33,11 +33,12 @@ check-proto: .venv-proto/installed
 	$(call GENERATE,build/proto)
 	for file in build/proto/prognograph/*/*; do diff $$file $${file#build/} || exit 1; done
 
-.venv/installed: pyproject.toml requirements-dev.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
+.venv/installed: .python-version pyproject.toml requirements-dev.txt
+	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is needed. If it has another name: make PYTHON=..."; exit 1; }
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv. The first time takes a few minutes."
-	$(BIN)/pip install --quiet $(PIP_FLAGS) -r requirements-dev.txt
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements-dev.txt
 	touch $@
 
 # Generated code refuses a grpcio or protobuf older than its generator, so this is the oldest supported.

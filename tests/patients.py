@@ -50,7 +50,7 @@ def make_patients(rows=400, seed=0):
 
 
 def make_followed(rows=400, seed=0):
-    """The same patients over time. The worse they are, the sooner they die, and a transplant may come first."""
+    """The same patients over time. The worst die soonest, and a transplant may come first."""
     table, random = make_patients(rows, seed), np.random.default_rng([seed, 1])
     to_death = random.exponential(900 * np.exp((10 - table["stay"]) / 2))
     times = np.array([random.uniform(0, 2000, rows), to_death, random.exponential(2500, rows)])

@@ -17,7 +17,17 @@ from prognograph_cli.main import app
 ROOT = Path(__file__).parent.parent
 PAGES = sorted(ROOT.glob("docs/*.md"))
 # Later pages use the files and models of earlier ones.
-ORDER = ["tutorial", "training", "retraining", "operations", "bundle", "graphs", "causal", "serving"]
+ORDER = [
+    "tutorial",
+    "training",
+    "survival",
+    "retraining",
+    "operations",
+    "bundle",
+    "graphs",
+    "causal",
+    "serving",
+]
 STEP = re.compile(r"^(?:cat > .*?^END$|head [^\n]*|prognograph (?:\\\n|[^\n])*)", re.S | re.M)
 
 

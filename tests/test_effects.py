@@ -130,6 +130,21 @@ def test_average_treated_subgroup_and_patient_effects_under_curved_confounding()
     assert on_treated.estimate == pytest.approx(truth[table["t"]].mean(), abs=0.15)
 
 
+def test_patients_intervals_allow_for_a_modifier_that_the_model_lacks():
+    covered = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        table = pd.DataFrame(random.normal(size=(1500, 4)), columns=list("abcd")).assign(
+            t=random.integers(2, size=1500)
+        )
+        truth = 1 + table["a"] * table["b"] / 2
+        table["y"] = table["a"] + table["t"] * truth + random.normal(size=1500)
+        found = effect_of(table, adjust=list("abcd"), randomised=True, per_patient=True).per_patient
+        covered.append(truth.between(found["low"], found["high"]).mean())
+        assert (found["high"] - found["low"]).mean() < 1.5
+    assert np.mean(covered) > 0.9
+
+
 def test_blanks_in_a_confounder_leave_no_confounding():
     random = np.random.default_rng(0)
     x, ward = random.normal(size=5000), random.integers(3, size=5000)

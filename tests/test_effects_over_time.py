@@ -17,7 +17,7 @@ ENDINGS = {"time": "days", "horizon": 365, "event": "death", "censored": "lost"}
 
 
 def followed(rows, seed=0, confounded=True):
-    """The drug halves the rate of death. Those who take it are sicker and are lost sooner, the sickest first."""
+    """The drug halves the rate of death. Its takers are sicker, and are lost sooner, the sickest first."""
     random = np.random.default_rng(seed)
     x = random.normal(size=rows)
     drug = random.random(rows) < expit(confounded * x)
@@ -178,7 +178,8 @@ def test_a_dose_has_a_curve_with_a_band_and_a_contrast():
 
 def test_the_command_says_by_when_and_draws_the_curves(tmp_path):
     followed(500).to_csv(tmp_path / "t.csv", index=False)
-    command = f"effect {tmp_path}/t.csv --treatment drug --outcome ending --adjust x --time days --horizon 365 --event death --censored lost"
+    command = f"effect {tmp_path}/t.csv --treatment drug --outcome ending --adjust x "
+    command += "--time days --horizon 365 --event death --censored lost"
     said, printed = (
         CliRunner().invoke(app, f"{command} {more}", catch_exceptions=False).stdout
         for more in (f"--report {tmp_path}/e.html", "--json")

@@ -138,7 +138,7 @@ class Store:
         numbers = range(1, self.pointer(name).decisions + 1)
         try:
             return [Decision.model_validate_json((folder / f"{n}.json").read_bytes()) for n in numbers]
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             raise BundleError(f"a record in {folder} is missing or damaged") from None
 
     def fingerprints(self, name: str, version: str) -> bytes:
@@ -159,7 +159,7 @@ class Store:
         path = self._folder(name) / _POINTER_FILE
         try:
             return Pointer.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise NotFoundError(f"{unknown_name('model', name, self.names())} in {self.root}") from None
         except ValidationError:
             raise BundleError(f"{path} is damaged") from None

@@ -28,7 +28,7 @@ class Tokens:
         """A file that has gone bad lets nobody in, as it may have been emptied to revoke them all."""
         try:
             tokens = self._path.read_text(encoding="utf-8-sig").split()
-        except (OSError, UnicodeDecodeError):
+        except OSError, UnicodeDecodeError:
             tokens = []
         valid = bool(tokens) and all(len(token) >= _SHORTEST_TOKEN and token.isascii() for token in tokens)
         self._digests = {_digest(token) for token in tokens if valid}

@@ -108,7 +108,7 @@ class _Handler:
             self._check_token(context)
             admission.admit_stream()
             await self._converse(context)
-        except (grpc.aio.BaseError, asyncio.InvalidStateError):
+        except grpc.aio.BaseError, asyncio.InvalidStateError:
             pass  # the caller has gone
         except Exception as error:
             await context.abort(*self._count(error, "", time.perf_counter()))

@@ -133,7 +133,7 @@ class Models:
     def _is_current(self, loaded: Loaded) -> bool:
         try:
             return self._stamp(loaded.name, loaded.version) == loaded.stamp
-        except (OSError, NotFoundError):
+        except OSError, NotFoundError:
             return False
 
     def _stamp(self, name: str, version: str) -> int:

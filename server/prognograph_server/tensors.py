@@ -64,7 +64,7 @@ def _values(name: str, tensor: oip.ModelInferRequest.InferInputTensor, raw: byte
         if not dtype:
             texts = Coded.of(sent[:])
             return Coded([text.decode() for text in texts.cells], texts.codes)
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         raise InputError(
             f"column {quoted(name)} does not hold the {rows} {datatype} values that its shape says, "
             "or its text is not UTF-8"

@@ -63,7 +63,7 @@ class CauseSpecificCox:
         return np.hstack([1 - incidence[:, 0], incidence[:, 0]])
 
     def hazard_ratios(self) -> Iterator[HazardRatio]:
-        """In the table's order: a number's upper quartile against its lower, and levels against the commonest."""
+        """A number's upper quartile against its lower, and levels against the commonest."""
         ends = np.cumsum([0, *(len(spline.kinds) for spline in self._splines)])
         for index in np.argsort(self._order):
             terms = slice(ends[index], ends[index + 1])

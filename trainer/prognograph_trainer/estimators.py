@@ -78,7 +78,7 @@ class JointEstimator(BaseEstimator):  # type: ignore[misc]
     def _cohort(
         self, X: Any, y: Any, labels: Any, kind: str, columns: Mapping[str, Any], **settings: Any
     ) -> Cohort:
-        """`kind` is the field of `ColumnChoices` that the outcome goes in. `columns` and `settings` are the study's."""
+        """`kind` is the outcome's field of `ColumnChoices`. `columns` and `settings` are the study's."""
         frame = self._frame(X, reset=True)
         outcome = str(getattr(y, "name", None) or "outcome")
         if outcome in frame.columns:

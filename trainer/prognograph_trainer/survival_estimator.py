@@ -25,7 +25,7 @@ _MAX_CAUSES = 10
 
 @dataclass(frozen=True)
 class TimeFunction:
-    """One patient's curve. Call it with times, as scikit-survival's `StepFunction`. `y` is its value at `x`."""
+    """One patient's curve, to call with times as scikit-survival's `StepFunction`. `y` is its value at `x`."""
 
     x: Floats
     y: Floats
@@ -107,7 +107,7 @@ class JointSurvival(JointEstimator):
         return np.array(self.predict_frame(X)["p_1"])
 
     def predict_cumulative_incidence(self, X: Any, times: Any = None) -> Floats:
-        """[rows, causes, times]: of the event, and then of each of `competing_`. By default, at `unique_times_`."""
+        """[rows, causes, times]: the event's, then each of `competing_`. By default at `unique_times_`."""
         check_is_fitted(self)
         return self._at(self._incidence(X), self.unique_times_ if times is None else np.atleast_1d(times))
 
@@ -167,6 +167,7 @@ def _fields(y: Any) -> tuple["pd.Series[Any]", "pd.Series[Any]"]:
     cause, time = (column for _, column in frame.items())
     if not cause.isin(range(_MAX_CAUSES)).all() and cause.dtype != bool:
         raise InputError(
-            "the first field of y must be the event: true or false, or a code from 0 up. The time is the second"
+            "the first field of y must be the event: true or false, or a code from 0 up. The time is the "
+            "second"
         )
     return cause, time

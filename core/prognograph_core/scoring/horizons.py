@@ -61,8 +61,9 @@ def checked_horizons(manifest: Manifest, horizons: Horizons) -> Mapping[str, flo
     for name, time in horizons.items():
         if not curve.times[0] <= time <= curve.times[-1]:
             raise InputError(
-                f"the horizon {name[:20]} is {'beyond' if time > curve.times[0] else 'before'} follow-up: this model's "
-                f"runs from {level_name(curve.times[0])} to {level_name(curve.times[-1])}, in {quoted(study.clock)}"
+                f"the horizon {name[:20]} is {'beyond' if time > curve.times[0] else 'before'} follow-up: "
+                f"this model's runs from {level_name(curve.times[0])} to {level_name(curve.times[-1])}, in "
+                f"{quoted(study.clock)}"
             )
     return horizons
 
@@ -73,7 +74,7 @@ class Risks(NamedTuple):
 
 
 def risks_at(manifest: Manifest, outputs: Floats, horizons: Horizons, most: int = MAX_RISKS) -> Risks:
-    """From all that `model.onnx` gives: the event's risk at each horizon, and then each competing ending's."""
+    """From all that `model.onnx` gives: the event's risk at each horizon, then each other ending's."""
     times = checked_horizons(manifest, horizons)
     curve = manifest.curve
     endings = ("", *(curve.competing if curve else ()))

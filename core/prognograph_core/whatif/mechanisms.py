@@ -94,7 +94,7 @@ def summary_of(column: Column, coding: Coding) -> Floats:
 
 
 class AtHorizon(BaseModel, frozen=True):
-    """What differs if the outcome is the event before another `time`: its mechanism, and the predictors' bands."""
+    """For the event before another `time`: the outcome's mechanism, and the predictors' bands."""
 
     time: float
     outcome: Mechanism

@@ -62,9 +62,9 @@ def build_cohort(
     study = with_follow_up_columns(study, frame, outcome)
     if entry := unnamed_entry(study, frame, (outcome, *choices.features, *choices.allow)):
         raise InputError(
-            f"{quoted(entry)} seems to be when follow-up began, on the scale of {quoted(study.clock)}. Nobody could "
-            "have had the event before entering, so risks would be too low: pass it to `entry=`. "
-            "If everyone was followed from 0, pass it to `allow=`"
+            f"{quoted(entry)} seems to be when follow-up began, on the scale of {quoted(study.clock)}. "
+            "Nobody could have had the event before entering, so risks would be too low: pass it to "
+            "`entry=`. If everyone was followed from 0, pass it to `allow=`"
         )
     study = study.model_copy(update={"group": study.group or study.patient or group_column(frame, taken)})
     roles = choices.roles([str(name) for name in frame.columns], outcome, study)
@@ -94,8 +94,8 @@ def build_cohort(
     if study.patient and (changing := _changing(predictors, groups_of(columns[study.patient])[used])):
         study = study.model_copy(update={"time_varying": True})
         notes.append(
-            f"{listed(changing)} changes over follow-up, so a prediction is the risk were it to keep its value. "
-            "For the risk given only how patients start, keep one row for each."
+            f"{listed(changing)} changes over follow-up, so a prediction is the risk were it to keep its "
+            "value. For the risk given only how patients start, keep one row for each."
         )
     findings = values.leaks(predictors)
     return Cohort(
@@ -181,8 +181,8 @@ def _screened(predictors: TypedTable, findings: Mapping[str, Finding], choices: 
         reasons = "; ".join(f"{quoted(name)}: {findings[name].reason}" for name in leaks)
         if weights := [name for name in leaks if names_sampling_weight(name)]:
             raise InputError(
-                f"{quoted(weights[0])} seems to be a sampling weight, without which risks would be those of the "
-                "sample and not of the patients: pass it to `weight=`"
+                f"{quoted(weights[0])} seems to be a sampling weight, without which risks would be those of "
+                "the sample and not of the patients: pass it to `weight=`"
             )
         raise InputError(
             "a column gives the outcome away, "

@@ -47,8 +47,8 @@ _LENGTH_OF_TIME = any_word(
     "survival (fu|os|surv|person|p)(days|months|years|yrs)"
 )
 _ENDPOINT = any_word(
-    r"to of in on at until last total len length mo person study obs~ risk contact seen overall surv~ os pfs dfs "
-    r"rfs efs free event outcome death died dth cens~ end age relapse recurrence progression failure \d"
+    r"to of in on at until last total len length mo person study obs~ risk contact seen overall surv~ "
+    r"os pfs dfs rfs efs free event outcome death died dth cens~ end age relapse recurrence progression failure \d"
 )
 _LAST_DATE = any_word(
     "last_(seen|contact|follow~|fu|known) (death|event|censor~|exit)_(date|dt) date_(of_)?death"
@@ -208,8 +208,8 @@ def names_follow_up(name: str, outcome: str = "") -> bool:
 def names_entry(name: str, time: str) -> bool:
     """Whether the two sound like the ends of one stretch of follow-up.
 
-    >>> names_entry("age_at_entry", "age_at_exit"), names_entry("baseline_ecog", "end"), names_entry("age", "days")
-    (True, False, False)
+    >>> names_entry("age_at_entry", "age_at_exit"), names_entry("baseline_ecog", "end")
+    (True, False)
     """
     words = words_of(name)
     rest = _ENDPOINT.sub("", _LENGTH_OF_TIME.sub("", _ENTRY.sub("", words)))

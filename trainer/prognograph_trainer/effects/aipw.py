@@ -75,7 +75,7 @@ def compare(imputations: Sequence[Aipw], arm: int) -> Comparison:
 
 
 def comparison_of(imputations: Sequence[tuple[Outcome, Statistic, Statistic, Floats]]) -> Comparison:
-    """Each has the means with the treatment and with the control, and [2, n] the weights that they rest on."""
+    """Each has the treatment's mean and the control's, and [2, n] the weights that they rest on."""
     contrasts = [
         outcome.contrasts(treated, control, weights) for outcome, treated, control, weights in imputations
     ]

@@ -20,6 +20,7 @@ from prognograph_trainer.effects.aipw import Aipw, compare
 from prognograph_trainer.effects.design import Design
 from prognograph_trainer.effects.doses import DoseResponse, compare_doses, dose_curve
 from prognograph_trainer.effects.effect import Effect
+from prognograph_trainer.effects.individual import individual_effects
 from prognograph_trainer.effects.outcomes import Completed, completed
 from prognograph_trainer.effects.over_time import over_time
 from prognograph_trainer.effects.patients import IMPUTATIONS, Covariates, Patients
@@ -27,7 +28,6 @@ from prognograph_trainer.effects.results import Analysis, Contrast, Subgroup
 from prognograph_trainer.effects.strategies import Strategy, strategies
 from prognograph_trainer.statistics.basis import Regressor
 from prognograph_trainer.statistics.sampling import bands_of, sample_levels
-from prognograph_trainer.statistics.uncertainty import critical_value
 
 
 def estimate_effect(frame: pd.DataFrame, design: Design) -> Effect:
@@ -160,21 +160,18 @@ class _OfArms(_FittedStrategy):
         self.chance_known = self._fits[-1][1].chance_known
 
     def per_patient(self) -> pd.DataFrame:
-        """For the main contrast: the mean of the folds' models, which share most of their rows."""
-        patients = self._patients
+        patients, last, inputs = self._patients, self._imputations[-1], _inputs(self._covariates)
         models = [model for _, fit in self._fits for model in fit.models]
         if not models:  # with follow-up, they are of the pseudo-values
-            outcome = self._imputations[-1].outcome
-            models = nuisances.expectations(_inputs(self._covariates), patients.arms, outcome, self._folds())[
-                1
-            ]
-        effects, variances = np.stack(
-            [model.effects(np.arange(len(patients.arms)), 1) for model in models], 1
-        )
-        half = critical_value() * np.sqrt(variances.mean(axis=0) + effects.var(axis=0))
+            expected, models = nuisances.expectations(inputs, patients.arms, last.outcome, self._folds())
+            last = replace(last, expected=expected)
         table = np.full((len(patients.used), 3), np.nan)
-        table[patients.used] = effects.mean(axis=0)[:, None] + half[:, None] * [0, -1, 1]
-        return pd.DataFrame(table, patients.frame.index, ["effect", "low", "high"])
+        table[patients.used] = individual_effects(last, inputs, models)
+        return pd.DataFrame(
+            table.clip(-1, 1) if last.outcome.in_percent else table,
+            patients.frame.index,
+            ["effect", "low", "high"],
+        )
 
     def _results(self) -> dict[str, Any]:
         return {"contrasts": tuple(map(self._contrast, range(1, len(self._patients.levels))))}

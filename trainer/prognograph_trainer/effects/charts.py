@@ -23,7 +23,8 @@ def dose_chart(treatment: str, subject: str, in_percent: bool, points: Sequence[
     doses, means = [point.dose for point in points], [point.mean for point in points]
     return Chart(
         "Dose and response",
-        f"{subject[0].upper()}{subject[1:]}, had everyone had each dose. The band holds each point's 95% interval.",
+        f"{subject[0].upper()}{subject[1:]}, had everyone had each dose. The band holds each point's 95% "
+        "interval.",
         Axis.around(treatment, doses),
         Axis.around("Risk" if in_percent else "Mean", extent(means), percent=in_percent),
         _banded("", COLOURS[0], doses, means),

@@ -92,14 +92,14 @@ def cautions(patients: Patients, analyses: Sequence[Analysis]) -> Iterator[str]:
     yield from patients.outcome.take(known).effect_warnings(arms, np.flatnonzero(patients.used)[known])
     if (share := np.mean(~patients.is_known)) > _NOTABLE_BLANKS:
         yield (
-            f"The outcome is blank for {share:.0%}. If they were lost over follow-up, they had come through the "
-            "early risk, which no weights can mend: give each patient's time instead."
+            f"The outcome is blank for {share:.0%}. If they were lost over follow-up, they had come through "
+            "the early risk, which no weights can mend: give each patient's time instead."
         )
 
 
 def unknown_outcomes(chance_known: Floats) -> Iterator[str]:
     if (share := np.mean(chance_known < MIN_CHANCE)) > _NOTABLE_LACK:
-        yield f"{share:.0%} of the patients had next to no chance of a known outcome. For them it is extrapolated."
+        yield f"{share:.0%} had next to no chance of a known outcome. For them it is extrapolated."
 
 
 def check_blanks(patients: Patients) -> None:
@@ -109,9 +109,10 @@ def check_blanks(patients: Patients) -> None:
     error = math.sqrt(blank.var() * np.sum(1 / np.bincount(arms)))
     if np.ptp(shares) > max(_NOTABLE_BLANKS, 3 * error):
         raise InputError(
-            f"the outcome {quoted(patients.design.outcome)} is blank for {shares.max():.0%} with one treatment and "
-            f"{shares.min():.0%} with another, so those who are left are not alike. If they were lost over "
-            "follow-up, give their times with `time=`. Otherwise pass what decides who is blank to `adjust=`"
+            f"the outcome {quoted(patients.design.outcome)} is blank for {shares.max():.0%} with one "
+            f"treatment and {shares.min():.0%} with another, so those who are left are not alike. If they "
+            "were lost over follow-up, give their times with `time=`. Otherwise pass what decides who is "
+            "blank to `adjust=`"
         )
 
 

@@ -54,7 +54,7 @@ class DoseResponse:
         self.means = self._curve(doses, self._by_covariates([dose, *inputs], folds))
 
     def _by_covariates(self, inputs: Sequence[Regressor], folds: Sequence[Fold]) -> Floats:
-        """[1 + doses, n] how far each patient's outcome should lie from the mean: at their own dose, and at each."""
+        """[1 + doses, n] a patient's expected outcome less the mean: at their own dose, and at each."""
         outcome = self.outcome
         found = np.zeros((1 + len(self.doses), len(outcome)))
         grid = self._encoder.standardised(self.doses)

@@ -124,8 +124,9 @@ class Effect(BaseModel, frozen=True, arbitrary_types_allowed=True):
         contrast = analysis.contrasts[0]
         if mean := contrast.restricted_mean:
             yield (
-                f"Restricted mean survival, the time free of any ending up to {self.horizon:g}, is {mean.treated_mean:.4g} "
-                f"if treated and {mean.control_mean:.4g} if not: a difference of {mean.difference}, in {self.clock}."
+                f"Restricted mean survival, the time free of any ending up to {self.horizon:g}, is "
+                f"{mean.treated_mean:.4g} if treated and {mean.control_mean:.4g} if not: a difference of "
+                f"{mean.difference}, in {self.clock}."
             )
         if analysis.adjusted_for or analysis.mediators:
             yield f"Unadjusted, the difference is {self._written(contrast.crude)}."

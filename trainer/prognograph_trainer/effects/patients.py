@@ -75,9 +75,9 @@ class Patients:
             skipped = {design.treatment, design.outcome, *design.ignore, *study.columns}
             if name := unnamed_follow_up(frame, design.outcome, event_free, skipped):
                 raise InputError(
-                    f"{quoted(name)} seems to be the length of follow-up, and an arm that is followed for longer "
-                    "has more events: pass it to `time=` with a `horizon=`. If it is something else, or everyone's "
-                    "outcome is known, pass it to `ignore=`"
+                    f"{quoted(name)} seems to be the length of follow-up, and an arm that is followed for "
+                    "longer has more events: pass it to `time=` with a `horizon=`. If it is something "
+                    "else, or everyone's outcome is known, pass it to `ignore=`"
                 )
         doses = treatment[used] if is_dose else None
         arms = treatment[used].astype(np.intp) if doses is None else _bands(doses)
@@ -142,7 +142,8 @@ class Patients:
     ) -> Iterator[Covariates]:
         """Multiple imputation, with a flag for each column's blanks, as being measured can confound too.
 
-        A flag alone would leave the confounding in those rows, and so would filling them without the outcome's `values`.
+        A flag alone would leave the confounding in those rows, and so would filling them without the
+        outcome's `values`.
         """
         by_name = sorted(table, key=lambda pair: pair[0].name)
         encoders = [ColumnEncoder(column, cells) for column, cells in by_name]
@@ -175,8 +176,8 @@ def _study(frame: pd.DataFrame, design: Design) -> Study:
     study = with_follow_up_columns(study, frame, design.outcome)
     if entry := unnamed_entry(study, frame, (*named, *design.ignore)):
         raise InputError(
-            f"{quoted(entry)} seems to be when follow-up began: count from there, with `time=` as START..END. "
-            "If everyone was followed from 0, pass it to `ignore=`"
+            f"{quoted(entry)} seems to be when follow-up began: count from there, with `time=` as "
+            "START..END. If everyone was followed from 0, pass it to `ignore=`"
         )
     if later := set(design.covariates) & {study.time, study.event_time, study.entry}:
         raise InputError(f"{listed(sorted(later))} is part of the outcome, and cannot be adjusted for")
@@ -200,12 +201,14 @@ def _first_rows(
     """Each patient's, which has all their follow-up."""
     if outcome.follow_up.has_late_entry or study.start:
         raise InputError(
-            f"by {quoted(str(study.entry))}, patients entered late, and effects are estimated only from a common start"
+            f"by {quoted(str(study.entry))}, patients entered late, and effects are estimated only from a "
+            "common start"
         )
     if patients is not None and pd.Series(treatment).groupby(groups_of(patients)[used]).nunique().max() > 1:
         raise InputError(
-            f"{quoted(design.treatment)} changes over a patient's rows, and effects are estimated only for a treatment "
-            "chosen at the start: keep one row for each patient, with the arm that they started in"
+            f"{quoted(design.treatment)} changes over a patient's rows, and effects are estimated only for "
+            "a treatment chosen at the start: keep one row for each patient, with the arm that they "
+            "started in"
         )
     return outcome.sampling_weights > 0
 

@@ -18,7 +18,7 @@ _MIN_DOSED = 50
 
 
 class Treatment(NamedTuple):
-    """`levels` has the control and then the main treatment. `values` are indices in it, or doses; NaN is blank."""
+    """`levels` has the control and then the main treatment. `values` are indices in it, or doses."""
 
     levels: tuple[str, ...]
     values: Floats
@@ -44,7 +44,8 @@ def _compared_doses(design: Design, ordered: Floats) -> tuple[str, str]:
         raise InputError(f"{what} needs {_MIN_DOSED} patients, but has {len(ordered)}")
     if design.population != "all" or design.by or design.per_patient:
         raise InputError(
-            f"{what} has one curve, for everyone: for subgroups, the treated or each patient, put it into bands"
+            f"{what} has one curve, for everyone: for subgroups, the treated or each patient, put it into "
+            "bands"
         )
     ends = [
         [float(f"{private_quantile(ordered, q):.3g}") for q in (share, 1 - share)]
@@ -57,7 +58,8 @@ def _compared_doses(design: Design, ordered: Floats) -> tuple[str, str]:
             if not (NUMBER.fullmatch(given.strip()) and low <= float(given) <= high):
                 raise InputError(
                     f"next to nobody had {what} at {quoted(given)}: give `treated=` and `control=` numbers "
-                    f"from about {private_quantile(ordered, 0.02):.3g} to {private_quantile(ordered, 0.98):.3g}"
+                    f"from about {private_quantile(ordered, 0.02):.3g} to "
+                    f"{private_quantile(ordered, 0.98):.3g}"
                 )
             doses[index] = float(given)
     if doses[0] == doses[1]:

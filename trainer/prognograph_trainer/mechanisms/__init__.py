@@ -46,7 +46,7 @@ def mechanisms_of(cohort: Cohort, graph: CausalGraph, knowledge: Knowledge) -> b
 
 
 def _at_other_horizons(outcome: Outcome) -> list[TimeToEvent]:
-    """Those that were asked for, and a few knots that spread over follow-up. What-if interpolates the rest."""
+    """Those asked for, and a few knots spread over follow-up. What-if interpolates the rest."""
     if not isinstance(outcome, Incidence):
         return []
     observed = dict(zip(outcome.curve.times, outcome.curve.observed, strict=True))

@@ -162,7 +162,7 @@ class OutcomeNetwork(nn.Module):
 
 
 class HazardNetwork(OutcomeNetwork):
-    """g3 for a time to event: each cause's log hazard is a baseline, plus a few waves that the inputs scale."""
+    """g3 for a time to event: each cause's log hazard is a baseline, plus waves that the inputs scale."""
 
     waves: Tensor
 

@@ -18,7 +18,7 @@ class Ensemble(nn.Module):
         self.margin = margin
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Encoded [b, predictors] -> [b, the schema's outputs and any curve], both float64. No outcome can be passed."""
+        """[b, predictors] -> [b, the schema's outputs and any curve], in float64. It takes no outcome."""
         features = self.scaler.forward(torch.cat([inputs, inputs[:, :1] * torch.nan], dim=1))
         batch = Batch(features, features.observed, weight=inputs[:0], outcome_weight=inputs[:0])
         members = self.scaler.head.predictions(self.network.predict(batch))

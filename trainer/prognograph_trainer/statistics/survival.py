@@ -133,7 +133,7 @@ class RiskSets:
         return np.asarray(self.events / self.sums(relative_risk).clip(1e-300))
 
     def continuous_hazard(self, relative_risk: Floats) -> Floats:
-        """Steps whose exponential gives Kaplan-Meier's curve where all risks are alike, even with many ties."""
+        """Steps whose exponential is Kaplan-Meier's curve if all risks are alike, even with ties."""
         share = self.hazard().clip(1e-12, 1 - 1e-6)
         return np.asarray(self.hazard(relative_risk) * -np.log1p(-share) / share)
 

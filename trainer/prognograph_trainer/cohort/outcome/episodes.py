@@ -37,7 +37,8 @@ def read_episodes(columns: Mapping[str, Values], study: Study, cause: Rows, weig
     assert study.time
     if clocks.are_dates and not study.origin:
         raise InputError(
-            f"`time=` takes the length of follow-up, but {quoted(study.time)} holds dates: give two, as START..END"
+            f"`time=` takes the length of follow-up, but {quoted(study.time)} holds dates: give two, as "
+            "START..END"
         )
     time = times[study.time]
     if study.event_time:
@@ -53,7 +54,8 @@ def read_episodes(columns: Mapping[str, Values], study: Study, cause: Rows, weig
         time = np.where(np.isnan(first), second, first)
         study = study.model_copy(update={"event_time": of_events, "time": of_others})
         notes.append(
-            f"Follow-up is {quoted(of_events)} for those who had an event, and {quoted(of_others)} for the rest."
+            f"Follow-up is {quoted(of_events)} for those who had an event, and {quoted(of_others)} for the "
+            "rest."
         )
 
     patients = groups_of(columns[study.patient]) if study.patient else np.arange(len(time))
@@ -86,7 +88,8 @@ def _by_patient(rows: FollowUp, patients: Rows, study: Study, notes: list[str]) 
     previous = table.groupby("patient")["time"].shift()
     if (overlaps := table["entry"].clip(0) + 1e-9 < previous).any():
         raise InputError(
-            f"row {table.index[overlaps][0] + 1} starts before the same patient's last row stops, by {listed(study.follow_up_columns)}"
+            f"row {table.index[overlaps][0] + 1} starts before the same patient's last row stops, by "
+            f"{listed(study.follow_up_columns)}"
         )
     has_ended = table["cause"] != CENSORED
     if (later := has_ended.groupby(table["patient"]).cumsum() > has_ended).any():
@@ -102,8 +105,8 @@ def _by_patient(rows: FollowUp, patients: Rows, study: Study, notes: list[str]) 
         rows.weights[first],
     )
     notes.append(
-        f"Rows that share {quoted(str(study.patient))} are stretches of one patient's follow-up, of whom there are "
-        f"{len(first):,}. Results are for the prediction from a patient's first row."
+        f"Rows that share {quoted(str(study.patient))} are stretches of one patient's follow-up, of whom "
+        f"there are {len(first):,}. Results are for the prediction from a patient's first row."
     )
     return rows, whole
 
@@ -133,7 +136,7 @@ def _check_blanks(has_time: Mask, cause: Rows, study: Study) -> None:
             1 - has_time[rows].sum() / max(rows.sum(), 1) for rows in (cause != CENSORED, cause == CENSORED)
         )
         raise InputError(
-            f"{listed(study.follow_up_columns)} is blank for {of_events:.0%} of the patients who had an event and "
-            f"{of_others:.0%} of the others, so leaving them out would bias every risk. Fill in how long each was "
-            "followed, or give `time=` two columns as DEAD,LIVING"
+            f"{listed(study.follow_up_columns)} is blank for {of_events:.0%} of the patients who had an "
+            f"event and {of_others:.0%} of the others, so leaving them out would bias every risk. Fill in "
+            "how long each was followed, or give `time=` two columns as DEAD,LIVING"
         )

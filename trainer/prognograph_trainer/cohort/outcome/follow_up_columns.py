@@ -1,4 +1,4 @@
-"""Which columns hold follow-up: those that `time=` names, and any that the table shows to belong with them."""
+"""Which columns hold follow-up: those that `time=` names, and any that belong with them."""
 
 from collections.abc import Collection, Mapping
 

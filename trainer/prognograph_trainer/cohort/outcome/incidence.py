@@ -1,4 +1,4 @@
-"""The time to an event, as each cause's whole curve of risk. Predictions are p_0, p_1 and then the curve's."""
+"""The time to an event, as each cause's whole curve of risk. Predictions are p_0, p_1 and the curve."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

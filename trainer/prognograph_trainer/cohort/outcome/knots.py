@@ -32,7 +32,7 @@ def default_horizon(time: Floats, start: float) -> float:
 def curve_of(
     rows: FollowUp, start: float, horizons: Sequence[float], competing: tuple[str, ...]
 ) -> RiskCurve:
-    """It ends where a few patients are left. Its intervals are shortest at the ends, where hazards change most."""
+    """It ends where a few patients are left. Knots are densest at its ends, where hazards change most."""
     ordered = np.sort(rows.time)
     end = private_quantile(ordered[: max(len(ordered) - MIN_LEVEL_ROWS + 1, MIN_LEVEL_ROWS)], 1)
     if np.sum(ordered == end) < MIN_LEVEL_ROWS:

@@ -114,7 +114,7 @@ class TimeToEvent(Classes):
             "patients entered after follow-up's start, and count only from then": np.isfinite(
                 self.follow_up.entry
             ),
-            "patients had next to no chance of being followed to the horizon, so the results leave them out": ~can_reach,
+            "patients could hardly have been followed to the horizon, and are not scored": ~can_reach,
         }
         counts = {what: np.sum(rows & (self.sampling_weights > 0)) for what, rows in counted.items()}
         notes = [f"{count:,} {what}." for what, count in counts.items() if count]
