@@ -78,7 +78,7 @@ class Experiments:
             for model in ("causal-gae", *OURS):
                 published = [f" *{value}*" for value in TABLE_2.get((task, model), [])] or [""] * 4
                 found = (over_seeds(self.values(task, model, key), 1 if key == "SHD" else 2) for key in keys)
-                rows.append([task, model, *map(str.__add__, found, published)])
+                rows.append([task, model, *map(str.__add__, found, published, strict=True)])
         print_table("Table 2: the graph", ["Case", "Model", *keys], rows)
 
     def differences(self):

@@ -20,7 +20,7 @@ from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client import Client
-from prognograph_client.requests import batch_requests, row_request, stream_request
+from prognograph_client.requests import Asked, batch_requests, row_request, stream_request
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.scoring.scorer import Scorer
 from prognograph_core.store import Store
@@ -30,6 +30,7 @@ OWN, INFER = "/prognograph.v1.PrognographService/", "/inference.GRPCInferenceSer
 COLUMNS, REPEATS, STREAMED = 20, 3, 3000
 # Rows, callers and requests.
 LOADS = [(1, 1, 1500), (1, 32, 1920), (1000, 1, 150)]
+PLAIN = Asked("m", None, False, {})
 
 
 def cpu_seconds(server):
@@ -91,8 +92,8 @@ def compare(servers, table, scorer, folder):
     for rows, callers, count in LOADS:
         part = table[:rows]
         inputs = np.ascontiguousarray(scorer.schema.encode(frame_values(part)))
-        own = ("Predict", row_request("m", part.iloc[0], None, False))
-        method, request = own if rows == 1 else ("PredictBatch", next(batch_requests("m", part))[1])
+        own = ("Predict", row_request(PLAIN, part.iloc[0]))
+        method, request = own if rows == 1 else ("PredictBatch", next(batch_requests(PLAIN, part))[1])
         load, bare[rows] = (f"{rows:,}", callers, count), bare_microseconds(scorer, inputs)
         cases.append((f"`{method}`", "prognograph", OWN + method, request, *load))
         cases.append(("`ModelInfer`", "prognograph", INFER, named_tensors(part), *load))
@@ -100,7 +101,7 @@ def compare(servers, table, scorer, folder):
             cases.append((name, name, INFER, named_tensors(part), *load))
             cases.append((f"{name}, one tensor", name, INFER, one_tensor(inputs), *load))
         cases.append(("An empty handler", "empty", INFER, request, *load))
-    message = stream_request("m", table.iloc[0], None, False)
+    message = stream_request(PLAIN, table.iloc[0])
     cases.append(("`PredictStream`", "prognograph", OWN + "PredictStream", message, "1", 1, STREAMED))
     runs = [
         [
@@ -130,7 +131,7 @@ def throughput(address, table):
 
 def flood(server, address, table, folder):
     """Three seconds of 2,000 batches at once, ten times what the queue holds. Then the load stops dead."""
-    request, probes, peak = next(batch_requests("m", table[:1000]))[1], [], 0
+    request, probes, peak = next(batch_requests(PLAIN, table[:1000]))[1], [], 0
     with grpc.insecure_channel(address) as channel:
         check, predict = HealthStub(channel).Check, PrognographServiceStub(channel).PredictBatch
         line = h2load(

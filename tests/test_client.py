@@ -14,7 +14,7 @@ import prognograph_client as pc
 from patients import make_patients
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph.v1 import prognograph_pb2_grpc
-from prognograph_client.requests import batch_requests
+from prognograph_client.requests import Asked, batch_requests
 from prognograph_core.graphs.graph import RELATIONS
 
 MODEL = "default-died"
@@ -35,7 +35,10 @@ def test_a_large_frame_is_split_and_comes_back_in_order(client, store):
 
 def test_long_text_makes_smaller_batches():
     requests = list(
-        batch_requests("m", pd.DataFrame({"notes": [f"{row} {'x' * 10_000}" for row in range(3000)]}))
+        batch_requests(
+            Asked("m", None, False, {}),
+            pd.DataFrame({"notes": [f"{row} {'x' * 10_000}" for row in range(3000)]}),
+        )
     )
     assert max(request.ByteSize() for _, request in requests) < 9 * 2**20
     assert sum(len(request.columns[0].coded_texts.codes) for _, request in requests) == 3000

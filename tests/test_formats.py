@@ -61,7 +61,7 @@ SPELLINGS = {
     "padded title": "Ward audit, 2020;;;;;;;;\r\n;;;;;;;;\r\n"
     + csv(sep=";", decimal=",", lineterminator="\r\n"),
     "separator line": "sep=;\n" + csv(sep=";"),
-    "trailing separator": csv(lineterminator=",\n"),
+    "trailing separator": csv().replace("\n", ",\n"),
     "index": TABLE.to_csv(),
     "missing words": csv(na_rep="?"),
     "cases": csv(

@@ -16,7 +16,7 @@ from prognograph_trainer.simulate import simulate_years
 
 FORK = multiprocessing.get_context("forkserver")
 FORK.set_forkserver_preload(["pytest", "prognograph_cli.main", "prognograph_trainer.retraining.retrain"])
-TRAIN = "--name m --outcome died --time days --horizon 365 --folds 3 --kappa 0.5 --baselines none"
+TRAIN = "--name m --outcome died --ignore days --folds 3 --kappa 0.5 --baselines none"
 
 
 def assert_whole(store):

@@ -56,6 +56,7 @@ def test_the_whole_page_with_hostile_names(show):
         "ROC curve",
         "Calibration",
         "Decision curve",
+        "Risk over time",
         "The weight κ",
     ]
     manifest = bundle.manifest

@@ -12,7 +12,7 @@ from calls import INFER, MODEL, SERVICE, batch, refusal, scrape, tensors, total
 from patients import PREDICTORS, make_patients, run
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import AsyncClient, PrognographError
-from prognograph_client.requests import batch_requests
+from prognograph_client.requests import Asked, batch_requests
 from prognograph_core.errors import InputError
 from prognograph_core.scoring import runner
 from prognograph_core.scoring.scorer import Scorer
@@ -80,7 +80,10 @@ def test_damaged_bytes_never_give_an_internal_error(channel, patient):
         (f"{SERVICE}/Predict", row),
         (f"{SERVICE}/PredictStream", pb.PredictStreamRequest(id="a", request=row)),
         (f"{SERVICE}/PredictBatch", batch(patient)),
-        (f"{SERVICE}/PredictBatch", next(batch_requests(MODEL, make_patients(3)[PREDICTORS]))[1]),
+        (
+            f"{SERVICE}/PredictBatch",
+            next(batch_requests(Asked(MODEL, None, False, {"1": 1}), make_patients(3)[PREDICTORS]))[1],
+        ),
         (f"{SERVICE}/FindPaths", pb.FindPathsRequest(model=MODEL, source="age", limit=5)),
         (
             f"{SERVICE}/IdentifyEffect",

@@ -89,7 +89,7 @@ def test_imputed_categories_do_not_depend_on_their_codes():
         Column(name="ward", kind="category", levels=("a", "b", "c")),
         Column(name="age", kind="number"),
     ]
-    filled = impute([*map(ColumnEncoder, columns, cells)], cells, random, sweeps=4)
+    filled = impute([*map(ColumnEncoder, columns, cells, strict=True)], cells, random, sweeps=4)
     blank = np.isnan(cells)
     np.testing.assert_array_equal(filled[~blank], cells[~blank])
     assert np.mean((filled[0] == 1)[blank[0]] == (ward == 1)[blank[0]]) > 0.9
@@ -100,6 +100,6 @@ def test_pooling_follows_rubins_rules():
     values, variances = np.array([1.0, 1.4, 0.7, 1.2, 0.9]), np.array([0.04, 0.05, 0.03, 0.04, 0.06])
     between = 1.2 * values.var(ddof=1)
     dof = 4 * (1 + variances.mean() / between) ** 2
-    found = Estimate.pooled([*map(Estimate, values, variances)]).interval()
+    found = Estimate.pooled([*map(Estimate, values, variances, strict=True)]).interval()
     expected = stats.t.interval(0.95, dof, values.mean(), np.sqrt(variances.mean() + between))
     assert (found.low, found.high) == pytest.approx(expected)

@@ -182,7 +182,7 @@ def test_a_tiny_table_with_one_kind_of_column_exports(preset, columns, outcome):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("name", [name for name in BASELINES if name != "cox"])
 def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outcome):
     shortened = {
         "castle": Castle(replace(Castle().own_schedule(500), rounds=25)),

@@ -28,7 +28,7 @@ def network_of(table, outcome, arrows):
     edges = (Edge(source=a, target=b) for a, b in arrows)
     graph = CausalGraph.of(cohort.schema.node_names, edges)
     mechanisms = mechanisms_of(cohort, graph, Knowledge())
-    manifest = SimpleNamespace(columns=cohort.schema, study=cohort.study, assumptions={})
+    manifest = SimpleNamespace(columns=cohort.schema, study=cohort.study, assumptions={}, question="")
     bundle = SimpleNamespace(manifest=manifest, graph=graph, mechanisms=mechanisms)
     return CausalNetwork("m", "1", bundle, forecast=None)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from prognograph_trainer.cohort import ColumnChoices
 
 # A file, several files with the same columns, a frame of pandas or polars, or one dict or many.
-Table: TypeAlias = Any
+type Table = Any
 # One column or value, or several.
-Names: TypeAlias = str | float | Iterable[str | float] | None
+type Names = str | float | Iterable[str | float] | None
 
 
 def frame_of(
@@ -62,7 +62,7 @@ def names_of(given: Names) -> tuple[str, ...]:
 
 def choices_of(
     features: Names, ignore: Names, numeric: Names, categorical: Names, allow: Names = None
-) -> "ColumnChoices":
+) -> ColumnChoices:
     from prognograph_trainer.cohort import ColumnChoices  # predicting does without the trainer
 
     choices = ColumnChoices(*map(names_of, (features, ignore, numeric, categorical, allow)))

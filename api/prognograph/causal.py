@@ -88,7 +88,7 @@ def effect(
     numeric: Names = None,
     seed: int = 0,
     **reading: Any,
-) -> "Effect":
+) -> Effect:
     """Estimate a treatment's effect. Give a `graph`, columns to `adjust` for, or `randomised=True`.
 
     Args:

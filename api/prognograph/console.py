@@ -37,7 +37,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], stderr: bo
     console.print(table)
 
 
-def print_columns(summary: "pd.DataFrame", notes: Sequence[str] = (), stderr: bool = True) -> None:
+def print_columns(summary: pd.DataFrame, notes: Sequence[str] = (), stderr: bool = True) -> None:
     """`summary` is what `describe` returns."""
     missing = summary["missing"].map(
         lambda share: f"{share:.0%}" if share >= 0.01 else "<1%" if share > 0 else ""

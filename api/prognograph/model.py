@@ -47,8 +47,8 @@ class AnyModel(ABC):
         """The causal graph. It draws itself in a notebook."""
 
     def predict(
-        self, table: "Table", *, horizon: Times = None, contributions: bool = False, **reading: Any
-    ) -> "pd.DataFrame":
+        self, table: Table, *, horizon: Times = None, contributions: bool = False, **reading: Any
+    ) -> pd.DataFrame:
         """A row for each of the table's, with the columns that `prognograph predict` writes.
 
         An unseen level, a number far outside the training range or an empty row draws a `DataWarning`.
@@ -62,8 +62,8 @@ class AnyModel(ABC):
         return self.predictions(table, horizon=horizon, contributions=contributions, **reading).to_frame()
 
     def predictions(
-        self, table: "Table", *, horizon: Times = None, contributions: bool = False, **reading: Any
-    ) -> "Predictions":
+        self, table: Table, *, horizon: Times = None, contributions: bool = False, **reading: Any
+    ) -> Predictions:
         """As `predict`, in the form that a client gives, with the flagged rows."""
         frame = self._predictors(table, reading)
         predictions = self._predictions(frame, horizon, contributions)
@@ -79,7 +79,7 @@ class AnyModel(ABC):
         do: Mapping[str, Cell] | None = None,
         given: Mapping[str, Condition] | None = None,
         target: str | None = None,
-        patient: "Table" = None,
+        patient: Table = None,
         counterfactual: bool = False,
         horizon: Times = None,
         seed: int = 0,
@@ -99,13 +99,13 @@ class AnyModel(ABC):
         conditions = {name: _plain(condition) for name, condition in (given or {}).items()}
         return self._answer(Question(target, conditions, _cells(do), record, counterfactual, seed, horizon))
 
-    def sample(self, rows: int, *, do: Mapping[str, Cell] | None = None, seed: int = 0) -> "pd.DataFrame":
+    def sample(self, rows: int, *, do: Mapping[str, Cell] | None = None, seed: int = 0) -> pd.DataFrame:
         """So many `rows` of synthetic patients, with any values in `do` set. A `seed` repeats them."""
         frame, doubts = self._sample(rows, _cells(do), seed)
         _warn(doubts)
         return frame
 
-    def fill(self, table: "Table", *, seed: int = 0, **reading: Any) -> "pd.DataFrame":
+    def fill(self, table: Table, *, seed: int = 0, **reading: Any) -> pd.DataFrame:
         """The `table`'s predictors with each blank estimated, and columns that say how surely."""
         from prognograph_core.whatif.filled_tables import with_filled
 
@@ -113,25 +113,25 @@ class AnyModel(ABC):
         return with_filled(frame, self._filled_cells(frame, seed))
 
     @abstractmethod
-    def _predictions(self, frame: "pd.DataFrame", horizon: Times, contributions: bool) -> "Predictions": ...
+    def _predictions(self, frame: pd.DataFrame, horizon: Times, contributions: bool) -> Predictions: ...
 
     @abstractmethod
     def _answer(self, question: Question) -> Answer: ...
 
     @abstractmethod
-    def _sample(self, rows: int, do: Mapping[str, Cell], seed: int) -> tuple["pd.DataFrame", list[str]]: ...
+    def _sample(self, rows: int, do: Mapping[str, Cell], seed: int) -> tuple[pd.DataFrame, list[str]]: ...
 
     @abstractmethod
-    def _filled_cells(self, frame: "pd.DataFrame", seed: int) -> list[FilledCell]: ...
+    def _filled_cells(self, frame: pd.DataFrame, seed: int) -> list[FilledCell]: ...
 
-    def _predictors(self, table: "Table", reading: dict[str, Any]) -> "pd.DataFrame":
+    def _predictors(self, table: Table, reading: dict[str, Any]) -> pd.DataFrame:
         """Identifiers and other unread columns go no further."""
         from prognograph.arguments import frame_of
 
         frame = frame_of(table, reading, self.schema.predictor_names).rename(columns=str)
         return frame.loc[:, frame.columns.isin(self.schema.predictor_names)]
 
-    def _record(self, patient: "Table") -> dict[str, Cell]:
+    def _record(self, patient: Table) -> dict[str, Cell]:
         if isinstance(patient, Mapping):
             return _cells(patient)
         from prognograph.arguments import frame_of
@@ -172,7 +172,7 @@ class Model(AnyModel):
         """The page that says how far to trust it, if its bundle has one."""
         return Page(self._bundle.report) if self._bundle.report else None
 
-    def validate(self, table: "Table", **reading: Any) -> "Validation":
+    def validate(self, table: Table, **reading: Any) -> Validation:
         """Test the model on other patients, such as another hospital's. It needs the `train` extra.
 
         Args:
@@ -219,18 +219,18 @@ class Model(AnyModel):
         return self._bundle.fingerprints or b""
 
     @cached_property
-    def _scorer(self) -> "Scorer":
+    def _scorer(self) -> Scorer:
         from prognograph_core.scoring.scorer import Scorer
 
         return Scorer(self._bundle)
 
     @cached_property
-    def _network(self) -> "CausalNetwork":
+    def _network(self) -> CausalNetwork:
         from prognograph_core.whatif.network import CausalNetwork
 
         return CausalNetwork(self.name, self.version, self._bundle, self._scorer.run)
 
-    def _predictions(self, frame: "pd.DataFrame", horizon: Times, contributions: bool) -> "Predictions":
+    def _predictions(self, frame: pd.DataFrame, horizon: Times, contributions: bool) -> Predictions:
         from prognograph_core.scoring.frames import score_frame
 
         return score_frame(self._scorer, frame, self.name, self.version, contributions, horizons_of(horizon))
@@ -238,7 +238,7 @@ class Model(AnyModel):
     def _answer(self, question: Question) -> Answer:
         return self._network.ask(question)
 
-    def _sample(self, rows: int, do: Mapping[str, Cell], seed: int) -> tuple["pd.DataFrame", list[str]]:
+    def _sample(self, rows: int, do: Mapping[str, Cell], seed: int) -> tuple[pd.DataFrame, list[str]]:
         import pandas as pd
 
         columns, doubts = self._network.sample(rows, do, seed)
@@ -247,7 +247,7 @@ class Model(AnyModel):
         }
         return pd.DataFrame(arrays), doubts
 
-    def _filled_cells(self, frame: "pd.DataFrame", seed: int) -> list[FilledCell]:
+    def _filled_cells(self, frame: pd.DataFrame, seed: int) -> list[FilledCell]:
         from prognograph_core.columns.frames import frame_values
 
         return self._network.fill(frame_values(frame), seed)
@@ -266,7 +266,7 @@ def load(store: Path | str, name: str, version: str | int | None = None) -> Mode
     return Model(models.read(name, version), models, name, version)
 
 
-def _empty_rows(frame: "pd.DataFrame") -> list[int]:
+def _empty_rows(frame: pd.DataFrame) -> list[int]:
     """Column by column, as the first few rule out nearly every row."""
     rows = np.arange(len(frame))
     for _, column in frame.items():

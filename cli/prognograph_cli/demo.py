@@ -52,7 +52,7 @@ def demo(
     say("Server stopped.")
 
 
-def _ask(address: str, patients: "pd.DataFrame", outcome: str) -> None:
+def _ask(address: str, patients: pd.DataFrame, outcome: str) -> None:
     with server_client(address) as client:
         say(f"Risks from the server at {address}:")
         rows = []

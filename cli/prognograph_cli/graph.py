@@ -116,7 +116,7 @@ def graph(
         note("None found.")
 
 
-def _note_doubts(causal: "CausalGraph", query: str, node: str) -> None:
+def _note_doubts(causal: CausalGraph, query: str, node: str) -> None:
     if neighbours := causal.neighbours(node):
         note(f"Also joined to {node}, in no settled direction: {', '.join(neighbours)}")
     unstable = [e.source for e in causal.edges if e.directed and e.target == node and not e.is_stable]
@@ -126,7 +126,7 @@ def _note_doubts(causal: "CausalGraph", query: str, node: str) -> None:
         note("A search misses weak edges, so no path is no evidence of no effect.")
 
 
-def _explained(answer: "Identification") -> list[str]:
+def _explained(answer: Identification) -> list[str]:
     lines = [f"If {', '.join(' -> '.join(arrow) for arrow in answer.assumes)}:"] if answer.assumes else []
     if answer.method == "no effect":
         return [
@@ -148,7 +148,7 @@ def _explained(answer: "Identification") -> list[str]:
     ]
 
 
-def _fetch(name: str, server: str | None, store: Path) -> tuple["CausalGraph", str | None]:
+def _fetch(name: str, server: str | None, store: Path) -> tuple[CausalGraph, str | None]:
     """The graph, and a model's outcome."""
     from prognograph_core.store import Store
 

@@ -131,7 +131,7 @@ def _print_live(name: str, version: str, as_json: bool) -> None:
         say(f"{name} version {version} is live.")
 
 
-def _open(root: Path) -> "Store":
+def _open(root: Path) -> Store:
     from prognograph_core.store import Store
 
     return Store(root)

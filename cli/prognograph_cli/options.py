@@ -39,7 +39,7 @@ TableArgument = Annotated[Path, typer.Argument(metavar="FILE", help=TABLE_HELP)]
 ModelArgument = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
 
 
-def open_table(file: Path, keywords: dict[str, Any]) -> "TableFile":
+def open_table(file: Path, keywords: dict[str, Any]) -> TableFile:
     """For a command that also copies columns from the file. It takes the reading options from `keywords`."""
     from prognograph_core.tables import TableFile
     from prognograph_core.tables.layout import Reading

@@ -31,7 +31,7 @@ def as_flags(message: str) -> str:
     return _KEYWORD.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".strip(), message)
 
 
-def decision_json(decision: "Decision") -> dict[str, object]:
+def decision_json(decision: Decision) -> dict[str, object]:
     return decision.model_dump(mode="json") | {"reason": as_flags(decision.reason)}
 
 
@@ -51,7 +51,7 @@ def print_json(result: object) -> None:
     typer.echo(json.dumps(result))
 
 
-def print_edges(edges: Iterable["Edge"], outcome: str | None = None) -> None:
+def print_edges(edges: Iterable[Edge], outcome: str | None = None) -> None:
     """The outcome's come first, and then the most stable."""
     from prognograph_core.graphs.edges import EDGE_CAUTION
 
@@ -73,7 +73,7 @@ def print_edges(edges: Iterable["Edge"], outcome: str | None = None) -> None:
     note(EDGE_CAUTION)
 
 
-def print_metrics(manifest: "Manifest") -> None:
+def print_metrics(manifest: Manifest) -> None:
     if manifest.study.derives_outcome:
         say(f"p_1 is the risk of {manifest.question}.")
     if curve := manifest.curve:
@@ -94,7 +94,7 @@ def print_metrics(manifest: "Manifest") -> None:
         _print_scores({"prognograph": forward.metrics} | forward.baselines)
 
 
-def print_decision(decision: "Decision") -> None:
+def print_decision(decision: Decision) -> None:
     if (evidence := decision.evidence) and evidence.candidates:
         say(f"On {evidence.new_rows:,} new patients, none of whom a model was fitted on when it was scored:")
         _print_scores({name: candidate.metrics for name, candidate in evidence.candidates.items()})
@@ -114,7 +114,7 @@ def print_decision(decision: "Decision") -> None:
     say(f"{verb} version {decision.live}: {as_flags(decision.reason)}.")
 
 
-def _print_scores(models: Mapping[str, "Metrics"], heading: str = "model") -> None:
+def _print_scores(models: Mapping[str, Metrics], heading: str = "model") -> None:
     columns = list(next(iter(models.values())))
     rows = ([name, *(str(metrics.get(column, "")) for column in columns)] for name, metrics in models.items())
     print_table([heading, *columns], rows)

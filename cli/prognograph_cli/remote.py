@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_model(name: str, version: str | None, server: str | None, store: Path) -> Iterator["AnyModel"]:
+def open_model(name: str, version: str | None, server: str | None, store: Path) -> Iterator[AnyModel]:
     if not server:
         yield pg.load(store, name, version)
         return
@@ -26,7 +26,7 @@ def open_model(name: str, version: str | None, server: str | None, store: Path) 
 
 
 @contextmanager
-def server_client(address: str) -> Iterator["Client"]:
+def server_client(address: str) -> Iterator[Client]:
     """A client whose errors end the command as the same faults would offline."""
     from prognograph_client import (
         Client,

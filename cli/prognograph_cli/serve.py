@@ -94,7 +94,7 @@ def serve(
     uvloop.run(_until_signalled(Server(Store(store), settings), as_json))
 
 
-async def _until_signalled(server: "Server", as_json: bool) -> None:
+async def _until_signalled(server: Server, as_json: bool) -> None:
     import asyncio
 
     gc.freeze()

@@ -93,13 +93,13 @@ def whatif(
     return say(f"Wrote {len(table):,} rows to {out}")
 
 
-def _row(frame: "pd.DataFrame", row: int | None) -> "pd.DataFrame":
+def _row(frame: pd.DataFrame, row: int | None) -> pd.DataFrame:
     if not (1 <= row <= len(frame) if row is not None else len(frame) == 1):
         raise InputError(f"the file has {len(frame):,} rows: choose the patient with --row")
     return frame.iloc[[(row or 1) - 1]]
 
 
-def _print_answer(answer: "Answer", counterfactual: bool) -> None:
+def _print_answer(answer: Answer, counterfactual: bool) -> None:
     for warning in answer.warnings:
         say(f"Warning: {warning}")
     tables = [table for table in (answer.outputs, answer.baseline, answer.difference) if table]

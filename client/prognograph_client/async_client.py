@@ -9,26 +9,17 @@ from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import causal_exchanges, exchanges
 from prognograph_client.connection import Connection
 from prognograph_client.errors import PrognographError, typed_errors
-from prognograph_client.exchanges import (
-    CALLS_IN_FLIGHT,
-    Arguments,
-    Call,
-    Exchange,
-    Finished,
-    Result,
-    advanced,
-    described_as,
-)
+from prognograph_client.exchanges import CALLS_IN_FLIGHT, Call, Exchange, Finished, advanced, described_as
 from prognograph_client.replies import streamed_predictions
 from prognograph_client.requests import Asked, Row, stream_request
 from prognograph_core.scoring.horizons import Times, horizons_of
 from prognograph_core.scoring.predictions import Predictions
 
 
-def _awaited(
+def _awaited[**Arguments, Result](
     begin: Callable[Arguments, Exchange[Result]],
-) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Result]]:
-    async def method(self: "AsyncClient", /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+) -> Callable[Concatenate[AsyncClient, Arguments], Coroutine[Any, Any, Result]]:
+    async def method(self: AsyncClient, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         exchange = begin(*arguments, **named)
         started = time.monotonic()
         answer = None

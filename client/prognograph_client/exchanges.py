@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -27,29 +27,24 @@ class Call(NamedTuple):
     first_row: int = 0
 
 
-Result = TypeVar("Result")
 # It yields a call and is sent its reply, or yields many and is sent a list.
-Exchange: TypeAlias = Generator[Call | Iterable[Call], Any, Result]
-_Patients: TypeAlias = Row | pd.Series | Sequence[Row] | pd.DataFrame
-
-
-Arguments = ParamSpec("Arguments")
-_Method = TypeVar("_Method", bound=Callable[..., Any])
+type Exchange[Result] = Generator[Call | Iterable[Call], Any, Result]
+type _Patients = Row | pd.Series | Sequence[Row] | pd.DataFrame
 
 
 @dataclass(frozen=True)
-class Finished(Generic[Result]):
+class Finished[Result]:
     result: Result
 
 
-def advanced(exchange: Exchange[Result], answer: Any) -> Call | Iterable[Call] | Finished[Result]:
+def advanced[Result](exchange: Exchange[Result], answer: Any) -> Call | Iterable[Call] | Finished[Result]:
     try:
         return exchange.send(answer)
     except StopIteration as end:
         return Finished(end.value)
 
 
-def described_as(begin: Callable[..., Any], method: _Method) -> _Method:
+def described_as[Method: Callable[..., Any]](begin: Callable[..., Any], method: Method) -> Method:
     """So that `help` shows a client's method with its exchange's name, arguments and words."""
     parameters = [
         inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY),

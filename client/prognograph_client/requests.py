@@ -1,7 +1,7 @@
 """Patients into protobuf messages."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from prognograph_core.errors import InputError
 from prognograph_core.scoring.horizons import WHOLE_CURVE, Horizons
 from prognograph_core.wire import MAX_EXPLAINED_CELLS
 
-Row: TypeAlias = Mapping[str, Any]
+type Row = Mapping[str, Any]
 
 _BATCH_CELLS = 200_000
 _BATCH_ROWS = 20_000

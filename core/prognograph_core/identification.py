@@ -1,7 +1,7 @@
 """Whether a graph lets a treatment's effect be learnt from observed columns, and from which."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Literal, TypeVar, cast
+from typing import Literal, cast
 
 import networkx as nx
 from pydantic import BaseModel
@@ -11,8 +11,6 @@ from prognograph_core.graphs.edges import Arrow
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.graphs.orientations import Dag, orientations
 from prognograph_core.graphs.separation import OpenPaths, with_ancestors
-
-_Finding = TypeVar("_Finding")
 
 
 class Identification(BaseModel, frozen=True):
@@ -46,9 +44,9 @@ def identify(
     return [answer.model_copy(update={"assumes": assumes}) for answer, assumes in answers.items()]
 
 
-def merged(answers: Iterable[tuple[_Finding, tuple[Arrow, ...]]]) -> dict[_Finding, tuple[Arrow, ...]]:
+def merged[Finding](answers: Iterable[tuple[Finding, tuple[Arrow, ...]]]) -> dict[Finding, tuple[Arrow, ...]]:
     """Each distinct answer, with the directions that all the ways to it share."""
-    shared: dict[_Finding, tuple[Arrow, ...]] = {}
+    shared: dict[Finding, tuple[Arrow, ...]] = {}
     for answer, assumes in answers:
         shared[answer] = tuple(arrow for arrow in shared.get(answer, assumes) if arrow in assumes)
     return shared
@@ -56,7 +54,7 @@ def merged(answers: Iterable[tuple[_Finding, tuple[Arrow, ...]]]) -> dict[_Findi
 
 def questions(
     graph: CausalGraph, treatment: str, outcome: str, unobserved: Sequence[str] = ()
-) -> list[tuple[tuple[Arrow, ...], "EffectQuestion"]]:
+) -> list[tuple[tuple[Arrow, ...], EffectQuestion]]:
     graph.check_nodes(treatment, outcome, *unobserved)
     hidden = {*graph.unobserved, *unobserved}
     if treatment == outcome or hidden & {treatment, outcome}:
@@ -103,7 +101,7 @@ class EffectQuestion:
         self._confounding = dag.copy()  # without the first edge of each causal path
         self._confounding.remove_edges_from((treatment, node) for node in self._causal)
 
-    def with_direct_edge(self) -> "EffectQuestion":
+    def with_direct_edge(self) -> EffectQuestion:
         """The same question, if the treatment may also act on the outcome directly."""
         if self.is_reversed or self.dag.has_edge(self.treatment, self.outcome):
             return self

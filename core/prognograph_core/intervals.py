@@ -1,6 +1,6 @@
 """An estimate with its interval, as every result reports it."""
 
-from typing import Self, TypeAlias
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -30,7 +30,7 @@ class Interval(BaseModel, frozen=True, allow_inf_nan=False):
         return f"{self.estimate:{style}} ({self.low:{style}} to {self.high:{style}})"
 
 
-Metrics: TypeAlias = dict[str, Interval]
+type Metrics = dict[str, Interval]
 METRIC_NAMES = {
     "auc": "AUC",
     "log_loss": "Log loss",

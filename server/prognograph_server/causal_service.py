@@ -1,7 +1,7 @@
 """The calls of prognograph.v1.PrognographService about graphs and what-if, from request to reply."""
 
 from collections.abc import Iterator
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -25,9 +25,6 @@ _RELATIONS = {pb.Relation.Value(f"RELATION_{name.upper()}"): name for name in RE
 class _Versioned(Protocol):
     model: str
     version: str
-
-
-Reply = TypeVar("Reply", bound=_Versioned)
 
 
 class CausalService:
@@ -133,7 +130,7 @@ class CausalService:
             reply.cells.add(**cell._asdict() | {"value": {kind: cell.value}})
         return reply
 
-    def _begin(self, request: _Versioned, reply: Reply) -> tuple[Loaded, Reply]:
+    def _begin[Reply: _Versioned](self, request: _Versioned, reply: Reply) -> tuple[Loaded, Reply]:
         model = self._models.get(request.model, request.version)
         reply.model, reply.version = model.name, model.version
         return model, reply

@@ -17,7 +17,7 @@ from prognograph_core.wire import MAX_REQUEST_BYTES, MAX_ROW_BYTES
 from prognograph_server.access import Tokens
 from prognograph_server.admission import Admission, Context
 from prognograph_server.bursts import Bursts
-from prognograph_server.inference_service import CONTRIBUTIONS
+from prognograph_server.inference_service import CONTRIBUTIONS, asks_for_risks
 from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Models
 from prognograph_server.statuses import Failure, status_of
@@ -37,6 +37,7 @@ _PROBES = ("ServerLive", "ServerReady")  # these need no token, and answer while
 # Handing a call to a thread costs more than a small one does.
 _SMALL_BYTES = 8 * 2**10
 _MAX_BYTES_PARSED_AT_ONCE = 256 * 2**10
+_COST_OF_HORIZONS = 2
 _COST_OF_EXPLAINING = 100  # in predictions
 _MESSAGES_READ_AHEAD = 32
 
@@ -153,12 +154,12 @@ class _Handler:
         started = time.perf_counter()
         size = len(payload)
         shared = self._shared
-        request, model, version, explains = None, "", "", False
+        request, model, version, cost = None, "", "", 1
 
         def parse() -> None:
-            nonlocal request, model, version, explains
+            nonlocal request, model, version, cost
             request = self._parse(payload)
-            name, version, explains = self._asked(request)
+            name, version, cost = self._asked(request)
             model = name if name in shared.models.live else ""
 
         def work() -> bytes:
@@ -174,10 +175,8 @@ class _Handler:
                 parse()
             if self._is_query:
                 reply = await shared.admission.queries.run(work, size)
-            elif size > _SMALL_BYTES or explains or not shared.models.is_ready(model, version):
-                reply = await shared.admission.large.run(
-                    work, size * (_COST_OF_EXPLAINING if explains else 1)
-                )
+            elif size > _SMALL_BYTES or cost > 1 or not shared.models.is_ready(model, version):
+                reply = await shared.admission.large.run(work, size * cost)
             elif shared.bursts.is_worth_joining():
                 reply = await shared.bursts.join(work)
             else:
@@ -202,19 +201,31 @@ class _Handler:
         return code, message
 
 
-def _reader_of(method: MethodDescriptor) -> Callable[[Any], tuple[str, str, bool]]:
-    """A request's model and version, and whether it wants contributions."""
+def _reader_of(method: MethodDescriptor) -> Callable[[Any], tuple[str, str, int]]:
+    """A request's model and version, and how many times more work it is than a plain one of its size."""
     fields = method.input_type.fields_by_name
     if "request" in fields:
-        return lambda r: (r.request.model, r.request.version, r.request.contributions)
+        return lambda r: (r.request.model, r.request.version, _cost(r.request.contributions))
     if "contributions" in fields:
-        return lambda r: (r.model, r.version, r.contributions)
+        is_batch = "columns" in fields
+        return lambda r: (
+            r.model,
+            r.version,
+            _cost(r.contributions, is_batch and (r.whole_curve or r.horizons)),
+        )
     if "model_name" in fields:
         return lambda r: (
             r.model_name,
             r.model_version,
-            any(output.name == CONTRIBUTIONS for output in r.outputs),
+            _cost(
+                any(output.name == CONTRIBUTIONS for output in r.outputs),
+                any(asks_for_risks(output.name) for output in r.outputs),
+            ),
         )
     if "version" in fields:
-        return lambda r: (r.model if "model" in fields else r.name, r.version, False)
-    return lambda r: ("", "", False)
+        return lambda r: (r.model if "model" in fields else r.name, r.version, 1)
+    return lambda r: ("", "", 1)
+
+
+def _cost(explains: object, has_horizons: object = False) -> int:
+    return _COST_OF_EXPLAINING if explains else _COST_OF_HORIZONS if has_horizons else 1

@@ -22,6 +22,10 @@ _RISK = re.compile(rf"risk_({NUMBER.pattern})(_.*)?", re.S)
 _DATATYPES = {"number": "FP64", "boolean": "FP64", "category": "BYTES"}
 
 
+def asks_for_risks(output: str) -> bool:
+    return output == _CURVE or bool(_RISK.fullmatch(output))
+
+
 class InferenceService:
     """Each method has the name of its call."""
 

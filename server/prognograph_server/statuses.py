@@ -1,7 +1,6 @@
 """The status that each error ends a call with."""
 
 import logging
-from typing import TypeAlias
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -12,7 +11,7 @@ from prognograph_server.admission import IdleError, StoppingError
 from prognograph_server.lanes import BusyError
 from prognograph_server.logs import where_raised
 
-Failure: TypeAlias = tuple[grpc.StatusCode, str]
+type Failure = tuple[grpc.StatusCode, str]
 
 # gRPC drops a status whose escaped text passes 8 KiB, and an escaped character takes up to 12 bytes.
 _LONGEST_MESSAGE = 600

@@ -43,7 +43,7 @@ class CauseSpecificCox:
             ColumnEncoder.of_common_levels(cohort.predictors.columns[index], cohort.inputs[:, index])
             for index in self._order
         ]
-        self._splines = [*map(Splines, self._encoders, self._columns)]
+        self._splines = [*map(Splines, self._encoders, self._columns, strict=True)]
         design, kinds = spline_design(self._splines, self._columns)
         causes = range(EVENT, EVENT + 1 + len(outcome.competing))
         self._models = [PenalisedCox(design, kinds, outcome.episodes, cause) for cause in causes]

@@ -39,7 +39,7 @@ class Evaluation:
     others: Mapping[str, Floats]
     rows: Rows
 
-    def among(self, marked: Mask) -> "Evaluation":
+    def among(self, marked: Mask) -> Evaluation:
         """For some of the rows that `evaluate` was given."""
         kept = marked[self.rows]
         others = {name: predictions[kept] for name, predictions in self.others.items()}
@@ -65,7 +65,7 @@ class Evaluation:
         return CurveScorer(self.outcome) if isinstance(self.outcome, Incidence) else None
 
     @cached_property
-    def by_horizon(self) -> dict[str, "Evaluation"]:
+    def by_horizon(self) -> dict[str, Evaluation]:
         """Of the models that give curves, at each horizon that these patients are followed to."""
         outcome = self.outcome
         if not (isinstance(outcome, Incidence) and self.curves):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.cohort.typed_table import MAX_PREDICTORS, MAX_TRAINING_CELLS
 from prognograph_trainer.discovery.stability import published_graph
 
-MechanismName: TypeAlias = Literal["case1", "case2", "linear", "additive", "neural"]
+type MechanismName = Literal["case1", "case2", "linear", "additive", "neural"]
 OUTCOME = "y"
 _DEGREE = 3
 FIRST_YEAR = 2020
@@ -79,7 +79,7 @@ def _sine(parents: Floats, weights: Floats, _: np.random.Generator) -> Floats:
 
 
 def _linear(parents: Floats, weights: Floats, _: np.random.Generator) -> Floats:
-    return parents @ weights
+    return np.asarray(parents @ weights)
 
 
 def _additive(parents: Floats, weights: Floats, generator: np.random.Generator) -> Floats:
@@ -87,7 +87,7 @@ def _additive(parents: Floats, weights: Floats, generator: np.random.Generator) 
     frequency = generator.normal(size=(50, len(weights)))
     phase = generator.uniform(0, 2 * np.pi, frequency.shape)
     curves = sum(np.cos(parents * f + p) for f, p in zip(frequency, phase, strict=True)) / 5
-    return np.asarray(curves @ weights)
+    return np.asarray(np.asarray(curves) @ weights)
 
 
 def _neural(parents: Floats, weights: Floats, generator: np.random.Generator) -> Floats:

@@ -25,7 +25,7 @@ _MAX_CAUSES = 10
 
 @dataclass(frozen=True)
 class TimeFunction:
-    """One patient's curve, to call with times as scikit-survival's `StepFunction`. `y` is its value at `x`."""
+    """One patient's curve, to call with times as scikit-survival's `StepFunction`. It is `y` at `x`."""
 
     x: Floats
     y: Floats
@@ -156,7 +156,7 @@ class JointSurvival(JointEstimator):
         )
 
 
-def _fields(y: Any) -> tuple["pd.Series[Any]", "pd.Series[Any]"]:
+def _fields(y: Any) -> tuple[pd.Series[Any], pd.Series[Any]]:
     if (
         not (isinstance(y, pd.DataFrame) or getattr(getattr(y, "dtype", None), "names", None))
         or len((frame := pd.DataFrame(y)).columns) != 2

@@ -22,18 +22,16 @@ from concurrent.futures import (
 )
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import joblib
 import psutil
 from threadpoolctl import threadpool_limits
 
 # Told what share of a piece of work is done. It may raise, to cancel the work.
-Progress: TypeAlias = Callable[[float], None]
+type Progress = Callable[[float], None]
 # For work of unknown length: no progress to report, but a chance to be cancelled.
-Heartbeat: TypeAlias = Callable[[], None]
-_Shared = TypeVar("_Shared")
-_Result = TypeVar("_Result")
+type Heartbeat = Callable[[], None]
 
 _CONTEXT = multiprocessing.get_context("fork")
 _POLL_SECONDS = 0.1
@@ -61,15 +59,15 @@ def use_one_thread() -> None:
 
 
 @dataclass(frozen=True)
-class _Board(Generic[_Shared]):
+class _Board[Shared]:
     """What the workers and their parent all see."""
 
-    shared: _Shared
+    shared: Shared
     done: Any = field(default_factory=lambda: multiprocessing.RawValue("d"))
     cancelled: Any = field(default_factory=lambda: multiprocessing.RawValue("b"))
     lock: Any = field(default_factory=lambda: _CONTEXT.Lock() if _can_fork() else threading.Lock())
 
-    def run(self, work: Callable[[_Shared, Progress], _Result], cost: float) -> _Result:
+    def run[Result](self, work: Callable[[Shared, Progress], Result], cost: float) -> Result:
         reported = 0.0
 
         def progress(share: float) -> None:
@@ -87,10 +85,10 @@ class _Board(Generic[_Shared]):
         return result
 
 
-class Workers(Generic[_Shared]):
+class Workers[Shared]:
     """Make these with `started`."""
 
-    def __init__(self, board: _Board[_Shared], count: int, pools: ExitStack) -> None:
+    def __init__(self, board: _Board[Shared], count: int, pools: ExitStack) -> None:
         self._board = board
         self._threads = pools.enter_context(ThreadPoolExecutor(min(count, _MAX_THREADS), "", use_one_thread))
         self._card = pools.enter_context(ThreadPoolExecutor(1, "", use_one_thread))
@@ -104,9 +102,9 @@ class Workers(Generic[_Shared]):
         """The cost of the work done so far."""
         return float(self._board.done.value)
 
-    def submit(
-        self, work: Callable[[_Shared, Progress], _Result], cost: float, trains_on: str | None = None
-    ) -> Future[_Result]:
+    def submit[Result](
+        self, work: Callable[[Shared, Progress], Result], cost: float, trains_on: str | None = None
+    ) -> Future[Result]:
         """`trains_on` is the device, for work that takes gradients."""
         # Where there is a card, autograd has threads of its own, and refuses to run after a fork.
         if self._processes and not (trains_on and _torch().cuda.device_count()):
@@ -115,7 +113,7 @@ class Workers(Generic[_Shared]):
 
 
 @contextmanager
-def started(shared: _Shared, count: int) -> Iterator[Workers[_Shared]]:
+def started[Shared](shared: Shared, count: int) -> Iterator[Workers[Shared]]:
     """Workers that are given `shared`. Leaving cancels what is left, and waits until they have gone."""
     board = _Board(shared)
     with ExitStack() as pools:
@@ -131,7 +129,9 @@ def started(shared: _Shared, count: int) -> Iterator[Workers[_Shared]]:
             board.cancelled.value = 1
 
 
-def finishing(futures: Collection[Future[_Result]], tick: Callable[[], None]) -> Iterator[Future[_Result]]:
+def finishing[Result](
+    futures: Collection[Future[Result]], tick: Callable[[], None]
+) -> Iterator[Future[Result]]:
     """Each future as it finishes, with a tick several times a second."""
     waiting = set(futures)
     while waiting:
@@ -171,7 +171,7 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run_adopted(work: Callable[[Any, Progress], _Result], cost: float) -> _Result:
+def _run_adopted[Result](work: Callable[[Any, Progress], Result], cost: float) -> Result:
     # Ctrl-C stops a fit that reports no progress too, but must not catch the pool's own code.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -1,15 +1,15 @@
 """The record of each change to a model's live version, and of each retraining that made none."""
 
 from datetime import UTC, datetime
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from prognograph_core.intervals import Metrics
 
 # The last is only ever returned, and never recorded.
-Action: TypeAlias = Literal["promoted", "rolled_back", "kept", "failed", "unchanged"]
-CandidateName: TypeAlias = Literal["live", "recalibrated", "retrained"]
+type Action = Literal["promoted", "rolled_back", "kept", "failed", "unchanged"]
+type CandidateName = Literal["live", "recalibrated", "retrained"]
 
 
 class Drift(BaseModel, frozen=True):

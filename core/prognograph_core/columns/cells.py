@@ -7,15 +7,15 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Cell: TypeAlias = float | bool | str | None
+type Floats = NDArray[np.float64]
+type Cell = float | bool | str | None
 # One column of a table. In an array, NaN is missing.
-Values: TypeAlias = Floats | Sequence[Cell]
+type Values = Floats | Sequence[Cell]
 
 
 # Fewer rows teach little and may identify a patient, so no level or mean in a bundle rests on fewer.
@@ -29,7 +29,7 @@ class Coded(Sequence[Any]):
         self.cells, self.codes = cells, codes
 
     @classmethod
-    def of(cls, values: Sequence[Any]) -> "Coded":
+    def of(cls, values: Sequence[Any]) -> Coded:
         if isinstance(values, Coded):
             return values
         codes = {cell: code for code, cell in enumerate(dict.fromkeys(values))}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -22,7 +22,7 @@ from prognograph_core.columns.cells import (
 )
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 
-Kind: TypeAlias = Literal["number", "boolean", "category"]
+type Kind = Literal["number", "boolean", "category"]
 # The level of a tick box that was left empty. A column that has it is never missing.
 UNTICKED = "(blank)"
 _RISK_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -140,7 +140,7 @@ class Outputs(NamedTuple):
     buckets: tuple[float, ...] = ()  # for a histogram of predictions, where their range is known
 
     @classmethod
-    def of(cls, outcome: Column) -> "Outputs":
+    def of(cls, outcome: Column) -> Outputs:
         if outcome.levels:
             return cls(tuple(f"p_{level}" for level in outcome.levels), ("spread",), _RISK_BUCKETS)
         return cls(("prediction",), ("spread", "low", "high"))

@@ -1,15 +1,15 @@
 """The edges of a causal graph."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel
 
 from prognograph_core.graphs.pdag import Pdag
 
-Arrow: TypeAlias = tuple[str, str]
+type Arrow = tuple[str, str]
 # What a direction rests on: the user's word, an assumption about the columns, or the data.
-Basis: TypeAlias = Literal[
+type Basis = Literal[
     "knowledge", "exogenous", "outcome last", "formula", "time order", "residuals", "independences"
 ]
 BASIS_WORDS: dict[Basis, str] = {

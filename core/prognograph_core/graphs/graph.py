@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self
 
 import networkx as nx
 from pydantic import BaseModel, model_validator
@@ -12,7 +12,7 @@ from prognograph_core.errors import InputError, LimitError, listed, unknown_name
 from prognograph_core.graphs.drawing import draw
 from prognograph_core.graphs.edges import Edge
 
-Relation: TypeAlias = Literal["parents", "children", "ancestors", "descendants", "markov_blanket"]
+type Relation = Literal["parents", "children", "ancestors", "descendants", "markov_blanket"]
 DEFAULT_PATHS = 100
 MAX_PATHS = 10_000
 MAX_NODES = 1000
@@ -75,7 +75,7 @@ class CausalGraph(BaseModel, frozen=True):
         return self
 
     @cached_property
-    def _digraph(self) -> "nx.DiGraph[str]":
+    def _digraph(self) -> nx.DiGraph[str]:
         digraph: nx.DiGraph[str] = nx.DiGraph()
         digraph.add_nodes_from(self.nodes)
         digraph.add_edges_from((edge.source, edge.target) for edge in self.edges if edge.directed)
@@ -135,18 +135,18 @@ def check_graph_size(nodes: int, edges: int) -> None:
         raise LimitError(f"the graph is past the limit of {MAX_NODES:,} nodes and {MAX_EDGES:,} edges")
 
 
-def check_acyclic(digraph: "nx.DiGraph[str]", what: str) -> None:
+def check_acyclic(digraph: nx.DiGraph[str], what: str) -> None:
     if not nx.is_directed_acyclic_graph(digraph):
         cycle = [source for source, _ in nx.find_cycle(digraph)]
         raise InputError(f"{what} form a cycle: {' -> '.join([*cycle, cycle[0]])}")
 
 
-def _markov_blanket(digraph: "nx.DiGraph[str]", node: str) -> set[str]:
+def _markov_blanket(digraph: nx.DiGraph[str], node: str) -> set[str]:
     children = set(digraph.succ[node])
     return children.union(*(digraph.pred[member] for member in [node, *children])) - {node}
 
 
-RELATIONS: dict[Relation, Callable[["nx.DiGraph[str]", str], set[str]]] = {
+RELATIONS: dict[Relation, Callable[[nx.DiGraph[str], str], set[str]]] = {
     "parents": lambda digraph, node: set(digraph.pred[node]),
     "children": lambda digraph, node: set(digraph.succ[node]),
     "ancestors": nx.ancestors,

@@ -3,14 +3,13 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeAlias
 
 import networkx as nx
 import numpy as np
 
 from prognograph_core.graphs.edges import Arrow
 
-Point: TypeAlias = tuple[float, int]  # across, and the layer
+type Point = tuple[float, int]  # across, and the layer
 
 _NODE_GAP = 16
 _LINE_GAP = 9
@@ -82,7 +81,7 @@ def _layers(widths: Mapping[str, float], arrows: list[Arrow]) -> dict[str, int]:
 
 
 def _across(
-    layers: list[list[Hashable]], links: "nx.DiGraph[Hashable]", room: Mapping[Hashable, float], width: float
+    layers: list[list[Hashable]], links: nx.DiGraph[Hashable], room: Mapping[Hashable, float], width: float
 ) -> dict[Hashable, float]:
     """Sweep down and up, moving each item towards its neighbours. The sweep with fewest crossings wins."""
     across = {item: width / 2 for layer in layers for item in layer}

@@ -1,7 +1,7 @@
 """The DAGs that a graph with undirected edges stands for."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import networkx as nx
 
@@ -15,7 +15,7 @@ _MAX_LINES = 500
 _MAX_EDGES_IN_ALL = 500_000
 _ADVICE = "give some a direction, for instance with time tiers in `knowledge=`"
 
-Dag: TypeAlias = "nx.DiGraph[str]"
+type Dag = "nx.DiGraph[str]"
 
 
 class Orientation(NamedTuple):

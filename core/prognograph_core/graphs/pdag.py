@@ -36,7 +36,7 @@ class Pdag:
     def __len__(self) -> int:
         return len(self.parents)
 
-    def copy(self) -> "Pdag":
+    def copy(self) -> Pdag:
         copy = Pdag(0)
         copy.parents = self.parents[:]
         copy.children = self.children[:]
@@ -99,7 +99,7 @@ class Pdag:
             if not changed:
                 return
 
-    def equivalence_class(self) -> "Pdag":
+    def equivalence_class(self) -> Pdag:
         """Of a DAG: an edge stays directed if every DAG with the same independences agrees on it."""
         pattern = self.copy()
         for source, target in self.arrows():
@@ -110,7 +110,7 @@ class Pdag:
         pattern.close()
         return pattern
 
-    def extension(self, strict: bool = True) -> "Pdag | None":
+    def extension(self, strict: bool = True) -> Pdag | None:
         """A DAG with these arrows and no new collider, by Dor and Tarsi's method, if there is one.
 
         Unless `strict`, it takes a new collider where it must.
@@ -137,7 +137,7 @@ class Pdag:
                 return None
         return dag
 
-    def some_dag(self) -> "Pdag":
+    def some_dag(self) -> Pdag:
         dag = self.extension(strict=False)
         assert dag is not None, "the arrows form a cycle"
         return dag

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
-from typing import TypeVar
 
 import networkx as nx
 from pydantic import BaseModel
@@ -11,8 +10,6 @@ from pydantic import BaseModel
 from prognograph_core.errors import InputError, quoted
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.graphs.orientations import Dag, orientations
-
-Node = TypeVar("Node", str, int)
 
 
 class Separation(BaseModel, frozen=True):
@@ -69,7 +66,9 @@ class OpenPaths:
         return steps[-1][0] + "".join(arrows) if steps else ""
 
 
-def with_ancestors(dag: "nx.DiGraph[Node]", nodes: Iterable[Node], cut: Collection[Node] = ()) -> set[Node]:
+def with_ancestors[Node: (str, int)](
+    dag: nx.DiGraph[Node], nodes: Iterable[Node], cut: Collection[Node] = ()
+) -> set[Node]:
     found = set(nodes)
     waiting = list(found)
     while waiting:

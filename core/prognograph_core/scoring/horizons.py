@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,9 @@ MAX_HORIZONS = 200
 MAX_RISKS = 50_000_000  # rows × outputs
 
 # Each time under its name, or every knot of the curve.
-Horizons: TypeAlias = Mapping[str, float] | Literal["all"]
+type Horizons = Mapping[str, float] | Literal["all"]
 # What a caller may pass for those.
-Times: TypeAlias = str | float | Iterable[str | float] | None
+type Times = str | float | Iterable[str | float] | None
 
 
 def horizons_of(given: Times) -> Horizons:

@@ -66,7 +66,7 @@ class Assumption(BaseModel, frozen=True):
     parts: tuple[str, ...] = ()
     is_computed: bool = False
 
-    def precedes(self, other: "Assumption") -> bool:
+    def precedes(self, other: Assumption) -> bool:
         """By their visits if those differ, and otherwise by their stages."""
         here, there = self.visit, other.visit
         if here and there and here.clock == there.clock and here.time != there.time:

@@ -5,7 +5,7 @@ Arrays are [members, n], or have 1 for an axis along which nothing varies. `unif
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -125,5 +125,5 @@ class Categorical:
         return np.take_along_axis(self.probabilities, state[:, None].astype(np.intp), axis=1)[:, 0]
 
 
-Distribution: TypeAlias = AdditiveNoise | Categorical
+type Distribution = AdditiveNoise | Categorical
 _NO_NOISE = Noise(np.array([-1.0, 1.0]), np.zeros(2))

@@ -115,8 +115,11 @@ class LikelihoodWeighting:
         distribution = world.distributions[target]
         is_free = self._is_last and target not in evidence.known and target not in evidence.within
         is_redrawn = target in self._query.recorded and distribution is not factual.distributions[target]
-        return self._summary @ (
-            distribution.expected()
-            if is_free or is_redrawn
-            else distribution.point_mass(world.states[target])
+        return np.asarray(
+            self._summary
+            @ (
+                distribution.expected()
+                if is_free or is_redrawn
+                else distribution.point_mass(world.states[target])
+            )
         )

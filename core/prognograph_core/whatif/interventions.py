@@ -24,7 +24,7 @@ class Followers:
     """Which nodes are known to follow which. Without a stored order, the mechanisms' graph says."""
 
     def __init__(
-        self, mechanisms: Sequence[Mechanism], dag: "nx.DiGraph[int]", exogenous: Collection[int]
+        self, mechanisms: Sequence[Mechanism], dag: nx.DiGraph[int], exogenous: Collection[int]
     ) -> None:
         self._mechanisms = mechanisms
         self._dag = dag

@@ -115,7 +115,7 @@ class Mechanisms:
         nodes = DESCRIPTION.validate_json(metadata[METADATA_KEY])
         self._use(nodes, len(nodes) - 1)
 
-    def at_horizon(self, index: int) -> "Mechanisms":
+    def at_horizon(self, index: int) -> Mechanisms:
         """With the outcome of one of the `horizons`, whose weights follow the nodes' in the file."""
         horizon, predictors = self.horizons[index], self.nodes[:-1]
         if horizon.bands:

@@ -44,7 +44,7 @@ class _Chain(NamedTuple):
     linear: LinearEffects | None
 
     @classmethod
-    def of(cls, mechanisms: Mechanisms, followers: Followers) -> "_Chain":
+    def of(cls, mechanisms: Mechanisms, followers: Followers) -> _Chain:
         return cls(
             Simulator(mechanisms), LinearEffects(mechanisms.nodes) if followers.has_open_orders else None
         )

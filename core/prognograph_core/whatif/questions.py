@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -20,7 +20,7 @@ class Between(NamedTuple):
 
 
 # A value, a range of numbers, or a list of levels.
-Condition: TypeAlias = Cell | Between | Sequence[Cell]
+type Condition = Cell | Between | Sequence[Cell]
 
 
 @dataclass(frozen=True)

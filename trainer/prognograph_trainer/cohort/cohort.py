@@ -55,7 +55,7 @@ class Cohort:
         """[rows, the schema's columns], with the outcome blank where it is not known."""
         return np.column_stack([self.inputs, self.outcome.known_values])
 
-    def take(self, rows: Rows) -> "Cohort":
+    def take(self, rows: Rows) -> Cohort:
         return replace(
             self,
             predictors=replace(self.predictors, cells=self.inputs[rows]),
@@ -65,7 +65,7 @@ class Cohort:
             subgroups=tuple((column, cells[rows]) for column, cells in self.subgroups),
         )
 
-    def as_classes(self) -> "Cohort":
+    def as_classes(self) -> Cohort:
         """For a model that gives no curve."""
         return replace(self, outcome=self.outcome.as_classes()) if self.outcome.curve else self
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import astuple, dataclass
 from enum import StrEnum
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from prognograph_core.errors import InputError, listed, quoted, unknown_name
 from prognograph_core.timing.words import any_word, words_of
 from prognograph_trainer.statistics.sampling import Rows
 
-Declared: TypeAlias = Literal["number", "category"] | None
+type Declared = Literal["number", "category"] | None
 
 _YEAR_IN_DATE = re.compile(
     r"(?<![\d:.])(1[89]\d\d|2[01]\d\d)(?![\d:])|(?<=\d\.)(1[89]\d\d|2[01]\d\d)(?![\d:])"
@@ -48,7 +48,8 @@ _LENGTH_OF_TIME = any_word(
 )
 _ENDPOINT = any_word(
     r"to of in on at until last total len length mo person study obs~ risk contact seen overall surv~ "
-    r"os pfs dfs rfs efs free event outcome death died dth cens~ end age relapse recurrence progression failure \d"
+    r"os pfs dfs rfs efs free event outcome death died dth cens~ end age relapse recurrence "
+    r"progression failure \d"
 )
 _LAST_DATE = any_word(
     "last_(seen|contact|follow~|fu|known) (death|event|censor~|exit)_(date|dt) date_(of_)?death"

@@ -14,7 +14,7 @@ from prognograph_core.timing.assumptions import Assumption, Stage
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.statistics.sampling import Mask
 
-_BASES: tuple[Basis | None, ...] = (None, *get_args(Basis))
+_BASES: tuple[Basis | None, ...] = (None, *get_args(Basis.__value__))
 
 
 class KnownOrder:

@@ -71,7 +71,7 @@ def with_settled_directions(
         return edge.model_copy(update={"directed": basis is not None, "basis": basis})
 
     is_drawn = knowledge.complete and not knowledge.undirected
-    return CausalGraph.of(graph.nodes, map(settled, graph.edges, pairs), learnt=not is_drawn)
+    return CausalGraph.of(graph.nodes, map(settled, graph.edges, pairs, strict=True), learnt=not is_drawn)
 
 
 def without_baseless_arrows(graph: CausalGraph, order: KnownOrder) -> CausalGraph:

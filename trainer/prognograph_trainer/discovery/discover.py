@@ -1,7 +1,6 @@
 """A causal graph for a table that has no outcome."""
 
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from prognograph_trainer.discovery.stability import RESAMPLES, published_graph
 from prognograph_trainer.workers import Progress, ignore_progress
 
 MAX_RESAMPLES = 1000
-_AnySearch: TypeAlias = ClassicalSearch | JointSearch
+type _AnySearch = ClassicalSearch | JointSearch
 
 
 def discover(

@@ -1,14 +1,14 @@
 """The ways to search for a graph, and the settings that each takes."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from prognograph_core.errors import InputError
 
-Method: TypeAlias = Literal["joint", "order", "pc", "ges", "hill-climb", "mmhc"]
+type Method = Literal["joint", "order", "pc", "ges", "hill-climb", "mmhc"]
 
-ScoreName: TypeAlias = Literal["bic", "aic", "bdeu"]
-TestName: TypeAlias = Literal["mixed", "fisher-z", "chi2", "g2"]
+type ScoreName = Literal["bic", "aic", "bdeu"]
+type TestName = Literal["mixed", "fisher-z", "chi2", "g2"]
 _TESTING = ("pc", "mmhc")
 _SCORING = ("order", "ges", "hill-climb", "mmhc")
 
@@ -24,8 +24,10 @@ class Algorithm:
 
     def __post_init__(self) -> None:
         for name, kind in (("method", Method), ("test", TestName), ("score", ScoreName)):
-            if (value := getattr(self, name)) not in (*get_args(kind), None):
-                raise InputError(f"the {name} must be one of {', '.join(get_args(kind))}, not {value!r}")
+            if (value := getattr(self, name)) not in (*get_args(kind.__value__), None):
+                raise InputError(
+                    f"the {name} must be one of {', '.join(get_args(kind.__value__))}, not {value!r}"
+                )
         for name, takers in (("test", _TESTING), ("alpha", _TESTING), ("score", _SCORING)):
             if getattr(self, name) is not None and self.method not in takers:
                 raise InputError(f"`{name}=` is for {', '.join(takers)}, and not for {self.method}")

@@ -27,7 +27,7 @@ class Variable:
         self.is_discrete = self.is_category or len(encoder.distinct) <= _MAX_CODED_VALUES
         self.is_countable = self.is_category or len(encoder.distinct) <= MAX_LEVELS
 
-    def take(self, rows: Rows) -> "Variable":
+    def take(self, rows: Rows) -> Variable:
         return Variable(self._encoder, self._cells[rows])
 
     @cached_property

@@ -27,7 +27,7 @@ class Aipw:
     on_treated: bool = False
     through_front_door: bool = False
 
-    def among(self, rows: Mask) -> "Aipw":
+    def among(self, rows: Mask) -> Aipw:
         return replace(self, outcome=self.outcome.with_sample(weights=self.outcome.weights * rows))
 
     def min_propensity(self, arm: int) -> float:

@@ -41,7 +41,7 @@ def estimate_effect(frame: pd.DataFrame, design: Design) -> Effect:
         fits = [
             (_OfArms if patients.doses is None else _OfDoses)(patients, strategy, notes) for strategy in plans
         ]
-        analyses = tuple(map(_FittedStrategy.analysis, fits, plans.values()))
+        analyses = tuple(map(_FittedStrategy.analysis, fits, plans.values(), strict=True))
         per_patient = fits[0].per_patient() if design.per_patient and isinstance(fits[0], _OfArms) else None
     differences = [analysis.contrasts[0].difference for analysis in analyses]
     cautions = [
@@ -204,7 +204,7 @@ class _OfArms(_FittedStrategy):
             for level, rows in bands_of(column, cells):
                 if min(np.sum(self._patients.arms[rows] == side) for side in (arm, 0)) >= MIN_LEVEL_ROWS:
                     comparison = compare([aipw.among(rows) for aipw in self._imputations], arm)
-                    yield Subgroup(column=column.name, level=level, rows=rows.sum(), **dict(comparison))
+                    yield Subgroup(column=column.name, level=level, rows=int(rows.sum()), **dict(comparison))
 
     def _adjusted(self, covariates: Covariates) -> tuple[Aipw, Completed]:
         patients = self._patients

@@ -139,7 +139,7 @@ class _Design:
         splines = [Splines(regressor.encoder, regressor.values) for regressor in inputs]
         self._terms, kinds = spline_design(splines, np.array([regressor.values for regressor in inputs]))
         self._arms = arms
-        self._lines = np.flatnonzero(kinds == LINE)[: _MAX_MODIFIERS // max(arms.max(), 1)]
+        self._lines = np.flatnonzero(kinds == LINE)[: _MAX_MODIFIERS // max(int(arms.max()), 1)]
         self._kinds = np.append(kinds, np.full(arms.max() * len(self._lines), MODIFIER))
 
     def fitted(self, outcome: TimeToEvent, cells: _Cells, train: Rows) -> _Model:

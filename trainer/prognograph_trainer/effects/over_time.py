@@ -56,7 +56,7 @@ def over_time(
 def _never_falling(risks: Sequence[Interval]) -> list[Interval]:
     """Each time is estimated alone, so a curve can dip by chance. Its end stays."""
     ordered = np.minimum.accumulate([risk.estimate for risk in reversed(risks)])[::-1]
-    return [*map(_centred, risks, ordered)]
+    return [*map(_centred, risks, ordered, strict=True)]
 
 
 def _centred(interval: Interval, estimate: float) -> Interval:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from prognograph_trainer.statistics.encoding import ColumnEncoder
 from prognograph_trainer.statistics.imputation import impute
 from prognograph_trainer.statistics.sampling import Mask, Rows
 
-Covariates: TypeAlias = list[tuple[str, Regressor]]
+type Covariates = list[tuple[str, Regressor]]
 IMPUTATIONS = 5
 _SWEEPS = 4
 _ROWS_A_BAND, _MAX_BANDS = 100, 8
@@ -53,7 +53,7 @@ class Patients:
     is_known: Mask
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, design: Design, notes: list[str]) -> "Patients":
+    def of(cls, frame: pd.DataFrame, design: Design, notes: list[str]) -> Patients:
         study = _study(frame, design)
         columns = frame_values(frame, only=[design.treatment, design.outcome, *study.columns])
         levels, treatment, is_dose = read_treatment(design, columns[design.treatment])
@@ -158,7 +158,7 @@ class Patients:
         auxiliary = [arms[1:], arms * (values - values.mean()) / (values.std() or 1)]
         for _ in range(IMPUTATIONS if flags else 1):
             completed = impute(encoders, cells, generator, _SWEEPS, auxiliary)
-            yield [*zip(names, map(Regressor.of, encoders, completed), strict=True), *flags]
+            yield [*zip(names, map(Regressor.of, encoders, completed, strict=True), strict=True), *flags]
 
 
 def _study(frame: pd.DataFrame, design: Design) -> Study:
@@ -217,4 +217,4 @@ def _bands(doses: Floats) -> Rows:
     count = np.clip(len(doses) // _ROWS_A_BAND, 2, _MAX_BANDS)
     # By each dose's middle rank, so that one that most patients share is a band of its own.
     ranks = pd.Series(doses).rank().to_numpy() - 0.5
-    return np.unique(ranks * count // len(doses), return_inverse=True)[1]
+    return np.asarray(np.unique(ranks * count // len(doses), return_inverse=True)[1])

@@ -1,13 +1,13 @@
 """The parts of an effect: its contrasts, and their checks."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel
 
 from prognograph_core.graphs.edges import Arrow
 from prognograph_core.intervals import Interval
 
-EstimationMethod: TypeAlias = Literal["doubly robust", "front-door", "plain comparison", "no effect"]
+type EstimationMethod = Literal["doubly robust", "front-door", "plain comparison", "no effect"]
 
 
 class Comparison(BaseModel, frozen=True):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from prognograph_core.errors import InputError
 from prognograph_trainer.execution import ray_cluster
@@ -15,7 +15,7 @@ from prognograph_trainer.execution.sizing import even_parts, gpu_is_faster
 from prognograph_trainer.execution.tasks import Arrays, Executor, Task, Unit, Workload
 from prognograph_trainer.workers import Progress, finishing
 
-Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+type Device = Literal["auto", "cpu", "cuda"]
 _MAX_RESAMPLES_IN_A_UNIT = 3
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -21,8 +21,8 @@ from prognograph_trainer.execution.sizing import Capacity, StackShape
 from prognograph_trainer.workers import Progress, ignore_progress
 
 # One split's result. Plain arrays, so that it is saved and read back with no pickle.
-Arrays: TypeAlias = dict[str, np.ndarray]
-SplitKind: TypeAlias = Literal["evaluation", "searched", "final", "whole", "resample"]
+type Arrays = dict[str, np.ndarray]
+type SplitKind = Literal["evaluation", "searched", "final", "whole", "resample"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Job:
     device: str = "cpu"
     progress: Progress = ignore_progress
 
-    def as_classes(self) -> "Job":
+    def as_classes(self) -> Job:
         return replace(self, cohort=self.cohort.as_classes())
 
     def heartbeat(self) -> None:
@@ -51,7 +51,7 @@ class Workload:
     seed: int
 
     @classmethod
-    def of(cls, cohort: Cohort, folds: int, seed: int, evaluation: Sequence[Split] = ()) -> "Workload":
+    def of(cls, cohort: Cohort, folds: int, seed: int, evaluation: Sequence[Split] = ()) -> Workload:
         """It tests on each fold and then on each later year, unless it is given other `evaluation` splits."""
         dealt = assign_folds(cohort, folds, seed)
         final = final_splits(dealt)

@@ -52,7 +52,7 @@ class CausalGae(Learner):
 
     preset: PaperPreset = field(default_factory=lambda: PaperPreset(kappas=(0,)))
 
-    def fit(self, job: Job) -> "_Decoded":
+    def fit(self, job: Job) -> _Decoded:
         return _Decoded(self.preset.fit(job), job.cohort.outcome)
 
     def task(self, name: str, cohort: Cohort) -> Task:

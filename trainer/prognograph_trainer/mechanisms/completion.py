@@ -25,7 +25,7 @@ def completed(encoders: Sequence[ColumnEncoder], cells: Floats, causes: Sequence
     def filled(sweeps: int, auxiliary: Sequence[Floats] = ()) -> list[Regressor]:
         generator = np.random.default_rng(0)
         found = impute([encoders[node] for node in order], cells[order], generator, sweeps, auxiliary)
-        return [*map(Regressor.of, encoders, np.nan_to_num(found[np.argsort(order)]))]
+        return [*map(Regressor.of, encoders, np.nan_to_num(found[np.argsort(order)]), strict=True)]
 
     if not np.isnan(cells[list(causes)]).any() or len(encoders[-1].column.levels) > 2:
         return filled(_SWEEPS)

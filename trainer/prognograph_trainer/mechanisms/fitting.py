@@ -46,8 +46,8 @@ class MechanismFitter:
         self._cohort = cohort
         self._plans = plans
         columns = cohort.schema.columns
-        self._cells = np.array([*map(Column.blank_unseen, columns, cohort.cells().T)])
-        self._encoders = [*map(ColumnEncoder, columns, self._cells)]
+        self._cells = np.array([*map(Column.blank_unseen, columns, cohort.cells().T, strict=True)])
+        self._encoders = [*map(ColumnEncoder, columns, self._cells, strict=True)]
         self._regressors = completed(self._encoders, self._cells, plans[-1].neighbours)
 
     def fit(self, node: int, other: Outcome | None = None) -> FittedMechanism:

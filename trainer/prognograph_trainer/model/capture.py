@@ -1,12 +1,11 @@
 """Replay a training step as one CUDA graph. Launching its small kernels one by one would take longer."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import torch
 
 # It may read and write only tensors that outlive it, and never wait for the device.
-Step: TypeAlias = Callable[[], None]
+type Step = Callable[[], None]
 
 _WARM_UP_STEPS = 3
 

@@ -196,7 +196,7 @@ class Start(NamedTuple):
     decay_scale: Tensor  # [m] from a decay to the units of the mean loss
 
     @classmethod
-    def of(cls, nodes: Nodes, train: Outcome, structure: Structure) -> "Start":
+    def of(cls, nodes: Nodes, train: Outcome, structure: Structure) -> Start:
         """For one member, from the outcome in its training rows."""
         base_rate, scale = nodes.head.start(train, structure.unexplained.item())
         graph = structure.strengths[np.ix_(nodes.indices, nodes.indices)]

@@ -44,7 +44,7 @@ class Batch(NamedTuple):
     weight: Tensor  # [m, b] each row's share of a mean; 0 for padding
     outcome_weight: Tensor  # [m, b] the same, times its censoring or sampling weight
 
-    def first(self, rows: int) -> "Batch":
+    def first(self, rows: int) -> Batch:
         """The first rows, weighted to stand for all, for reconstruction."""
         if rows >= self.weight.shape[1]:
             return self
@@ -94,7 +94,7 @@ class Feed:
         by_split = torch.cat([read(batch) for batch in self.scoring(rows)], dim=-1).cpu().chunk(len(rows))
         return [padded[..., : len(wanted)] for padded, wanted in zip(by_split, rows, strict=True)]
 
-    def only(self, members: Tensor) -> "Feed":
+    def only(self, members: Tensor) -> Feed:
         """A feed for some of the members, which carries on their draws."""
         fewer = copy.copy(self)
         indices, fewer._owners = self._owners[members].unique(return_inverse=True)

@@ -137,7 +137,7 @@ class Hazards(NamedTuple):
     horizon: int
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Hazards | None":
+    def of(cls, outcome: Outcome) -> Hazards | None:
         if not isinstance(outcome, Incidence):
             return None
         return cls(

@@ -40,7 +40,7 @@ class Nodes:
     hazards: Hazards | None = None
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "Nodes":
+    def of(cls, cohort: Cohort) -> Nodes:
         order = canonical_order(cohort.schema.columns)
         columns = tuple(cohort.schema.columns[index] for index in order)
         numbers = sum(not column.levels for column in columns)

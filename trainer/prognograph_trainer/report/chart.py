@@ -19,9 +19,7 @@ class Axis:
     percent: bool = False
 
     @classmethod
-    def around(
-        cls, title: str, values: Iterable[float], percent: bool = False, whole: bool = False
-    ) -> "Axis":
+    def around(cls, title: str, values: Iterable[float], percent: bool = False, whole: bool = False) -> Axis:
         """With round ticks that take in all the values."""
         values = list(values)
         low = min(values)
@@ -55,7 +53,7 @@ class Line:
     intervals: Sequence[Interval] = ()
 
     @classmethod
-    def through(cls, name: str, colour: str, x: Sequence[float], intervals: Sequence[Interval]) -> "Line":
+    def through(cls, name: str, colour: str, x: Sequence[float], intervals: Sequence[Interval]) -> Line:
         return cls(name, colour, x, [interval.estimate for interval in intervals], intervals=intervals)
 
 

@@ -30,7 +30,7 @@ class Regressor(NamedTuple):
     is_ordered: bool = True
 
     @classmethod
-    def of(cls, encoder: ColumnEncoder, cells: Floats) -> "Regressor":
+    def of(cls, encoder: ColumnEncoder, cells: Floats) -> Regressor:
         """Levels too rare to be stored are one more level."""
         column, coding = encoder.column, encoder.coding
         if column.levels:
@@ -52,7 +52,7 @@ class Regressor(NamedTuple):
             Column(name="", kind="category" if levels else "number", levels=levels), self.values
         )
 
-    def take(self, rows: Rows) -> "Regressor":
+    def take(self, rows: Rows) -> Regressor:
         return self._replace(values=self.values[rows])
 
 
@@ -83,7 +83,7 @@ class Basis:
         factors = np.vstack([x, (1 - np.abs(self.mix.astype(np.float32) @ x)).clip(0)])
         return np.asarray(factors[self.left] * factors[self.right])
 
-    def only(self, terms: Rows) -> "Basis":
+    def only(self, terms: Rows) -> Basis:
         ends = np.array([self.left[terms], self.right[terms]])
         plain = self.mix.shape[1]
         kept = np.union1d(np.arange(plain), ends)

@@ -38,7 +38,7 @@ class ColumnEncoder:
         self.centre, self.scale = (0.0, 1.0) if column.levels else robust_scale(self._ordered)
 
     @classmethod
-    def of_common_levels(cls, column: Column, cells: Floats) -> "ColumnEncoder":
+    def of_common_levels(cls, column: Column, cells: Floats) -> ColumnEncoder:
         """One that reads a level as blank if these rows have too little of it to learn from."""
         if column.levels:
             cells = column.blank_unseen(cells)
@@ -100,7 +100,7 @@ class ColumnEncoder:
     def _ranks(self) -> Rows:
         codes = np.searchsorted(self.distinct, self._present).astype(np.min_scalar_type(len(self.distinct)))
         first_rows = np.unique(codes, return_index=True)[1]
-        return np.argsort(np.lexsort([first_rows, -self.counts])) + 1
+        return np.asarray(np.argsort(np.lexsort([first_rows, -self.counts])) + 1)
 
 
 def soft_clip(z: Any) -> Any:

@@ -78,7 +78,7 @@ class Glm(Likelihood):
         """Which is also the slope of the inverse link."""
 
     def linear(self, coefficients: Floats) -> Floats:
-        return self.offset + coefficients @ self.design
+        return np.asarray(self.offset + coefficients @ self.design)
 
     def curvature_and_residuals(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """Each row's part in the information and in the score."""

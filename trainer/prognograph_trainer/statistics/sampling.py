@@ -1,7 +1,6 @@
 """Sets of rows: samples, chunks and subgroups."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +9,8 @@ from prognograph_core.columns.cells import Floats, level_name
 from prognograph_core.columns.schema import Column
 from prognograph_core.whatif.distributions import Categorical
 
-Rows: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
+type Rows = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 _MAX_VALUE_BANDS = 6
 
 

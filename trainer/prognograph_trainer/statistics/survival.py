@@ -26,13 +26,13 @@ class FollowUp:
     weights: Floats  # of sampling
 
     @classmethod
-    def of(cls, time: Floats, cause: Rows) -> "FollowUp":
+    def of(cls, time: Floats, cause: Rows) -> FollowUp:
         return cls(time, cause, np.full(len(time), -np.inf), np.ones(len(time)))
 
     def __len__(self) -> int:
         return len(self.time)
 
-    def take(self, rows: Rows | Mask) -> "FollowUp":
+    def take(self, rows: Rows | Mask) -> FollowUp:
         return FollowUp(self.time[rows], self.cause[rows], self.entry[rows], self.weights[rows])
 
     @property
@@ -40,7 +40,7 @@ class FollowUp:
         return bool(np.any(np.isfinite(self.entry) & (self.weights > 0)))
 
     @cached_property
-    def ends(self) -> "RiskSets":
+    def ends(self) -> RiskSets:
         """Of an event of any cause."""
         return RiskSets(self, self.cause != CENSORED)
 
@@ -49,7 +49,7 @@ class FollowUp:
         """Kaplan-Meier's, before the first of the `ends` and after each."""
         return np.append(1, np.cumprod((1 - self.ends.hazard()).clip(0)))
 
-    def losses(self, horizon: float) -> "FollowUp":
+    def losses(self, horizon: float) -> FollowUp:
         """The time to being lost before the horizon, which any event cuts short."""
         time = np.where(self.cause == CENSORED, self.time, np.nextafter(self.time, -np.inf))
         return replace(self, time=time, cause=((self.cause == CENSORED) & (time < horizon)).astype(np.intp))
@@ -78,7 +78,7 @@ class FollowUp:
         expected = self.weights.sum() * self.event_free_before(times)
         return np.where(expected > 1e-9, self.at_risk(times) / expected.clip(1e-9), 0)
 
-    def exposure(self, knots: Floats) -> "Exposure":
+    def exposure(self, knots: Floats) -> Exposure:
         """A time that is recorded as 3, in whole units, is taken to lie between 3 and 4."""
         distinct, index = np.unique(self.time, return_inverse=True)
         gaps = np.diff(distinct, append=distinct[-1])[index]

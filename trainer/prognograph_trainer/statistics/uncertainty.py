@@ -17,10 +17,10 @@ class Statistic(NamedTuple):
     value: float
     influence: Floats  # [rows] each row's share of its error
 
-    def minus(self, other: "Statistic") -> "Statistic":
+    def minus(self, other: Statistic) -> Statistic:
         return Statistic(self.value - other.value, self.influence - other.influence)
 
-    def log(self) -> "Statistic":
+    def log(self) -> Statistic:
         return Statistic(math.log(self.value), self.influence / self.value)
 
 
@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
     dof: float = math.inf  # degrees of freedom
 
     @classmethod
-    def pooled(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+    def pooled(cls, estimates: Sequence[Estimate]) -> Estimate:
         """One from those of several imputations, by Rubin's rules."""
         if len(estimates) == 1:
             return estimates[0]
@@ -57,7 +57,7 @@ class Sample:
     groups: Rows | None = None
     folds: int | None = None
 
-    def take(self, rows: Rows | Mask) -> "Sample":
+    def take(self, rows: Rows | Mask) -> Sample:
         return Sample(self.weights[rows], None if self.groups is None else self.groups[rows], self.folds)
 
     @property

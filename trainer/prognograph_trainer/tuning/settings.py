@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.errors import InputError, check_seed, unknown_name
@@ -17,7 +17,7 @@ from prognograph_trainer.learners.presets import PRESETS, JointLearner
 from prognograph_trainer.model.feed import Schedule
 from prognograph_trainer.workers import Progress
 
-Preset: TypeAlias = Literal["default", "paper"]
+type Preset = Literal["default", "paper"]
 MAX_FOLDS = 50
 MAX_KAPPAS = 20
 
@@ -51,7 +51,7 @@ class TrainSettings:
     checkpoints: Path | None = None
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "TrainSettings":
+    def of(cls, manifest: Manifest) -> TrainSettings:
         """Those that a bundle was trained with. The schedule follows the new cohort's size."""
         made: dict[str, Any] = manifest.settings
         return cls(
@@ -70,10 +70,9 @@ class TrainSettings:
         if not 3 <= self.folds <= MAX_FOLDS:
             raise InputError(f"folds must be from 3 to {MAX_FOLDS}, not {self.folds}")
         check_seed(self.seed)
-        if self.preset not in get_args(Preset) or self.device not in get_args(Device):
-            raise InputError(
-                f"the preset must be one of {get_args(Preset)} and the device of {get_args(Device)}"
-            )
+        presets, devices = get_args(Preset.__value__), get_args(Device.__value__)
+        if self.preset not in presets or self.device not in devices:
+            raise InputError(f"the preset must be one of {presets} and the device of {devices}")
         for name in self.baselines:
             if name not in BASELINES:
                 raise InputError(

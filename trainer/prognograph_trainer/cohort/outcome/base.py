@@ -70,7 +70,7 @@ class Outcome(ABC):
             outputs, np.s_[self.width : self.width + len(Outputs.of(self.column).extras)], axis=1
         )
 
-    def as_classes(self) -> "Outcome":
+    def as_classes(self) -> Outcome:
         """For a model that gives no curve."""
         return self
 

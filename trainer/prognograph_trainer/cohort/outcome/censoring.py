@@ -30,11 +30,11 @@ class Censoring:
     relative_rate: Floats | None = None
     depends_on: tuple[str, ...] = ()  # the strongest first
 
-    def take(self, rows: Rows | Mask) -> "Censoring":
+    def take(self, rows: Rows | Mask) -> Censoring:
         rate = None if self.relative_rate is None else self.relative_rate[rows]
         return Censoring(self.periods[rows], rate, self.depends_on)
 
-    def given(self, predictors: TypedTable, follow_up: FollowUp, horizon: float) -> "Censoring":
+    def given(self, predictors: TypedTable, follow_up: FollowUp, horizon: float) -> Censoring:
         """With the predictors that bear on being lost. Late entry is taken to be unrelated to them."""
         losses = follow_up.losses(horizon)
         if follow_up.has_late_entry or not losses.cause.any():
@@ -78,12 +78,12 @@ class Censoring:
     def _strata(self) -> list[Rows]:
         return [np.flatnonzero(self.periods == period) for period in np.unique(self.periods)]
 
-    def _cox(self, predictors: TypedTable, losses: FollowUp) -> "Censoring":
+    def _cox(self, predictors: TypedTable, losses: FollowUp) -> Censoring:
         """Add terms while a score test beats BIC's penalty and that of the choice among them."""
         names, terms = _candidate_terms(predictors)
         # As rows, and not as those whom they stand for: that is what the evidence rests on.
         losses = replace(losses, weights=np.sign(losses.weights))
-        threshold = np.log(max(losses.cause.sum(), 2)) + 2 * np.log(len(terms) + 1) + 4
+        threshold = np.log(max(int(losses.cause.sum()), 2)) + 2 * np.log(len(terms) + 1) + 4
         model = PartialLikelihood(np.empty((0, len(losses))), losses, EVENT, self.periods)
         chosen: list[int] = []
         coefficients = np.empty(0)
@@ -116,7 +116,7 @@ def _bands(cells: Floats) -> Rows:
         return np.where(counts[codes] >= _MIN_VALUE_ROWS, codes, -1)
     # Wide, since chance alone can leave nobody at the far end of a measurement.
     count = np.clip(len(cells) // _MIN_RANGE_ROWS, 2, _MAX_RANGE_BANDS)
-    return np.where(np.isnan(cells), -1, counts.cumsum()[codes] * count // (len(cells) + 1))
+    return np.asarray(np.where(np.isnan(cells), -1, counts.cumsum()[codes] * count // (len(cells) + 1)))
 
 
 def _candidate_terms(predictors: TypedTable) -> tuple[list[str], NDArray[np.float32]]:

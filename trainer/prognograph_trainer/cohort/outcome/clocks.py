@@ -80,7 +80,7 @@ def _spread(cells: Coded, filled: Floats) -> Floats:
     return np.asarray(values[cells.codes])
 
 
-def _days(durations: "pd.Series[str]") -> Floats:
+def _days(durations: pd.Series[str]) -> Floats:
     with_seconds = durations.str.replace(r"(^|\s)(\d+:\d\d)$", r"\1\2:00", regex=True)
     return np.asarray(pd.to_timedelta(with_seconds, errors="coerce") / _DAY, float)
 

@@ -133,7 +133,8 @@ def _check_blanks(has_time: Mask, cause: Rows, study: Study) -> None:
         shares.min() < (1 - _MAX_BIAS) * shares.max() and chdtrc(len(counts) - 1, chi_squared) < _BY_CHANCE
     ):
         of_events, of_others = (
-            1 - has_time[rows].sum() / max(rows.sum(), 1) for rows in (cause != CENSORED, cause == CENSORED)
+            1 - has_time[rows].sum() / max(int(rows.sum()), 1)
+            for rows in (cause != CENSORED, cause == CENSORED)
         )
         raise InputError(
             f"{listed(study.follow_up_columns)} is blank for {of_events:.0%} of the patients who had an "

@@ -20,7 +20,7 @@ class Incidence(TimeToEvent):
     risk_curve: RiskCurve
 
     @classmethod
-    def of(cls, outcome: TimeToEvent, curve: RiskCurve) -> "Incidence":
+    def of(cls, outcome: TimeToEvent, curve: RiskCurve) -> Incidence:
         return cls(**vars(outcome.as_classes()), risk_curve=curve)
 
     @property

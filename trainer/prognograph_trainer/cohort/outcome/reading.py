@@ -196,7 +196,7 @@ def _blanks(values: Values) -> Mask:
     if isinstance(values, np.ndarray):
         return np.isnan(values)
     coded = Coded.of(values)
-    return np.array([*map(is_missing, coded.cells)], bool)[coded.codes]
+    return np.asarray(np.array([*map(is_missing, coded.cells)], bool)[coded.codes])
 
 
 def _sampling_weights(name: str, cells: Values) -> Floats:

@@ -38,7 +38,7 @@ class TimeToEvent(Classes):
             censoring=self.censoring.take(rows),
         )
 
-    def at(self, horizon: float) -> "TimeToEvent":
+    def at(self, horizon: float) -> TimeToEvent:
         """The same patients' outcome at any horizon, as two classes."""
         plain = TimeToEvent(**{field.name: getattr(self, field.name) for field in fields(TimeToEvent)})
         return plain if horizon == self.horizon else replace(plain, horizon=horizon).labelled()
@@ -49,7 +49,7 @@ class TimeToEvent(Classes):
         weights, _ = self.censoring.weights(self.follow_up, self.horizon)
         return replace(self, values=values * 1.0).with_sample(weights=weights)
 
-    def as_classes(self) -> "TimeToEvent":
+    def as_classes(self) -> TimeToEvent:
         return self.at(self.horizon)
 
     def is_followed_to(self, horizon: float) -> bool:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import xlogy
@@ -23,7 +22,7 @@ from prognograph_trainer.discovery.variables import Variable, bdeu_terms
 _MAX_CELLS_BY_BITS = 110
 
 # Counts [m, strata, a, b] and the number of strata, empty ones included -> a statistic and its freedom.
-_TableStatistic: TypeAlias = Callable[[Floats, float], tuple[Floats, Floats | float]]
+type _TableStatistic = Callable[[Floats, float], tuple[Floats, Floats | float]]
 
 
 class Contingency:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from prognograph_trainer.discovery.order_search import ParentSet
 from prognograph_trainer.discovery.variables import Variable
 
 # A parent, its child, and the set of the child's other parents.
-Addition: TypeAlias = tuple[int, int, int]
+type Addition = tuple[int, int, int]
 
 MIN_GAIN = 1e-6
 

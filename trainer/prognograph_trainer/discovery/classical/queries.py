@@ -1,7 +1,7 @@
 """Questions of dependence, asked many at a time: two nodes, given some others."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from prognograph_trainer.statistics.sampling import Rows, chunked
 NO_NODE = -1
 
 # [m, 2 + k] in each row, two nodes and then those that are given, padded with NO_NODE.
-Queries: TypeAlias = NDArray[np.intp]
+type Queries = NDArray[np.intp]
 
 
 class Dependence(NamedTuple):

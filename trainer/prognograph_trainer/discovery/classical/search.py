@@ -40,9 +40,7 @@ class ClassicalSearch:
     seed: int
 
     @classmethod
-    def of(
-        cls, table: TypedTable, algorithm: Algorithm, knowledge: Knowledge, seed: int
-    ) -> "ClassicalSearch":
+    def of(cls, table: TypedTable, algorithm: Algorithm, knowledge: Knowledge, seed: int) -> ClassicalSearch:
         cells = table.cells
         names = [column.name for column in table.columns]
         if np.isnan(cells).any() or any(column.kind != "number" for column in table.columns):

@@ -35,11 +35,11 @@ class Moments(NamedTuple):
     products: Floats  # [k, k]
 
     @classmethod
-    def of(cls, series: Floats) -> "Moments":
+    def of(cls, series: Floats) -> Moments:
         """series: [k, n]"""
         return cls(series.shape[1], series.sum(1), series @ series.T)
 
-    def on(self, series: Floats, kept: NDArray[np.bool_]) -> "Moments":
+    def on(self, series: Floats, kept: NDArray[np.bool_]) -> Moments:
         """The same series' moments on some rows. Few are missing as a rule, so those are taken away."""
         gone = Moments.of(series.compress(~kept, 1))
         return Moments(self.rows - gone.rows, self.sums - gone.sums, self.products - gone.products)

@@ -30,7 +30,7 @@ class Penalties:
     parent: float
 
     @classmethod
-    def of(cls, variable: Variable, nodes: int) -> "Penalties":
+    def of(cls, variable: Variable, nodes: int) -> Penalties:
         """A parent must beat chance among all the nodes, and explain 0.4% of what the others leave."""
         rows = int(variable.observed.sum())
         least_effect = 0.002 * rows
@@ -62,10 +62,10 @@ class _Step:
     """A point in the tree of greedy choices."""
 
     terms: tuple[int, ...]
-    earlier: "_Step | None"
+    earlier: _Step | None
     row: Floats  # this step's row of the Cholesky factor, over all terms and targets
     options: list[tuple[int, int]]  # worthwhile next terms, best first, each after its owners
-    later: dict[int, "_Step"] = field(default_factory=dict)
+    later: dict[int, _Step] = field(default_factory=dict)
     family: ParentSet | None = None
 
 
