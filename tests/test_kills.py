@@ -15,7 +15,9 @@ from prognograph_core.store import Store
 from prognograph_trainer.simulate import simulate_years
 
 FORK = multiprocessing.get_context("forkserver")
-FORK.set_forkserver_preload(["pytest", "prognograph_cli.main", "prognograph_trainer.retraining.retrain"])
+FORK.set_forkserver_preload(
+    ["pytest", "prognograph_cli.main", "prognograph.training", "prognograph_trainer.retraining.retrain"]
+)
 TRAIN = "--name m --outcome died --ignore days --folds 3 --kappa 0.5 --baselines none"
 
 

@@ -11,6 +11,11 @@ from prognograph_core.bundles.decisions import Decision
 
 
 def command(arguments):
+    """With little training, so that more of the kills fall where files are written."""
+    from prognograph_trainer.learners.presets import DefaultPreset
+    from prognograph_trainer.model.feed import Schedule
+
+    DefaultPreset.own_schedule = lambda self, rows: Schedule(3, 8, batch_rows=128, learning_rate=0.02)
     app(arguments)
 
 

@@ -31,6 +31,7 @@ from prognograph_trainer.model.stopping import BestValidation, Stopping, UntilAc
 
 EDGE_THRESHOLD = 0.2  # of the paper preset's largest weight
 _SEARCH_CELL_SECONDS = 1.5e-6
+_MAX_STEPS_ADDED_FOR_A_CURVE = 20  # in each round
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,10 @@ class DefaultPreset(JointLearner):
 
     def schedule_for(self, cohort: Cohort) -> Schedule:
         schedule = super().schedule_for(cohort)
+        if self.schedule or not cohort.outcome.curve:
+            return schedule
         # Effects that change with time take longer to learn.
-        return (
-            replace(schedule, steps=2 * schedule.steps)
-            if cohort.outcome.curve and not self.schedule
-            else schedule
-        )
+        return replace(schedule, steps=schedule.steps + min(schedule.steps, _MAX_STEPS_ADDED_FOR_A_CURVE))
 
     def network(self, job: Job, nodes: Nodes, draws: Draws) -> DefaultNetwork:
         structures = self.structures or self.search_folds(job)
