@@ -18,7 +18,7 @@ MODELS = {
     for preset in ("default", "paper")
     for outcome in ("died", "grade", "stay")
 }
-LONGEST = {"test_kills", "test_ray", "test_docs", "test_tuning", "test_cli"}
+LONGEST = {"test_estimators", "test_retraining", "test_ray", "test_docs", "test_tuning", "test_cli"}
 
 
 def pytest_configure():

@@ -97,7 +97,7 @@ def test_typed_errors(client, patient):
 def test_models_and_graphs_arrive_whole(client, trained, model_name):
     bundle = trained[model_name].bundle
     outcome = bundle.manifest.columns.outcome.name
-    assert pc.ModelSummary(model_name, "1", outcome) in client.models()
+    assert pc.ModelSummary(model_name, "1", outcome, outcome) in client.models()
     described = client.describe(model_name)
     assert described.schema.model_dump() == bundle.manifest.columns.model_dump()
     assert (described.metrics, described.created) == (bundle.manifest.metrics, bundle.manifest.created)

@@ -7,6 +7,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import prognograph as pg
 from patients import PREDICTORS, make_patients
 from prognograph_trainer import JointClassifier, JointRegressor
+from prognograph_trainer.learners.presets import DefaultPreset
+from prognograph_trainer.model.feed import Schedule
 
 SMALL = {"folds": 3, "kappas": (0.5,)}
 INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a row fall into other folds"}
@@ -18,7 +20,9 @@ INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a ro
     expected_failed_checks=lambda _: INEQUIVALENT,
     xfail_strict=True,
 )
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    # The checks fit hundreds of tiny tables, so each gets little training.
+    monkeypatch.setattr(DefaultPreset, "own_schedule", lambda *_: Schedule(3, 8, 128, learning_rate=0.02))
     check(estimator)
 
 

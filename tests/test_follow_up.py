@@ -134,7 +134,7 @@ def test_the_event_in_any_spelling(spellings, event):
         ({"days": lambda t: t["days"].astype(str).mask(t.index == 6, "lost")}, {}, "something else in row 7"),
         ({"days": lambda t: t["days"].where(t["died"])}, {}, "blank for 0% .* and 100% of the others"),
         ({"days": lambda t: t["days"].mask(t["died"] & (t["x"] > 0))}, {}, "would bias every risk"),
-        ({"died": lambda t: (t["died"] * 1).where(t["died"])}, {}, "has one value and blanks"),
+        ({"died": lambda t: (t["died"] * 1).where(t["died"])}, {}, "have a time but no outcome"),
         ({}, {"other_horizons": [45]}, "horizon 45 is beyond follow-up"),
         ({"entered": lambda t: t["days"] + 1}, {"entry": "entered"}, "is before 'entered' in row 1"),
     ],
@@ -142,6 +142,15 @@ def test_the_event_in_any_spelling(spellings, event):
 def test_refusals(change, study, words):
     with pytest.raises(InputError, match=words):
         cohort_by(followed().assign(**change), **study)
+
+
+def test_a_blank_outcome_can_mean_lost():
+    table = followed(300)
+    blanked = table.assign(died=(table["died"] * 1).mask(~table["died"] & (table["days"] < 10)))
+    with pytest.raises(InputError, match="pass `censored='blank'`"):
+        cohort_by(blanked)
+    found = cohort_by(blanked, censored=["blank"]).outcome
+    assert not found.competing and (found.weights == cohort_by(table).outcome.weights).all()
 
 
 def test_a_column_named_for_censoring_is_not_guessed_at():

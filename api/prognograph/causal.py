@@ -1,5 +1,8 @@
 """Causal questions that need a table, and no model."""
 
+# Signatures name types that are never imported, and `inspect.signature` would look them up.
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 

@@ -1,5 +1,8 @@
 """A fitted model. Its methods import what they need, so that a graph query does not wait for pandas."""
 
+# Signatures name types that are never imported, and `inspect.signature` would look them up.
+from __future__ import annotations
+
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
@@ -25,7 +25,7 @@ class ModelSummary:
     name: str
     version: str
     outcome: str
-    question: str = field(default="", compare=False)
+    question: str
 
 
 @dataclass(frozen=True)

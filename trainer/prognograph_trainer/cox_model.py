@@ -11,7 +11,7 @@ from prognograph_core.columns.profile import private_quantile
 from prognograph_core.intervals import Interval
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.outcome import Incidence, TimeToEvent
-from prognograph_trainer.statistics.cox import PenalisedCox, Splines, spline_design
+from prognograph_trainer.statistics.cox import PenalisedCox, spline_design, splines_of
 from prognograph_trainer.statistics.encoding import ColumnEncoder, canonical_order
 from prognograph_trainer.statistics.sampling import chunked, subsample
 from prognograph_trainer.statistics.survival import EVENT
@@ -43,7 +43,7 @@ class CauseSpecificCox:
             ColumnEncoder.of_common_levels(cohort.predictors.columns[index], cohort.inputs[:, index])
             for index in self._order
         ]
-        self._splines = [*map(Splines, self._encoders, self._columns, strict=True)]
+        self._splines = splines_of(self._encoders, self._columns)
         design, kinds = spline_design(self._splines, self._columns)
         causes = range(EVENT, EVENT + 1 + len(outcome.competing))
         self._models = [PenalisedCox(design, kinds, outcome.episodes, cause) for cause in causes]

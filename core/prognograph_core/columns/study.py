@@ -10,6 +10,7 @@ from prognograph_core.columns.cells import level_name
 from prognograph_core.errors import InputError
 
 MAX_TRAINED_HORIZONS = 10
+BLANK = "blank"  # in `censored`, for a patient who has a time but no outcome
 
 
 class Study(BaseModel, frozen=True):

@@ -87,9 +87,7 @@ class CausalNetwork:
         if horizons := horizons_of(question.horizon):
             times = checked_horizons(self._manifest, horizons)
             names += map(risk_name, times)
-            risks = self._risks(
-                query, np.array(estimates)[:, :, -1], forecast, [*times.values()], question.seed
-            )
+            risks = self._risks(query, estimates, forecast, [*times.values()], question.seed)
             ends = np.concatenate([ends, risks.transpose(1, 2, 0)], axis=1)
         tables = (
             {
@@ -174,7 +172,7 @@ class CausalNetwork:
         return dict(sorted({self._manifest.study.horizons[0]: self._first, **chains}.items()))
 
     def _risks(
-        self, query: Query, first: Floats, forecast: Floats | None, times: list[float], seed: int
+        self, query: Query, first: Estimates, forecast: Floats | None, times: list[float], seed: int
     ) -> Floats:
         """[centre, low and high; rows; times], from the `first` horizon's."""
         manifest, outcome = self._manifest, len(self._codings) - 1
@@ -198,16 +196,11 @@ class CausalNetwork:
         )
         shape = curve.model_copy(update={"competing": ()}) if forecast is None else curve
         known, wanted = (shape.at(incidence, part)[0, 0] for part in ([*self._at_horizons], times))
-        answers = [
-            first
-            if chain is self._first
-            else np.array(
-                self._estimates(chain, query, None if forecast is None else np.array([1 - risk, risk]), seed)[
-                    1
-                ]
-            )[:, :, -1]
-            for chain, risk in zip(self._at_horizons.values(), known, strict=True)
-        ]
+        answers = []
+        for chain, risk in zip(self._at_horizons.values(), known, strict=True):
+            baseline = None if forecast is None else np.array([1 - risk, risk])
+            estimates = first if chain is self._first else self._estimates(chain, query, baseline, seed)[1]
+            answers.append(np.array(estimates)[:, :, -1])
         fixed = [*self._at_horizons].index(manifest.study.horizons[0])
         return between(never_falling(np.stack(answers, axis=2), fixed), known, wanted)
 

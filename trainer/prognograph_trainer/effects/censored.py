@@ -15,7 +15,7 @@ from prognograph_core.columns.curve import incidence_of
 from prognograph_trainer.cohort.outcome import TimeToEvent
 from prognograph_trainer.effects.nuisances import Fold
 from prognograph_trainer.statistics.basis import Regressor
-from prognograph_trainer.statistics.cox import LINE, MODIFIER, PenalisedCox, Splines, spline_design
+from prognograph_trainer.statistics.cox import LINE, MODIFIER, PenalisedCox, spline_design, splines_of
 from prognograph_trainer.statistics.sampling import Rows, chunked
 from prognograph_trainer.statistics.survival import CENSORED, EVENT, FollowUp
 
@@ -136,8 +136,10 @@ class _Design:
     """Each arm has a baseline hazard of its own, and may change each covariate's effect."""
 
     def __init__(self, inputs: Sequence[Regressor], arms: Rows) -> None:
-        splines = [Splines(regressor.encoder, regressor.values) for regressor in inputs]
-        self._terms, kinds = spline_design(splines, np.array([regressor.values for regressor in inputs]))
+        columns = np.array([regressor.values for regressor in inputs])
+        self._terms, kinds = spline_design(
+            splines_of([regressor.encoder for regressor in inputs], columns), columns
+        )
         self._arms = arms
         self._lines = np.flatnonzero(kinds == LINE)[: _MAX_MODIFIERS // max(int(arms.max()), 1)]
         self._kinds = np.append(kinds, np.full(arms.max() * len(self._lines), MODIFIER))

@@ -68,6 +68,8 @@ def sensitivity_of(aipw: Aipw, arm: int, comparison: Comparison) -> Sensitivity:
 def check_overlap(patients: Patients, arm: int, overlap: Overlap) -> None:
     if overlap.lacking > _FATAL_LACK:
         narrower = "" if patients.design.population == "treated" else "ask for `population='treated'`, or "
+        if patients.doses is not None:
+            narrower = "compare doses that are closer, or "
         raise InputError(
             f"{_lack(patients, patients.levels[arm], overlap)}, so the effect cannot be learnt for them: "
             f"{narrower}keep to patients who could have had either"

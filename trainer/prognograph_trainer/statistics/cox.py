@@ -12,6 +12,7 @@ from prognograph_trainer.statistics.sampling import Rows
 from prognograph_trainer.statistics.survival import EVENT, FollowUp, RiskSets
 
 _MAX_STEPS = 20
+_MAX_CURVED_COLUMNS = 80
 # For each kind of term, the prior variance that the data start from: lines and levels, bends, modifiers.
 _START_VARIANCES = np.array([0.25, 0.02, 0.02])
 LINE, BEND, MODIFIER = range(3)
@@ -104,12 +105,12 @@ class PenalisedCox:
 class Splines:
     """A column's terms: a number's line and restricted cubic spline, or indicators; and being blank."""
 
-    def __init__(self, encoder: ColumnEncoder, cells: Floats) -> None:
+    def __init__(self, encoder: ColumnEncoder, cells: Floats, may_bend: bool) -> None:
         self._encoder = encoder
         observed = encoder.observed(cells)
         self._has_blanks = not observed.all()
         values = soft_clip(encoder.standardised(cells[observed]))
-        is_curved = not encoder.column.levels and len(encoder.distinct) > 2
+        is_curved = may_bend and not encoder.column.levels and len(encoder.distinct) > 2
         self._knots = np.unique(np.quantile(values, _SPLINE_KNOTS)) if is_curved else np.empty(0)
         # The bends are made orthogonal to the line and each other, so that one penalty suits them all.
         raw = self._spline(values)
@@ -137,6 +138,12 @@ class Splines:
         cubes = (values - self._knots[:, None]).clip(0) ** 3
         slopes = (cubes[:-1] - cubes[-1]) / (self._knots[-1] - self._knots[:-1])[:, None]
         return np.vstack([plain, slopes[:-1] - slopes[-1]])
+
+
+def splines_of(encoders: Sequence[ColumnEncoder], columns: Floats) -> list[Splines]:
+    """A wide table gets only lines, as a fit takes the cube of its terms in time."""
+    may_bend = len(encoders) <= _MAX_CURVED_COLUMNS
+    return [Splines(encoder, cells, may_bend) for encoder, cells in zip(encoders, columns, strict=True)]
 
 
 def spline_design(splines: Sequence[Splines], columns: Floats) -> tuple[Floats, Rows]:

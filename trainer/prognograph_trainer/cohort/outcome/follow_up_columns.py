@@ -42,15 +42,21 @@ def with_follow_up_columns(study: Study, frame: pd.DataFrame, outcome: str) -> S
     if study.origin and study.entry:
         raise InputError("with `time=` as START..END, follow-up begins at START: leave out `entry=`")
 
-    columns = frame_values(frame)
-    others = [name for name in names if name not in (outcome, *study.columns)]
+    numeric = set(map(str, frame.select_dtypes(["number", "timedelta"])))
+    others = [
+        name
+        for name in names
+        if name not in (outcome, *study.columns) and (name in numeric or names_follow_up(name, outcome))
+    ]
+    identifier = group_column(frame, [outcome])
+    columns = frame_values(frame, only={*others, *study.columns, identifier or end})
     beginning = study.origin or study.entry
     times = read_clocks({name: columns[name] for name in (end, beginning) if name}).times
     if not study.event_time and (partner := _partner(end, times[end], outcome, others, columns)):
         return study.model_copy(update={"event_time": partner})
 
     starts = {beginning: times[beginning]} if beginning else _earlier(times[end], others, columns)
-    for patient in filter(None, (study.patient, group_column(frame, [outcome]), study.group)):
+    for patient in filter(None, (study.patient, identifier, study.group)):
         for name, start in starts.items():
             gaps = _gaps(start, times[end], columns[patient])
             # A site's rows would overlap. A patient's start as the last one stops, or on the next day.

@@ -15,7 +15,7 @@ from prognograph_core.columns.cells import (
     level_meaning,
 )
 from prognograph_core.columns.schema import Column
-from prognograph_core.columns.study import Study
+from prognograph_core.columns.study import BLANK, Study
 from prognograph_core.errors import InputError, listed, quoted
 from prognograph_trainer.cohort.column_types import MAX_CLASSES, level_counts, type_outcome
 from prognograph_trainer.cohort.outcome.base import Outcome
@@ -31,6 +31,8 @@ from prognograph_trainer.statistics.sampling import Mask, Rows
 from prognograph_trainer.statistics.survival import CENSORED, EVENT
 from prognograph_trainer.statistics.uncertainty import Sample
 
+_MAX_SHARE_BLANK = 0.05  # of the outcomes of patients who have a time
+
 
 class ReadOutcome(NamedTuple):
     outcome: Outcome  # of the rows that are `used`
@@ -40,7 +42,7 @@ class ReadOutcome(NamedTuple):
 
 
 def has_outcome(name: str, columns: Mapping[str, Values], study: Study) -> Mask:
-    blank = _blanks(columns[name])
+    blank = _blanks(columns[name]) & (BLANK not in study.censored)
     for alternatives in ((study.time, study.event_time), (study.origin,), (study.entry,)):
         if any(alternatives):
             blank |= np.all([_blanks(columns[column]) for column in alternatives if column], axis=0)
@@ -59,7 +61,7 @@ def read_outcome(
 
     Follow-up is weighed within each of `periods`, which has a code for each row. `excluded` rows go unused.
     """
-    used = ~_blanks(columns[name])
+    used = ~_blanks(columns[name]) | (BLANK in study.censored)
     notes = [] if used.all() else [f"{np.sum(~used):,} rows have no outcome and are left out."]
     weights = _sampling_weights(study.weight, columns[study.weight]) if study.weight else np.ones(len(used))
     used &= weights > 0
@@ -91,10 +93,15 @@ def read_outcome(
             Classes(column, (cause[used] == EVENT) * 1.0, sample), used, study, [*notes, f"{meaning}."]
         )
 
-    if len(level_counts(cells)) == 1 and _blanks(cells).any():
+    timed = has_outcome(name, columns, study.model_copy(update={"censored": (BLANK,)}))
+    if (
+        BLANK not in study.censored
+        and (blanks := np.sum(_blanks(cells) & timed)) > _MAX_SHARE_BLANK * timed.sum()
+    ):
         raise InputError(
-            f"the outcome {quoted(name)} has one value and blanks, and leaving the blank rows out would make "
-            "every risk too high: fill in 0 for those who did not have the event"
+            f"{blanks:,} rows have a time but no outcome {quoted(name)}. If they were lost or had no event, "
+            "leaving them out would make every risk too high: pass `censored='blank'`. If not, fill them "
+            "in or delete them"
         )
 
     rows, patients, study, of_times = read_episodes(columns, study, cause, weights)
@@ -171,7 +178,7 @@ def _causes(name: str, cells: Values, study: Study) -> tuple[tuple[str, ...], tu
             f"say with `event=` which value of {quoted(name)} is the event: it has {listed(levels)}"
         )
     event = levels_named(what, study.event or ("1",), levels)
-    censored = levels_named(what, study.censored, levels)
+    censored = levels_named(what, [value for value in study.censored if value != BLANK], levels)
     if set(event) & set(censored):
         raise InputError("a value cannot be in both `event=` and `censored=`")
     competing = tuple(level for level in levels if level not in event + censored)
@@ -188,8 +195,9 @@ def _causes(name: str, cells: Values, study: Study) -> tuple[tuple[str, ...], tu
     cause_of = dict.fromkeys(event, EVENT) | {
         level: EVENT + 1 + endings.index(names[level]) for level in competing
     }
-    codes = np.nan_to_num(Column(name=name, kind="category", levels=levels).encode(cells))
-    return event, endings, np.array([cause_of.get(level, CENSORED) for level in levels])[codes.astype(int)]
+    codes = np.nan_to_num(Column(name=name, kind="category", levels=levels).encode(cells), nan=len(levels))
+    causes = np.array([*(cause_of.get(level, CENSORED) for level in levels), CENSORED])
+    return event, endings, causes[codes.astype(int)]
 
 
 def _blanks(values: Values) -> Mask:
