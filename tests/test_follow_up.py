@@ -157,3 +157,22 @@ def test_a_column_named_for_censoring_is_not_guessed_at():
     table = followed().rename(columns={"died": "CNSR"})
     with pytest.raises(InputError, match="say with `event=`"):
         build_cohort(table, "CNSR", study=Study(time="days", horizon=10))
+
+
+@pytest.mark.parametrize(
+    ("entry", "time"),
+    [
+        ("age_at_entry", "age_at_exit"),
+        ("ageentry", "age"),
+        ("EntryAge", "ExitAge"),
+        ("agein", "ageout"),
+        ("starttime", "stoptime"),
+        ("tentry", "texit"),
+    ],
+)
+def test_late_entry_is_never_taken_for_a_predictor(entry, time):
+    table = followed(300)
+    began = np.random.default_rng(0).uniform(50, 80, 300)
+    table = table.assign(**{entry: began, time: began + table.pop("days")})
+    with pytest.raises(InputError, match=f"'{entry}' seems to be when follow-up began"):
+        build_cohort(table, "died", study=Study(time=time, horizon=80))

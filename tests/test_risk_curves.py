@@ -88,6 +88,16 @@ def test_crossing_hazards_late_entry_and_sampling_weights():
     assert not model.manifest.calibration["p_1"]["intercept"].side_of(0)
 
 
+def test_what_predicts_only_a_competing_ending_is_not_ranked_as_important():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(800, 2)), columns=["marker", "frailty"])
+    times = random.exponential(np.exp([np.ones(800), -0.6 * table["marker"], -1.5 * table["frailty"]]))
+    table = table.assign(years=times.min(axis=0), ending=times.argmin(axis=0))
+    model = pg.fit(table, "ending", time="years", event=1, censored=0, baselines="none", **SMALL)
+    importance = model.manifest.importance
+    assert importance["marker"].estimate > 5 * abs(importance["frailty"].estimate)
+
+
 def test_whole_years_give_kaplan_meiers_risks():
     table = simulate_years(1500, 1, drift=0, seed=0).table
     table["days"] = np.ceil(table["days"] / 365)

@@ -26,6 +26,7 @@ class Interval(BaseModel, frozen=True, allow_inf_nan=False):
     def written(self, style: str | None = None) -> str:
         """In a format such as ".2f", or by default one that suits its size."""
         size = max(abs(self.low), abs(self.high))
+        style = style or (".5f" if 0.0001 < size <= 0.001 else None)
         style = style or (".3f" if 0.01 < size < 100 or not size else ".4f" if 0.001 < size < 100 else ".4g")
         return f"{self.estimate:{style}} ({self.low:{style}} to {self.high:{style}})"
 

@@ -54,8 +54,12 @@ _ENDPOINT = any_word(
 _LAST_DATE = any_word(
     "last_(seen|contact|follow~|fu|known) (death|event|censor~|exit)_(date|dt) date_(of_)?death"
 )
-_ENTRY = any_word("entry enter~ t?start begin enrol~ recruit~ diagnos~ baseline time_[01] t_[01] age")
-_EXIT = any_word("exit t?stop end time_2 t_2 age")
+_ON_A_SCALE = "(age|time|t)?(at)?({})(age|time)?"  # which may be written with no spaces
+_ENTRY = any_word(
+    _ON_A_SCALE.format("entry|enter~|start|begin|enrol~|recruit~|diagnos~|baseline")
+    + " time_[01] t_[01] age age_(in|dx)"
+)
+_EXIT = any_word(_ON_A_SCALE.format("exit|stop|end") + " time_2 t_2 age age_(out|death)")
 _WEIGHT = any_word("(sampl~|survey|design|case|ip|p)_(weights?|wts?|wgt) ipw wt_(mec|int)")
 _CONTROL_ARMS = (0, "control", "placebo", "none", "untreated", "usual care", "standard")
 _MIN_IDENTIFIERS = 20

@@ -32,6 +32,11 @@ class Head(ABC):
     def losses(outputs: Tensor, target: Tensor) -> Tensor:
         """[m, c, b], [m, b] -> [m, b]"""
 
+    @classmethod
+    def event_losses(cls, outputs: Tensor, target: Tensor) -> Tensor:
+        """The part of `losses` that is not about competing endings."""
+        return cls.losses(outputs, target)
+
     @staticmethod
     @abstractmethod
     def start(outcome: Outcome, unexplained: float) -> tuple[Floats, float]:
@@ -188,6 +193,12 @@ class HazardHead(ClassesHead):
         hazards = outputs.clamp(max=10).exp().unflatten(1, (-1, shares.shape[1]))
         of_event = outputs.gather(1, event.clamp(min=0).long()) * (event >= 0)
         return torch.sum(hazards * shares[:, None], (1, 2)) - of_event[:, 0]
+
+    @classmethod
+    def event_losses(cls, outputs: Tensor, target: Tensor) -> Tensor:
+        shares, event = target[:, :-1], target[:, -1:]
+        own = torch.cat([shares, torch.where(event < shares.shape[1], event, -1)], dim=1)
+        return cls.losses(outputs[:, : shares.shape[1]], own)
 
     @staticmethod
     def start(outcome: Outcome, unexplained: float) -> tuple[Floats, float]:

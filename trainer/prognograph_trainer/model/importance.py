@@ -21,11 +21,16 @@ def permutation_importance(network: StackedNetwork, feed: Feed) -> Floats:
     donors = [np.random.default_rng(0).permutation(part) for part in rows]
     rises = torch.zeros(len(rows), len(nodes), device=feed.device)
     for batch, donor in zip(feed.scoring(rows), feed.scoring(donors), strict=True):
-        intact = network.outcome_loss(network.predict(batch), batch)
+        intact = _loss(network, batch)
         for node, index in enumerate(nodes.indices):
             swapped = _with_node_of(donor, batch, node, nodes.numbers)
-            rises[:, index] += network.outcome_loss(network.predict(swapped), swapped) - intact
+            rises[:, index] += _loss(network, swapped) - intact
     return np.asarray(rises.cpu().double().numpy() * [[head.scale**2] for head in feed.heads])
+
+
+def _loss(network: StackedNetwork, batch: Batch) -> Tensor:
+    losses = network.nodes.head.event_losses(network.predict(batch), batch.features.target)
+    return (losses * batch.outcome_weight).sum(-1)
 
 
 def _with_node_of(donor: Batch, batch: Batch, node: int, numbers: int) -> Batch:
