@@ -182,7 +182,7 @@ class CausalNetwork:
                 "`horizon=` is for a question about the outcome, which cannot then also be given"
             )
         if curve is None:
-            return np.repeat(first[:, :, None], len(times), axis=2)
+            return np.repeat(np.array(first)[:, :, -1:], len(times), axis=2)
         if self._simulator.dag.succ[outcome]:
             raise InputError(
                 "in this model's graph the outcome has effects, so what-if keeps to its first horizon"
