@@ -270,7 +270,7 @@ def test_a_released_bundle_with_a_horizon_serves_and_retrains(site, tmp_path):
     np.testing.assert_allclose([found["p_1"], found["risk_365"]], [expected["p_1"]] * 2, atol=1e-5)
     with pytest.raises(InvalidInputError, match="train it again"):
         site.client.predict("released", years[:20], horizon=100)
-    answer = site.client.whatif("released", horizon=365).outputs
+    answer = site.client.whatif("released", Question(horizon=365)).outputs
     assert answer["risk_365"] == answer["p_1"]
     shutil.copytree(site.folder / "released", tmp_path / "m")
     later = simulate_years(300, 6, drift=0.2, seed=1).table.tail(600)
