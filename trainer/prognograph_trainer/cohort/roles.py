@@ -215,6 +215,8 @@ def names_entry(name: str, time: str) -> bool:
 
     >>> names_entry("age_at_entry", "age_at_exit"), names_entry("baseline_ecog", "end")
     (True, False)
+    >>> names_entry("age", "days")
+    False
     """
     words = words_of(name)
     rest = _ENDPOINT.sub("", _LENGTH_OF_TIME.sub("", _ENTRY.sub("", words)))
