@@ -1,6 +1,6 @@
 """From what a caller may pass to what the library takes."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from prognograph_core.columns.frames import as_frame
+from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed
 from prognograph_core.tables import TableFile
 from prognograph_core.tables.layout import Reading
 
 if TYPE_CHECKING:
     from prognograph_trainer.cohort import ColumnChoices
+    from prognograph_trainer.discovery.knowledge import Knowledge
 
 # A file, several files with the same columns, a frame of pandas or polars, or one dict or many.
 type Table = Any
@@ -36,7 +38,7 @@ def frame_of(
         file = TableFile(path, settings)
         return file.frame([*only, *filter(also, file.others(only))] if only and also else only)
 
-    parts = parts_of(table)
+    parts = list(distinct_parts(table))
     frames = [read(part) if is_path(part) else as_frame(part) for part in parts]
     for part, frame in zip(parts, frames, strict=True):
         if differing := set(frame.columns) ^ set(frames[0].columns):
@@ -45,9 +47,11 @@ def frame_of(
     return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
 
-def parts_of(table: Table) -> Sequence[Any]:
+def distinct_parts(table: Table) -> Iterable[Any]:
+    """A file that is named twice counts once."""
     is_several = isinstance(table, list | tuple) and table and not isinstance(table[0], Mapping | pd.Series)
-    return table if is_several else [table]
+    parts = table if is_several else [table]
+    return {Path(part).expanduser().resolve() if is_path(part) else id(part): part for part in parts}.values()
 
 
 def is_path(table: Table) -> bool:
@@ -60,12 +64,34 @@ def names_of(given: Names) -> tuple[str, ...]:
     return () if given is None else (str(given),)
 
 
-def choices_of(
-    features: Names, ignore: Names, numeric: Names, categorical: Names, allow: Names = None
-) -> ColumnChoices:
+def missing_in(reading: dict[str, Any]) -> tuple[str, ...]:
+    """Taken out of the options for reading, as it applies to frames too."""
+    return names_of(reading.pop("missing", None))
+
+
+def answered(known: Knowledge, outcome: str | None, reading: dict[str, Any], **given: Any) -> dict[str, Any]:
+    """The options, with lists as tuples and the knowledge's answers added. So too `reading`, in place."""
+    if given.get("features") is not None and not names_of(given["features"]):
+        raise InputError("`features=` is empty: name some columns, or leave it out to use them all")
+    given["missing"] = missing_in(reading)
+    reading |= known.completing(outcome, {name: reading.get(name) for name in vars(Reading())})
+    lists = {
+        name: names_of(value) for name, value in given.items() if isinstance(getattr(known, name), tuple)
+    }
+    return known.completing(outcome, given | lists)
+
+
+def choices_of(options: Mapping[str, Any], known: Knowledge) -> ColumnChoices:
     from prognograph_trainer.cohort import ColumnChoices  # predicting does without the trainer
 
-    choices = ColumnChoices(*map(names_of, (features, ignore, numeric, categorical, allow)))
-    if features is not None and not choices.features:
-        raise InputError("`features=` is empty: name some columns, or leave it out to use them all")
-    return choices
+    lists = {
+        name: options[name] for name in ("features", "ignore", "numeric", "categorical", "allow", "missing")
+    }
+    return ColumnChoices(**lists, labels=known.labels, units=known.units)
+
+
+def study_of(options: Mapping[str, Any]) -> Study:
+    fields = {
+        name: value for name, value in options.items() if name in Study.model_fields and name != "horizon"
+    }
+    return Study.checked(options["horizon"], **fields)

@@ -6,7 +6,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from prognograph.arguments import Names, Table, choices_of, frame_of, names_of
+from prognograph.arguments import Names, Table, answered, choices_of, frame_of, names_of
 from prognograph.console import print_columns, progress_bar
 from prognograph_core.errors import InputError
 from prognograph_core.graph_reading import read_graph
@@ -34,6 +34,7 @@ def discover(
     ignore: Names = None,
     categorical: Names = None,
     numeric: Names = None,
+    allow: Names = None,
     seed: int = 0,
     verbose: bool = False,
     **reading: Any,
@@ -47,7 +48,8 @@ def discover(
         alpha: The test's level. By default, 0.05.
         score: For ges, hill-climb, mmhc and order: "bic", "aic" or "bdeu".
         resamples: Searches on random halves of the rows, for each edge's stability.
-        knowledge, assumptions, features, ignore, categorical, numeric, seed, verbose, reading: As for `fit`.
+        knowledge, assumptions, features, ignore, categorical, numeric, allow: As for `fit`.
+        seed, verbose, reading: As for `fit`.
 
     >>> from prognograph_trainer.simulate import simulate
     >>> discover(simulate("linear", rows=200, columns=3, seed=0).table, resamples=0).nodes
@@ -56,7 +58,18 @@ def discover(
     from prognograph_trainer.discovery.discover import discover as search
 
     known = read_knowledge(knowledge, assumptions=assumptions)
-    typed = type_table(frame_of(table, reading), choices_of(features, ignore, numeric, categorical))
+    options = answered(
+        known,
+        None,
+        reading,
+        features=features,
+        ignore=ignore,
+        categorical=categorical,
+        numeric=numeric,
+        allow=allow,
+    )
+    typed = type_table(frame_of(table, reading), choices_of(options, known))
+    known = known.with_parts(typed.parts)
     if verbose:
         print_columns(typed.summary(known.assumed(typed.assumptions)))
     with progress_bar("Searching", verbose) as progress:
@@ -89,6 +102,7 @@ def effect(
     knowledge: Knowledge | Path | str | None = None,
     categorical: Names = None,
     numeric: Names = None,
+    allow: Names = None,
     seed: int = 0,
     **reading: Any,
 ) -> Effect:
@@ -102,15 +116,16 @@ def effect(
         adjust: The confounders. A graph, or the tiers of `knowledge`, checks them.
         randomised: Chance chose the treatment.
         population: Whose average effect it is.
-        treated: The main arm. By default, the last. For a dose, the upper quartile.
-        control: By default 0, no, placebo or the like, or else the first arm. For a dose, the lower quartile.
-        event: The outcome's values whose risk is wanted. It is needed unless they are 1, yes or true.
+        treated: The main arm. By default, the last but the control. For a dose, the upper quartile.
+        control: It is needed unless an arm is 0, no, placebo or the like. For a dose, the lower quartile.
+        event: The outcome's values whose risk is wanted. It is needed unless that is 1, yes or dead.
         horizon: With `time`, compare the risks before this time.
         ignore: Columns that only seem to be the length of follow-up.
         by: Also estimate within subgroups of these columns.
         group: A column of patients or sites that have several rows.
         per_patient: Also estimate each patient's effect, as the result's `per_patient`.
-        time, censored, competing, weight, knowledge, categorical, numeric, seed, reading: As for `fit`.
+        time, censored, competing, weight, knowledge: As for `fit`.
+        categorical, numeric, allow, seed, reading: As for `fit`.
 
     >>> import pandas as pd
     >>> trial = pd.DataFrame({"drug": ["no", "yes"] * 50, "pressure": [150, 140, 146, 138] * 25})
@@ -121,6 +136,26 @@ def effect(
 
     if len(names_of(horizon)) > 1:
         raise InputError("`horizon=` takes one time here: the result's curve has the risks before it")
+    known = read_knowledge(knowledge)
+    options = answered(
+        known,
+        outcome,
+        reading,
+        treated=None if treated is None else str(treated),
+        control=None if control is None else str(control),
+        event=event,
+        time=time,
+        horizon=horizon,
+        censored=censored,
+        competing=competing,
+        weight=weight,
+        ignore=ignore,
+        group=group,
+        numeric=numeric,
+        categorical=categorical,
+        allow=allow,
+    )
+    options["horizon"] = next(iter(options["horizon"]), None)
     design = Design(
         treatment,
         outcome,
@@ -128,21 +163,10 @@ def effect(
         adjust=None if adjust is None else names_of(adjust),
         randomised=randomised,
         population=population,
-        treated=None if treated is None else str(treated),
-        control=None if control is None else str(control),
-        event=names_of(event),
-        time=time,
-        horizon=next(iter(names_of(horizon)), None),
-        censored=names_of(censored),
-        competing=competing,
-        weight=weight,
-        ignore=names_of(ignore),
         by=names_of(by),
-        group=group,
-        knowledge=read_knowledge(knowledge),
-        numeric=names_of(numeric),
-        categorical=names_of(categorical),
+        knowledge=known,
         per_patient=per_patient,
         seed=seed,
+        **options,
     )
     return estimate_effect(frame_of(table, reading), design)

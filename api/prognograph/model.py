@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from prognograph_core.bundles.bundle import Bundle
-from prognograph_core.columns.cells import MISSING_TEXT, Cell, plain_cell
+from prognograph_core.columns.cells import Cell, plain_cell, unknowns_of
 from prognograph_core.columns.schema import Schema
 from prognograph_core.errors import DataWarning, InputError, listed_rows
 from prognograph_core.graphs.edges import EDGE_CAUTION
@@ -128,23 +128,25 @@ class AnyModel(ABC):
     def _filled_cells(self, frame: pd.DataFrame, seed: int) -> list[FilledCell]: ...
 
     def _predictors(self, table: Table, reading: dict[str, Any]) -> pd.DataFrame:
-        """Identifiers and other unread columns go no further."""
-        from prognograph.arguments import frame_of
+        from prognograph.arguments import frame_of, missing_in
+        from prognograph_core.columns.inputs import predictors_of
 
-        frame = frame_of(table, reading, self.schema.predictor_names).rename(columns=str)
-        return frame.loc[:, frame.columns.isin(self.schema.predictor_names)]
+        missing = missing_in(reading)
+        return predictors_of(frame_of(table, reading, self.schema.input_names), self.schema, missing)
 
     def _record(self, patient: Table) -> dict[str, Cell]:
         if isinstance(patient, Mapping):
             return _cells(patient)
         from prognograph.arguments import frame_of
 
-        frame = frame_of(patient, {}, self.schema.node_names)
+        names = (*self.schema.node_names, *self.schema.sources)
+        frame = frame_of(patient, {}, names)
         if len(frame) != 1:
             raise InputError(f"`patient=` takes one row, not {len(frame):,}")
-        if absent := [name for name in self.schema.predictor_names if name not in frame]:
+        record = self.schema.split_row(_cells({name: frame[name].iloc[0] for name in names if name in frame}))
+        if absent := [name for name in self.schema.predictor_names if name not in record]:
             _warn([f"the patient's record lacks {', '.join(absent)}, so that is taken as unknown."])
-        return _cells({name: frame[name].iloc[0] for name in self.schema.node_names if name in frame})
+        return dict(record)
 
 
 class Model(AnyModel):
@@ -183,14 +185,15 @@ class Model(AnyModel):
                 Rows that it was fitted on are left out, or the `notes` say that they cannot be recognised.
             reading: How to read a file, as for `fit`.
         """
-        from prognograph.arguments import frame_of
+        from prognograph.arguments import frame_of, missing_in
+        from prognograph_core.columns.inputs import without_declared
         from prognograph_trainer.cohort.roles import names_identifier
         from prognograph_trainer.validation import validate
 
-        frame = frame_of(
-            table, reading, [*self.schema.node_names, *self.manifest.study.columns], names_identifier
-        )
-        return validate(self._scorer, frame, self._fingerprints())
+        missing = missing_in(reading)
+        names = [*self.schema.input_names, self.schema.outcome.name, *self.manifest.study.columns]
+        frame = frame_of(table, reading, names, names_identifier)
+        return validate(self._scorer, without_declared(frame, self.schema, missing), self._fingerprints())
 
     def save(self, store: Path | str, name: str) -> Path:
         """Add it to the folder `store` as the next version of `name`, and return that version's folder.
@@ -271,10 +274,11 @@ def load(store: Path | str, name: str, version: str | int | None = None) -> Mode
 
 def _empty_rows(frame: pd.DataFrame) -> list[int]:
     """Column by column, as the first few rule out nearly every row."""
+    from prognograph_core.columns.frames import column_values
+
     rows = np.arange(len(frame))
     for _, column in frame.items():
-        cells = column.iloc[rows]
-        if not len(rows := rows[cells.isna() | cells.isin(MISSING_TEXT)]):
+        if not len(rows := rows[unknowns_of(column_values(column.iloc[rows]))]):
             break
     return list(map(int, rows))
 

@@ -5,17 +5,29 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from prognograph.arguments import Names, Table, choices_of, frame_of, is_path, names_of, parts_of
+from prognograph.arguments import (
+    Names,
+    Table,
+    answered,
+    choices_of,
+    distinct_parts,
+    frame_of,
+    is_path,
+    missing_in,
+    names_of,
+    study_of,
+)
 from prognograph.console import print_columns, progress_bar
 from prognograph.model import Model
 from prognograph_core.bundles.decisions import Decision
-from prognograph_core.columns.study import Study
+from prognograph_core.documents import replacing
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.store import Store
-from prognograph_trainer.cohort import build_cohort, type_table
+from prognograph_trainer.cohort import build_cohort
 from prognograph_trainer.cohort.roles import Role
-from prognograph_trainer.discovery.drafting import draft_knowledge
+from prognograph_trainer.description import description_of
+from prognograph_trainer.discovery.drafting import draft_answers, draft_knowledge
 from prognograph_trainer.discovery.knowledge import Knowledge, read_knowledge
 
 
@@ -27,16 +39,30 @@ def describe(
     ignore: Names = None,
     categorical: Names = None,
     numeric: Names = None,
+    allow: Names = None,
+    time: str | None = None,
+    horizon: Names = None,
+    entry: str | None = None,
+    weight: str | None = None,
+    event: Names = None,
+    censored: Names = None,
+    competing: bool = False,
+    year: str | None = None,
+    group: str | None = None,
     knowledge: Knowledge | Path | str | None = None,
     assumptions: bool = True,
     out: Path | str | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
-    """Each column's role, type, share of blanks and assumed time, with a note on any doubt.
+    """Each column's type, role, range, share of blanks and assumed time, with any note and open question.
+
+    The rest is as it would be if each question had its likeliest answer. The frame's `attrs` list all
+    `questions`, and `notes` on the rows.
 
     Args:
-        out: A new YAML file, in which to draft the `knowledge` from what is assumed.
-        table, outcome, features, ignore, categorical, numeric, knowledge, assumptions, reading: As for `fit`.
+        out: A new YAML file, in which to draft the `knowledge`.
+        table, outcome, features, ignore, categorical, numeric, allow, time, horizon, entry: As for `fit`.
+        weight, event, censored, competing, year, group, knowledge, assumptions, reading: As for `fit`.
 
     >>> describe(pd.DataFrame({"id": range(40), "age": [50.5, 61.0, 72.5, None] * 10}))["role"].to_dict()
     {'id': 'identifier', 'age': 'predictor'}
@@ -45,20 +71,43 @@ def describe(
     draft = Path(out).expanduser() if out else None
     if draft and (draft.exists() or not draft.parent.is_dir()):
         raise InputError(f"cannot write {out}: give a new file, in a folder that exists")
-    frame = frame_of(table, reading)
-    choices = choices_of(features, ignore, numeric, categorical, allow=frame.columns)
-    described = type_table(frame, choices) if outcome is None else build_cohort(frame, str(outcome), choices)
-    assumed = known.assumed(described.assumptions)
-    summary = described.summary(assumed)
+    outcome = known.outcome if outcome is None else str(outcome)
+    options = answered(
+        known,
+        outcome,
+        reading,
+        features=features,
+        ignore=ignore,
+        categorical=categorical,
+        numeric=numeric,
+        allow=allow,
+        time=time,
+        horizon=horizon,
+        entry=entry,
+        weight=weight,
+        event=event,
+        censored=censored,
+        competing=competing,
+        year=year,
+        group=group,
+    )
+    summary = description_of(
+        frame_of(table, reading), outcome, choices_of(options, known), study_of(options), known
+    )
     if draft:
         predictors = summary.index[summary["role"] == Role.PREDICTOR].tolist()
-        draft.write_text(draft_knowledge(predictors, assumed), encoding="utf-8")
+        wording = {"labels": known.labels, "units": known.units}
+        answers = draft_answers(
+            {"outcome": outcome} | options | reading | wording, summary.attrs["questions"]
+        )
+        with replacing(draft) as file:
+            file.write_text(draft_knowledge(predictors, summary.attrs["assumed"]) + answers, encoding="utf-8")
     return summary
 
 
 def fit(
     table: Table,
-    outcome: str,
+    outcome: str | None = None,
     *,
     features: Names = None,
     ignore: Names = None,
@@ -93,12 +142,12 @@ def fit(
 
     Args:
         table: A row for each patient: a file, a list of files, or a pandas or polars frame.
-        outcome: The column to predict.
+        outcome: The column to predict, unless the `knowledge` says.
         features: Use only these columns. Wherever a list is taken, so is one name.
         ignore: Leave these out, such as any known only after the outcome.
         categorical: Read these as categories, even if they are coded as numbers.
         numeric: Read these as quantities.
-        allow: Keep these, though they seem to give the outcome away.
+        allow: Keep these in spite of a question, such as whether they give the outcome away.
         time: The column with the time to the event, or to leaving. Or two dates, as "START..END".
         horizon: The times to validate at, in that column's units, or "median". `p_1` is for the first.
         entry: The column with the time at which each row's follow-up began, if that is not 0.
@@ -107,9 +156,9 @@ def fit(
         censored: Those that mean lost to follow-up. Any others compete.
         competing: Leaving rules the event out, as discharge alive does.
         year: A column of years or dates. Each year is also tested on those before it.
-        group: A column of patients or sites, whose rows stay in one fold.
+        group: A column of patients or sites, whose rows stay in one fold. "none" if no patient has two.
         subgroups: More columns to report results by.
-        knowledge: Time tiers, and required and forbidden edges, or a YAML file of them.
+        knowledge: Time tiers, required and forbidden edges, and any of the above, or a YAML file of them.
         assumptions: Order the columns by what their names and values suggest, where the knowledge is silent.
         graph: Use exactly the edges of this graph, or graph file.
         preset: "paper" is the published model, and slow.
@@ -121,7 +170,7 @@ def fit(
         seed: The same seed repeats a run.
         checkpoints: A folder from which an interrupted run resumes.
         verbose: Show how each column was read, and the progress.
-        reading: For what a file leaves open: `sheet`, `header_row`, `decimal`, `encoding` and `codes`.
+        reading: What a table leaves open: `missing`, `sheet`, `header_row`, `decimal`, `encoding`, `codes`.
 
     >>> from prognograph_trainer.simulate import simulate_years
     >>> patients = simulate_years(rows=300, years=1, drift=0, seed=0).table
@@ -130,19 +179,32 @@ def fit(
     ['p_0', 'p_1', 'spread', 'risk_90']
     """
     known = read_knowledge(knowledge, graph, assumptions)
-    choices = choices_of(features, ignore, numeric, categorical, allow)
-    lists = {"event": names_of(event), "censored": names_of(censored), "subgroups": names_of(subgroups)}
-    study = Study.checked(
-        names_of(horizon),
+    outcome = known.outcome if outcome is None else str(outcome)
+    if outcome is None:
+        raise InputError("say with `outcome=` which column to predict")
+    options = answered(
+        known,
+        outcome,
+        reading,
+        features=features,
+        ignore=ignore,
+        categorical=categorical,
+        numeric=numeric,
+        allow=allow,
         time=time,
+        horizon=horizon,
         entry=entry,
         weight=weight,
+        event=event,
+        censored=censored,
         competing=competing,
         year=year,
         group=group,
-        **lists,
+        subgroups=subgroups,
     )
-    cohort = build_cohort(frame_of(table, reading), str(outcome), choices, study)
+    study = study_of(options)
+    cohort = build_cohort(frame_of(table, reading), outcome, choices_of(options, known), study)
+    known = known.with_parts(cohort.predictors.parts)
     if verbose:
         print_columns(cohort.summary(known.assumed(cohort.assumptions)), cohort.notes)
 
@@ -154,7 +216,7 @@ def fit(
     compared = names_of(baselines)
     if baselines is None or compared == ("all",):
         usual = ("cox", *TrainSettings.baselines) if baselines is None else BASELINES
-        compared = tuple(name for name in usual if time or name != "cox")
+        compared = tuple(name for name in usual if study.time or name != "cox")
     elif compared == ("none",):
         compared = ()
     try:
@@ -194,16 +256,13 @@ def retrain(
     models.check_writable(name)
     from prognograph_trainer.retraining.retrain import retrain as decide
 
+    missing = missing_in(reading)
+
     def read_tables() -> dict[str, pd.DataFrame]:
-        """A file that is named twice counts once."""
-        distinct = {
-            Path(part).expanduser().resolve() if is_path(part) else id(part): part
-            for part in parts_of(tables)
-        }
         return {
             str(part) if is_path(part) else f"table {number}": frame_of(part, reading)
-            for number, part in enumerate(distinct.values(), 1)
+            for number, part in enumerate(distinct_parts(tables), 1)
         }
 
     with progress_bar("Retraining", verbose) as progress:
-        return decide(models, name, read_tables, names_of(accept), device, ray, progress)
+        return decide(models, name, read_tables, names_of(accept), device, ray, progress, missing)

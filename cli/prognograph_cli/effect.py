@@ -15,7 +15,7 @@ _DESIGN = ("adjust", "randomised", "population", "treated", "control", "event", 
 _FOLLOW_UP = ("time", "horizon", "censored", "competing", "weight", "ignore")
 
 
-@options.keywords(*_DESIGN, *_FOLLOW_UP, "categorical", "numeric", "seed")
+@options.keywords(*_DESIGN, *_FOLLOW_UP, "categorical", "numeric", "allow", "seed")
 def effect(
     file: options.TableArgument,
     treatment: Annotated[str, typer.Option(metavar="COL", help="Two or more arms, or a dose.")],
@@ -36,6 +36,7 @@ def effect(
 ) -> None:
     """Estimate a treatment's effect from a table."""
     from prognograph_core.tables import write_table
+    from prognograph_trainer.discovery.knowledge import read_knowledge
 
     if out:
         options.check_table_output(out, file)
@@ -43,7 +44,8 @@ def effect(
         options.check_output(report, file)
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"cannot write {report}: the name must end in .html")
-    table = options.open_table(file, keywords)
+    keywords["knowledge"] = known = read_knowledge(keywords.get("knowledge"))
+    table = options.open_table(file, keywords, known)
     kept = table.verbatim(options.items(keep))
     found = pg.effect(table.frame(), treatment, outcome, graph=graph, per_patient=bool(out), **keywords)
     if out and found.per_patient is not None:

@@ -6,10 +6,11 @@ import sys
 
 import typer
 
+from prognograph.console import printable_lines
 from prognograph_cli import demo, discover, effect, graph, models, predict, serve, simulate, train, whatif
 from prognograph_cli.extras import extra_with, install_line
 from prognograph_cli.output import as_flags
-from prognograph_core.errors import InputError
+from prognograph_core.errors import InputError, OpenQuestionsError
 
 app = typer.Typer(
     help="Predict a clinical outcome, and learn the causal graph around it.",
@@ -41,6 +42,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         app(prog_name="prognograph")
+    except OpenQuestionsError as error:
+        _fail(printable_lines(as_flags(error.written(with_cells=sys.stderr.isatty()))), 2)
     except InputError as error:
         _fail(as_flags(str(error)), 2)
     except ModuleNotFoundError as error:  # also what a missing distribution raises

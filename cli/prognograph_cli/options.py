@@ -13,6 +13,7 @@ from prognograph_core.errors import InputError
 
 if TYPE_CHECKING:
     from prognograph_core.tables import TableFile
+    from prognograph_trainer.cohort.answers import Answers
 
 
 def list_option(text: str) -> Any:
@@ -39,12 +40,13 @@ TableArgument = Annotated[Path, typer.Argument(metavar="FILE", help=TABLE_HELP)]
 ModelArgument = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
 
 
-def open_table(file: Path, keywords: dict[str, Any]) -> TableFile:
+def open_table(file: Path, keywords: dict[str, Any], known: Answers | None = None) -> TableFile:
     """For a command that also copies columns from the file. It takes the reading options from `keywords`."""
     from prognograph_core.tables import TableFile
     from prognograph_core.tables.layout import Reading
 
-    return TableFile(file, Reading(**{name: keywords.pop(name) for name in READING if name in keywords}))
+    reading = {name: keywords.pop(name, default) for name, default in vars(Reading()).items()}
+    return TableFile(file, Reading(**(known.completing(None, reading) if known else reading)))
 
 
 def check_output(out: Path, source: Path | None = None) -> None:
@@ -88,6 +90,9 @@ def _column(text: str) -> Any:
 
 _reading = partial(_option, rich_help_panel="Reading files")
 READING = {
+    "missing": _reading(
+        list[str], "Cells that mean unknown, such as 999, or COL=999 for one column.", metavar="A,B"
+    ),
     "sheet": _reading(str, "The workbook's sheet.", metavar="NAME"),
     "header_row": _reading(int, "The row of column names, from 1.", min=1, metavar="N"),
     "decimal": _reading(Literal["point", "comma"], "The decimal mark, if 1,234 is unclear."),
@@ -99,7 +104,7 @@ _KEYWORDS = READING | {
     "ignore": _names("Leave these out, such as any known only after the outcome."),
     "categorical": _names("Read these as categories, even if coded as numbers."),
     "numeric": _names("Read these as quantities."),
-    "allow": _names("Keep these, though they seem to give the outcome away."),
+    "allow": _names("Keep these in spite of a question, such as whether they give the outcome away."),
     "time": _option(str, "The time to the event or to leaving, or two dates.", metavar="COL|START..END"),
     "horizon": Annotated[
         list[str] | None,
@@ -111,9 +116,11 @@ _KEYWORDS = READING | {
     "censored": _names("The values that mean lost to follow-up. Any others compete."),
     "competing": _option(bool, "Leaving rules the event out, as discharge alive does.", "--competing"),
     "year": _column("A year or date: also test each year on those before."),
-    "group": _column("A patient or site, whose rows are kept together."),
+    "group": _column("A patient or site, whose rows are kept together. Or `none`."),
     "subgroups": _names("Also report results by these columns."),
-    "knowledge": _option(Path, "Time tiers, and required and forbidden edges.", metavar="FILE.yaml"),
+    "knowledge": _option(
+        Path, "Time tiers, edges, labels, and answers to the table's questions.", metavar="FILE.yaml"
+    ),
     "assumptions": _option(
         bool,
         "Order the columns by their names and values, as is the default.",
@@ -142,10 +149,10 @@ _KEYWORDS = READING | {
     "randomised": _option(bool, "Chance chose the treatment.", "--randomised", "--randomized"),
     "population": _option(Literal["all", "treated"], "Whose average effect it is. By default, all."),
     "treated": _option(str, "The main arm or dose. By default, the last arm.", metavar="VALUE"),
-    "control": _option(str, "By default 0, no, placebo or the like, or else the first.", metavar="VALUE"),
+    "control": _option(str, "Needed unless an arm is 0, no, placebo or the like.", metavar="VALUE"),
     "by": _names("Also estimate within subgroups of these columns."),
 }
-COLUMNS = ("features", "ignore", "categorical", "numeric")
+COLUMNS = ("features", "ignore", "categorical", "numeric", "allow")
 
 
 def keywords(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

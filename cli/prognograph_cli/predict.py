@@ -37,7 +37,7 @@ def predict(
     kept = table.verbatim(options.items(keep))
     with open_model(model, version, server, store) as predictor, noted_warnings():
         found = predictor.predictions(
-            table.frame(predictor.schema.predictor_names), contributions=contributions, **keywords
+            table.frame(predictor.schema.input_names), contributions=contributions, **keywords
         )
     write_table(found.to_frame(), out, kept)
     if as_json:
@@ -58,7 +58,7 @@ def predict(
     else:
         say(f"Wrote {len(found):,} predictions from {model} version {found.version} to {out}")
         say(f"They are of {found.question}.")
-        if keywords:
+        if "horizon" in keywords:
             say("A column risk_H is the same before H, and risk_H_ENDING is the risk of that ending instead.")
 
 

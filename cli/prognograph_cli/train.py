@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ import typer
 import prognograph as pg
 from prognograph.console import note, print_columns
 from prognograph_cli import options
-from prognograph_cli.output import decision_json, print_decision, print_json, print_metrics, say
+from prognograph_cli.output import as_flags, decision_json, print_decision, print_json, print_metrics, say
 
 KEPT_EXIT_CODE = 3
 _PRINTED_FIELDS = {
@@ -24,45 +25,41 @@ _PRINTED_FIELDS = {
     "horizons",
     "curve",
 }
-_STUDY = (
-    "time",
-    "horizon",
-    "entry",
-    "weight",
-    "event",
-    "censored",
-    "competing",
-    "year",
-    "group",
-    "subgroups",
-)
+_STUDY = ("time", "horizon", "entry", "weight", "event", "censored", "competing", "year", "group")
 _TUNING = ("knowledge", "assumptions", "preset", "baselines", "kappa", "folds", "ray", "device", "seed")
 
 
-@options.keywords(*options.COLUMNS, "knowledge", "assumptions")
+@options.keywords(*options.COLUMNS, *_STUDY, "knowledge", "assumptions")
 def describe(
     files: options.TablesArgument,
-    outcome: Annotated[
-        str | None, typer.Option(metavar="COL", help="Also look for columns that give it away.")
-    ] = None,
+    outcome: Annotated[str | None, typer.Option(metavar="COL", help="Also ask what training would.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.yaml", help="Draft a file for --knowledge.")
     ] = None,
     as_json: options.JsonOption = False,
     **keywords: Any,
 ) -> None:
-    """Show each column's role, type and assumed time, as training would read them."""
+    """Show each column as training would read it, and every open question."""
     summary = pg.describe(files, outcome, out=out, **keywords)
+    questions = summary.attrs["questions"]
     if as_json:
-        print_json({"columns": json.loads(summary.reset_index().to_json(orient="records"))})
-    else:
-        print_columns(summary, stderr=False)
+        columns = summary.assign(question=summary["question"].map(as_flags)).reset_index()
+        asked = [{"column": question.column, "text": as_flags(question.text)} for question in questions]
+        print_json({"columns": json.loads(columns.to_json(orient="records")), "questions": asked})
+        return
+    print_columns(summary.drop(columns="question"), summary.attrs["notes"], stderr=False)
+    if questions:
+        say("Open questions. The table shows the columns as if each had its likeliest answer.")
+    for number, question in enumerate(questions, 1):
+        say(f"{number}. {as_flags(question.written(with_cell=sys.stdout.isatty()))}.")
 
 
-@options.keywords(*options.COLUMNS, "allow", *_STUDY, *_TUNING)
+@options.keywords(*options.COLUMNS, *_STUDY, "subgroups", *_TUNING)
 def train(
     files: options.TablesArgument,
-    outcome: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
+    outcome: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column to predict, unless --knowledge says.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The model's name. By default, the first file's.")] = None,
     graph: Annotated[
         Path | None,
@@ -97,6 +94,7 @@ def train(
         )
         return
     print_metrics(model.manifest)
+    outcome = model.schema.outcome.name
     parents = ", ".join(
         e.source for e in model.graph.edges if e.directed and e.target == outcome and e.is_stable
     )

@@ -62,13 +62,14 @@ def whatif(
         options.check_table_output(out, fill)
     settings = settings_of(do)
     with open_model(name, version, server, store) as model, noted_warnings() as warnings:
-        predictors = model.schema.predictor_names
+        schema, missing = model.schema, keywords.get("missing", ())
         if out is None:
-            record = (
-                _row(options.open_table(patient, keywords).frame(model.schema.node_names), row)
-                if patient
-                else None
-            )
+            record = None
+            if patient:
+                from prognograph_core.columns.inputs import without_declared
+
+                frame = options.open_table(patient, keywords).frame([*schema.node_names, *schema.sources])
+                record = _row(without_declared(frame, schema, missing), row)
             answer = model.whatif(
                 do=settings,
                 given=conditions_of(given),
@@ -83,8 +84,8 @@ def whatif(
 
         if fill:
             source = options.open_table(fill, keywords)
-            table = model.fill(source.frame(predictors), seed=seed)
-            write_table(table, out, source.verbatim(source.others(predictors)))
+            table = model.fill(source.frame(schema.input_names), seed=seed, missing=missing)
+            write_table(table, out, source.verbatim(source.others(schema.input_names)))
         else:
             table = model.sample(sample or 0, do=settings, seed=seed)
             write_table(table, out)

@@ -163,7 +163,7 @@ def fill(
     """An estimate of each blank predictor. Only the predictors are sent."""
     check_seed(seed)
     described = yield from describe(model, timeout, version=version)
-    read = as_frame(frame).filter(described.schema.predictor_names)
+    read = as_frame(frame).filter(described.schema.input_names)
     batches = list(batch_requests(Asked(model, None, False, {}), read, most_cells=MAX_FILLED_CELLS))
     answered = yield (
         Call(

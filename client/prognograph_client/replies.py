@@ -221,4 +221,5 @@ def _stacked(batches: Iterable[Sequence[pb.OutputColumn]]) -> Floats:
 
 def _column(column: pb.Column) -> Column:
     kind = pb.ColumnKind.Name(column.kind).removeprefix("COLUMN_KIND_").lower()
-    return Column.model_validate({"name": column.name, "kind": kind, "levels": column.levels})
+    fields = {name: getattr(column, name) for name in ("name", "levels", "unit", "source", "label")}
+    return Column.model_validate(fields | {"kind": kind})

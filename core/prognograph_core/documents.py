@@ -1,8 +1,10 @@
-"""Open a small file that a person wrote, and put its name on any error in reading it."""
+"""Open a small file that a person wrote, and replace a file whole or not at all."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
 
@@ -18,6 +20,25 @@ def document(path: Path, most_bytes: int) -> Iterator[bytes]:
         raise LimitError(f"{path} is larger than the limit of {most_bytes:,} bytes")
     with named(path):
         yield path.read_bytes()
+
+
+@contextmanager
+def replacing(path: Path | str) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path`. If writing fails, the old file stays."""
+    path = Path(path).expanduser()
+    if path.exists() and not path.is_file():  # such as /dev/stdout
+        yield path
+        return
+    target = path.resolve()
+    try:
+        with TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
 
 
 @contextmanager

@@ -5,7 +5,8 @@ The command shows those as its flags.
 """
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 
 class InputError(ValueError):
@@ -22,6 +23,40 @@ class LimitError(InputError):
 
 class BundleError(InputError):
     """A bundle is incomplete, damaged or of a later format."""
+
+
+@dataclass(frozen=True)
+class OpenQuestion:
+    """Something about a column that only the user can settle. Its `text` names the option that does.
+
+    `guess` has the likeliest answer, as keywords. `cell` is a patient's, so it goes only to a terminal.
+    """
+
+    column: str
+    text: str
+    guess: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict, repr=False, compare=False)
+    cell: str | None = field(default=None, repr=False, compare=False)
+
+    def written(self, with_cell: bool = False) -> str:
+        return self.text + (f". The cell reads {quoted(self.cell)}" if with_cell and self.cell else "")
+
+
+class OpenQuestionsError(InputError):
+    """A table can be read in more than one way."""
+
+    def __init__(self, *questions: OpenQuestion) -> None:
+        super().__init__(*questions)
+        self.questions = questions
+
+    def __str__(self) -> str:
+        return self.written()
+
+    def written(self, with_cells: bool = False) -> str:
+        lines = [question.written(with_cells) for question in self.questions]
+        if len(lines) == 1:
+            return lines[0]
+        numbered = (f"{number}. {line}." for number, line in enumerate(lines, 1))
+        return "\n".join([f"the table leaves {len(lines)} questions open.", *numbered])
 
 
 class DataWarning(UserWarning):

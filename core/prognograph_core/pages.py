@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 
+from prognograph_core.documents import replacing
+
 _NOTEBOOK_STYLE = "width: 100%; height: 720px; border: 0"
 
 
@@ -15,7 +17,8 @@ class Page:
 
     def save(self, path: Path | str) -> None:
         """Write it to `path`, a file that any browser opens."""
-        Path(path).expanduser().write_text(self.html, encoding="utf-8")
+        with replacing(path) as draft:
+            draft.write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
         # In a frame, or the page's style would spread to the notebook.

@@ -123,4 +123,6 @@ def _follow_up(manifest: Manifest) -> pb.FollowUp | None:
 
 
 def _column(column: Column) -> pb.Column:
-    return pb.Column(name=column.name, kind=f"COLUMN_KIND_{column.kind.upper()}", levels=column.levels)
+    return pb.Column(
+        kind=f"COLUMN_KIND_{column.kind.upper()}", **column.model_dump(exclude={"kind", "missing"})
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats
 from prognograph_core.columns.curve import incidence_of
 from prognograph_core.columns.profile import private_quantile
 from prognograph_core.intervals import Interval
@@ -90,7 +90,7 @@ def _contrasts(encoder: ColumnEncoder, cells: Floats) -> Iterator[tuple[str, tup
             yield f"{column.levels[code]} against {column.levels[commonest[0]]}", (code, commonest[0])
     elif column.kind == "boolean":
         yield "yes against no", (1, 0)
-    elif len(ordered := np.sort(cells[~np.isnan(cells)])) >= 2 * MIN_LEVEL_ROWS:
+    elif len(ordered := np.sort(cells[~np.isnan(cells)])) >= 2 * MIN_PATIENTS:
         for share in (0.25, 0.05, 0):  # further out, if most patients have one value
             high, low = (float(f"{private_quantile(ordered, end):.4g}") for end in (1 - share, share))
             if high > low:

@@ -108,10 +108,10 @@ class JointEstimator(BaseEstimator):  # type: ignore[misc]
         study = Study.checked(settings.pop("horizons", ()), **names, **settings)
         check_consistent_length(frame, *added.values())
         # X lists the predictors, as `features` does, so a column that gives y away only draws a warning.
-        choices = {"allow": tuple(frame.columns), "categorical": tuple(self.categorical), "numeric": ()}
+        choices: dict[str, Any] = {"categorical": tuple(self.categorical), "numeric": ()}
         choices[kind] += (outcome,)
         table = pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
-        cohort = build_cohort(table, outcome, ColumnChoices(**choices), study)
+        cohort = build_cohort(table, outcome, ColumnChoices(**choices, asks=False), study)
         if cohort.leaks:
             doubt = f"{listed(cohort.leaks)} gives the outcome away: is it known beforehand?"
             warnings.warn(doubt, DataWarning, stacklevel=3)

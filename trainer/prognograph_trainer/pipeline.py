@@ -12,6 +12,7 @@ from prognograph_core.bundles.manifest import FORMAT_VERSION, Forward, Manifest
 from prognograph_core.columns.profile import profiles_of
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.answers import Answers
 from prognograph_trainer.cohort.fingerprints import fingerprints
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.evaluation import Evaluation
@@ -44,7 +45,7 @@ def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
             "most_folds": settings.folds,
             "baselines": list(tuned.held_out.others),
             "seed": settings.seed,
-            "knowledge": settings.knowledge.model_dump(mode="json"),
+            "knowledge": settings.knowledge.model_dump(mode="json", exclude=set(Answers.model_fields)),
             "schedule": asdict(settings.learner().schedule_for(cohort)),
             "versions": {name: version(name) for name in ("prognograph", "torch", "scikit-learn")},
         },
@@ -67,13 +68,14 @@ def assembled(
 ) -> Bundle:
     """`made` has the manifest's fields that say how the model was made. `fitted_on` is encoded for it."""
     knowledge = Knowledge.model_validate(made["settings"]["knowledge"])
+    described = fitted_on.without_extremes()
     data = {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC),
         "assumptions": knowledge.assumed(fitted_on.assumptions),
         "study": fitted_on.study,
         "data_hash": fitted_on.data_hash(),
-        "profiles": profiles_of(fitted_on.schema.columns, fitted_on.cells()),
+        "profiles": profiles_of(fitted_on.schema.columns, described.cells()),
         "rows": tested_on.rows,
         "class_counts": tested_on.outcome.class_counts(),
         "calibration": held_out.calibration,
@@ -81,8 +83,8 @@ def assembled(
         "horizons": held_out.horizon_scores,
     }
     manifest = Manifest.model_validate(made | data | dict(held_out.scores))
-    mechanisms = mechanisms_of(fitted_on, graph, knowledge)
-    report = training_report(manifest, graph, tested_on, held_out, forward)
+    mechanisms = mechanisms_of(described, graph, knowledge)
+    report = training_report(manifest, graph, tested_on.without_extremes(), held_out, forward)
     return Bundle(
         manifest, graph, onnx_model, report.html, fingerprints(fitted_on.inputs, fitted_on.years), mechanisms
     )

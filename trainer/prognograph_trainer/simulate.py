@@ -10,7 +10,7 @@ import pandas as pd
 from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.graph import CausalGraph
-from prognograph_trainer.cohort.typed_table import MAX_PREDICTORS, MAX_TRAINING_CELLS
+from prognograph_trainer.cohort.preparation import MAX_PREDICTORS, MAX_TRAINING_CELLS
 from prognograph_trainer.discovery.stability import published_graph
 
 type MechanismName = Literal["case1", "case2", "linear", "additive", "neural"]

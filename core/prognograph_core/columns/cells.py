@@ -18,8 +18,8 @@ type Cell = float | bool | str | None
 type Values = Floats | Sequence[Cell]
 
 
-# Fewer rows teach little and may identify a patient, so no level or mean in a bundle rests on fewer.
-MIN_LEVEL_ROWS = 5
+# Fewer teach little and may be recognised, so no level or mean in a bundle rests on fewer.
+MIN_PATIENTS = 5
 
 
 class Coded(Sequence[Any]):
@@ -29,9 +29,12 @@ class Coded(Sequence[Any]):
         self.cells, self.codes = cells, codes
 
     @classmethod
-    def of(cls, values: Sequence[Any]) -> Coded:
+    def of(cls, values: Sequence[Any] | Floats) -> Coded:
         if isinstance(values, Coded):
             return values
+        if isinstance(values, np.ndarray):
+            distinct, index = np.unique(values, return_inverse=True)
+            return cls(distinct.tolist(), index)
         codes = {cell: code for code, cell in enumerate(dict.fromkeys(values))}
         return cls(list(codes), np.fromiter(map(codes.__getitem__, values), np.intp, len(values)))
 
@@ -52,7 +55,24 @@ class Coded(Sequence[Any]):
 _MISSING_WORDS = ("NA", "na", "N/A", "n/a", "N/a", "NaN", "nan", "NAN", "NULL", "null", "Null", "<NA>")
 _SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
 MISSING_TEXT = frozenset(["", ".", "?", "--", "'--", *_MISSING_WORDS, *_SPREADSHEET_ERRORS])
-BOOLEAN_KEYS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1, "n": 0, "y": 1}
+BOOLEAN_KEYS = {
+    key: code
+    for pair in ("0 1", "false true", "no yes", "n y", "unchecked checked")
+    for code, key in enumerate(pair.split())
+}
+# Unlike the words above, a stored model may have one of these as a level.
+_UNKNOWN = re.compile(
+    r"unkn?|unknown(/invalid)?|missing|unavailable|unrecorded|n[./ ]?a|n/k|nask|asku|navu|null|nan|-{2,}"
+    r"|not (available|applicable|reported|known|recorded|stated|documented|collected|asked|answered)"
+    r"|no (data|information|answer)|(do not|don't|dont) know|discrepancy|not allowed to collect"
+)
+# Among other words these may be an answer: surgery is done or not done, and a test is + or -.
+_UNMEASURED = re.compile(
+    r"-|\*+|\?+|nk|nr|ni|nav|np|msk|inv|dk|n/[dr]|refused|declined|pending|unspecified|uncertain|not sure"
+    r"|not (done|measured|tested|assessed|evaluated|evaluable|performed|taken|specified|provided|given)"
+    r"|prefer not to (say|answer)"
+)
+_LONGEST_WORD = 40
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)")
 
@@ -61,6 +81,29 @@ def is_missing(cell: Cell) -> bool:
     if isinstance(cell, str):
         return cell.strip() in MISSING_TEXT
     return cell is None or math.isnan(cell)
+
+
+def means_unknown(cell: Cell, among_measurements: bool = False) -> bool:
+    """Whether a cell is blank, or says so in words. Among numbers, or yes and no, more words mean that.
+
+    >>> means_unknown("[Not Available]"), means_unknown("Not done"), means_unknown("Not done", True)
+    (True, False, True)
+    """
+    if is_missing(cell):
+        return True
+    if not isinstance(cell, str) or len(cell) > _LONGEST_WORD:
+        return False
+    text = " ".join(cell.translate(_PLAIN_MARKS).replace("_", " ").casefold().split())
+    words = text.strip("[]()<>'. ")
+    is_remark = among_measurements or text.startswith("[")
+    return bool(_UNKNOWN.fullmatch(words) or (is_remark and _UNMEASURED.fullmatch(words)))
+
+
+def unknowns_of(values: Values) -> NDArray[np.bool_]:
+    if isinstance(values, np.ndarray):
+        return np.isnan(values)
+    coded = Coded.of(values)
+    return np.asarray(np.array([*map(means_unknown, coded.cells)], bool)[coded.codes])
 
 
 def level_name(cell: Cell) -> str:

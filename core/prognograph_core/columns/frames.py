@@ -34,6 +34,17 @@ def column_values(series: pd.Series) -> Values:
     return Coded([*map(plain_cell, distinct), None], np.where(index < 0, len(distinct), index))
 
 
+def column_array(values: Values) -> Any:
+    """What `column_values` reads back as these values."""
+    if isinstance(values, np.ndarray):
+        return values
+    coded = Coded.of(values)
+    if not all(isinstance(cell, str | None) for cell in coded.cells):
+        return np.array(coded.cells, object)[coded.codes]
+    codes, distinct = pd.factorize(np.array(coded.cells, object))
+    return pd.Categorical.from_codes(codes[coded.codes], pd.Index(distinct, dtype=object), validate=False)
+
+
 def check_distinct(names: Iterable[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"more than one column is named {listed(repeated)}")

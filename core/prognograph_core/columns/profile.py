@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats
 from prognograph_core.columns.schema import Column
 
 _BINS = 10
@@ -30,7 +30,7 @@ class Profile(BaseModel, frozen=True):
     def of(cls, column: Column, cells: Floats) -> Self:
         ordered = np.sort(cells[~np.isnan(cells)])
         low = high = None
-        if column.kind != "number" or len(ordered) < MIN_LEVEL_ROWS:
+        if column.kind != "number" or len(ordered) < MIN_PATIENTS:
             edges = [code + 0.5 for code in range(max(len(column.levels), 1))]
         else:
             edges = sorted({private_quantile(ordered, k / _BINS) for k in range(1, _BINS)})
@@ -64,7 +64,7 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
     lower, upper = np.quantile(ordered, [0.05, 0.95], method="nearest")
     reach = _ABSURD * (upper - lower) or np.inf
     sane = ordered[(ordered >= lower - reach) & (ordered <= upper + reach)]
-    if len(sane) < MIN_LEVEL_ROWS:
+    if len(sane) < MIN_PATIENTS:
         return None, None
     least, most = (private_quantile(sane, end) for end in (0, 1))
     if least == most:
@@ -77,6 +77,6 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
 
 def private_quantile(ordered: Floats, share: float) -> float:
     """A quantile as the mean of a few values, so that it is never one patient's."""
-    first = int(np.clip(round(share * len(ordered)) - MIN_LEVEL_ROWS // 2, 0, len(ordered) - MIN_LEVEL_ROWS))
-    values = ordered[first : first + MIN_LEVEL_ROWS]
+    first = int(np.clip(round(share * len(ordered)) - MIN_PATIENTS // 2, 0, len(ordered) - MIN_PATIENTS))
+    values = ordered[first : first + MIN_PATIENTS]
     return float(values[0] if values[0] == values[-1] else values.mean())

@@ -1,7 +1,7 @@
 """A model's columns, and the one place where cells become the numbers it reads."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,15 @@ from prognograph_core.columns.cells import (
     key_aliases,
     level_key,
     level_name,
+    means_unknown,
+)
+from prognograph_core.columns.missing_codes import code_key, numeric_codes
+from prognograph_core.columns.quantities import (
+    pressure_names,
+    pressures_of,
+    quantity_of,
+    split_pressures,
+    unit_key,
 )
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 
@@ -34,6 +43,23 @@ class Column(BaseModel, frozen=True):
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()
+    unit: str = ""  # a cell may be written with this one, and no other
+    missing: tuple[str, ...] = ()  # codes such as 999
+    source: str = ""  # the column of pressures, such as 120/80, that this is one side of
+    label: str = ""
+
+    def changed(self, **fields: object) -> Column:
+        """Unlike `model_copy`, this leaves behind what was worked out from the old fields."""
+        return Column.model_validate(self.model_dump() | fields)
+
+    @property
+    def title(self) -> str:
+        """For a reader."""
+        return (self.label or self.name) + (f" ({self.unit})" if self.unit else "")
+
+    @cached_property
+    def _missing_numbers(self) -> list[float]:
+        return numeric_codes(self.missing)
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -43,6 +69,8 @@ class Column(BaseModel, frozen=True):
         if UNTICKED in self.levels:
             unticked = self.levels.index(UNTICKED)
             codes = {key: 0 if yes else unticked for key, yes in BOOLEAN_KEYS.items()} | codes
+        # A file's reader writes 1,5 mg with a point.
+        codes = {key.replace(",", "."): code for key, code in codes.items()} | codes
         aliases = key_aliases(codes)
         return {alias: codes[key] for key in aliases.keys() & codes.keys() for alias in aliases} | codes
 
@@ -69,25 +97,26 @@ class Column(BaseModel, frozen=True):
     def encode_cell(self, cell: Cell) -> float:
         """Return the number that the model reads for a cell: NaN when it is missing."""
         if type(cell) is float and self.kind == "number" and not math.isinf(cell):
-            return cell
+            return math.nan if self.missing and cell in self._missing_numbers else cell
         code = self._usual_codes.get((type(cell), cell))
         return self._encode_unusual(cell) if code is None else code
 
     def _encode_unusual(self, cell: Cell) -> float:
-        if is_missing(cell) and not (isinstance(cell, str) and cell in self.levels):
-            return self.levels.index(UNTICKED) if UNTICKED in self.levels else math.nan
+        if (is_missing(cell) and cell not in self.levels) or (
+            self.missing and code_key(cell) in self.missing
+        ):
+            return self._blank
         if isinstance(cell, float) and math.isinf(cell):
             raise self._refusal("holds an infinity")
         if self.kind == "number":
-            if isinstance(cell, str | bool | None):
-                found = "text" if isinstance(cell, str) else "a boolean"
-                raise self._refusal(f"takes numbers but holds {found}")
-            return cell
+            return self._number(cell)
         # A level's own spelling comes first, as a stored model may have two with one key.
         name = level_name(cell)
         code = self.levels.index(name) if name in self.levels else self._codes.get(level_key(cell))
         if code is not None:
             return code
+        if means_unknown(cell, self.kind == "boolean"):
+            return self._blank
         if self.kind == "boolean":
             raise self._refusal("takes true/false, yes/no or 1/0 but holds another value")
         if isinstance(cell, bool) or (not isinstance(cell, str) and self._takes_only_words):
@@ -95,16 +124,36 @@ class Column(BaseModel, frozen=True):
             raise self._refusal(f"takes one of {listed(self.levels)} but holds {found}")
         return len(self.levels)
 
+    @property
+    def _blank(self) -> float:
+        return self.levels.index(UNTICKED) if UNTICKED in self.levels else math.nan
+
+    def _number(self, cell: Cell) -> float:
+        if isinstance(cell, bool | None):
+            raise self._refusal("takes numbers but holds a boolean")
+        if not isinstance(cell, str):
+            return cell
+        if (found := quantity_of(cell)) is None:
+            if means_unknown(cell, among_measurements=True):
+                return math.nan
+            raise self._refusal("takes numbers but holds text")
+        if found.unit and unit_key(found.unit) != unit_key(self.unit):
+            problem = (
+                f"in {self.unit} but holds another unit" if self.unit else "alone but holds text after one"
+            )
+            raise self._refusal(f"takes numbers {problem}")
+        return self.encode_cell(found.value)
+
     def encode(self, values: Values) -> Floats:
         """Encode a whole column. An error names the first bad row, counting from 1."""
         if isinstance(values, np.ndarray):
+            if self.missing:
+                values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
             if self.kind == "number" and not np.count_nonzero(np.isinf(values)):
                 return values
             # Neither comparison holds for NaN.
             if self.kind == "boolean" and not np.count_nonzero((np.abs(values) > 0) & (values != 1)):
                 return values
-            distinct, codes = np.unique(values, return_inverse=True)
-            values = Coded(distinct.tolist(), codes)
         coded = Coded.of(values)
         try:
             return np.array([*map(self.encode_cell, coded.cells)], np.float64)[coded.codes]
@@ -156,10 +205,23 @@ class Schema(BaseModel, frozen=True):
     predictors: tuple[Column, ...]
     outcome: Column
     unused: tuple[str, ...] = ()
+    # The user's word in training, which holds for later tables too.
+    declared_missing: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ()
 
     @cached_property
     def predictor_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.predictors)
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        """Columns of pressures, each of which may be given in place of its two predictors."""
+        return tuple(dict.fromkeys(column.source for column in self.predictors if column.source))
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """All that may be read from a table."""
+        return (*self.predictor_names, *self.sources)
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -182,14 +244,14 @@ class Schema(BaseModel, frozen=True):
         return frozenset(self.predictor_names)
 
     @cached_property
-    def _allowed(self) -> frozenset[str]:
+    def _accepted(self) -> frozenset[str]:
         return self._required | {self.outcome.name, *self.unused}
 
     def _check_names(self, names: Collection[str]) -> None:
-        if self._allowed.issuperset(names) and self._required.issubset(names):
+        if self._accepted.issuperset(names) and self._required.issubset(names):
             return
         problems = []
-        if strangers := [name for name in names if name not in self._allowed]:
+        if strangers := [name for name in names if name not in self._accepted]:
             problems.append(unknown_name("column", strangers[0], self.predictor_names))
         if absent := [name for name in self.predictor_names if name not in names]:
             problems.append(
@@ -197,14 +259,33 @@ class Schema(BaseModel, frozen=True):
             )
         raise InputError("; ".join(problems))
 
+    def split_row(self, row: Mapping[str, Cell]) -> Mapping[str, Cell]:
+        return self._split(row, pressures_of) if self.sources else row
+
+    def split_table(self, table: Mapping[str, Values]) -> Mapping[str, Values]:
+        return self._split(table, split_pressures) if self.sources else table
+
+    def _split[T](self, given: Mapping[str, T], split: Callable[[T], tuple[T, T]]) -> Mapping[str, T]:
+        """With each source's predictors in its place."""
+        parts = {name: cells for name, cells in given.items() if name not in self.sources}
+        for source in given.keys() & set(self.sources):
+            for name, cells in zip(pressure_names(source), split(given[source]), strict=True):
+                if name in given:
+                    raise InputError(f"give column {quoted(source)} or {quoted(name)}, not both")
+                if name in self._required:
+                    parts[name] = cells
+        return parts
+
     def encode_row(self, row: Mapping[str, Cell]) -> Floats:
         """Encode one patient as [1, predictors]."""
+        row = self.split_row(row)
         self._check_names(row)
         codes = [column.encode_cell(row[column.name]) for column in self.predictors]
         return np.array([codes], np.float64)
 
     def encode(self, table: Mapping[str, Values]) -> Floats:
         """Encode columns of equal length as [rows, predictors]."""
+        table = self.split_table(table)
         self._check_names(table)
         first = self.predictor_names[0]
         inputs = np.empty((len(self.predictors), len(table[first])))

@@ -10,6 +10,7 @@ from prognograph_core.columns.cells import level_name
 from prognograph_core.errors import InputError
 
 MAX_TRAINED_HORIZONS = 10
+NO_GROUP = "none"
 BLANK = "blank"  # in `censored`, for a patient who has a time but no outcome
 
 
@@ -32,6 +33,7 @@ class Study(BaseModel, frozen=True):
     group: str | None = None
     subgroups: tuple[str, ...] = ()
     weight: str | None = None
+    independent: bool = False  # each row is another patient's, however alike they are
     # The rest is settled in reading the table.
     origin: str | None = None  # the column, such as a date, that `time` is counted from
     event_time: str | None = None  # the column that has it for those who had an event
@@ -62,6 +64,8 @@ class Study(BaseModel, frozen=True):
     @classmethod
     def checked(cls, horizons: Sequence[str | float], **fields: Any) -> Self:
         """From a caller's keywords, which any error names."""
+        if fields.get("group") == NO_GROUP:
+            fields |= {"group": None, "independent": True}
         try:
             return cls.model_validate(
                 {"horizon": next(iter(horizons), None), "other_horizons": horizons[1:], **fields}

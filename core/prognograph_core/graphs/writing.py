@@ -6,6 +6,7 @@ from pathlib import Path
 
 import networkx as nx
 
+from prognograph_core.documents import replacing
 from prognograph_core.errors import InputError, printable
 from prognograph_core.graphs.dagitty import RESERVED_NAMES
 from prognograph_core.graphs.graph import CausalGraph
@@ -18,7 +19,8 @@ def check_graph_file(path: Path) -> None:
 
 def write_graph(graph: CausalGraph, path: Path, outcome: str | None = None) -> None:
     check_graph_file(path)
-    path.write_text(_FORMATS[path.suffix.lower()](graph, outcome) + "\n", encoding="utf-8")
+    with replacing(path) as draft:
+        draft.write_text(_FORMATS[path.suffix.lower()](graph, outcome) + "\n", encoding="utf-8")
 
 
 def _json(graph: CausalGraph, outcome: str | None) -> str:

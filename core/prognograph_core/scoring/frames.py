@@ -18,7 +18,7 @@ def score_frame(
 ) -> Predictions:
     """Columns that the model does not read are passed over. `model` and `version` label the result."""
     schema = scorer.schema
-    inputs = schema.encode(frame_values(frame, only=schema.predictor_names))
+    inputs = schema.encode(frame_values(frame, only=schema.input_names))
     explanations = {}
     if contributions:
         baseline, values = scorer.explain(inputs)

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from prognograph_core.errors import InputError, quoted
+from prognograph_core.errors import InputError
 from prognograph_core.tables.layout import ROWS_SEARCHED, Reading, check_table_size, header_index
 
 _SEPARATORS = "\t;,|"
+ROW_NAMES = "row_id"
 _BLOCK_BYTES = 4 * 2**20  # no row may be longer
 
 
@@ -27,15 +28,17 @@ def read_delimited(path: Path, reading: Reading) -> tuple[pa.Table, str]:
         rows, separator = max(
             ((_first_rows(lines[skipped:], candidate), candidate) for candidate in _SEPARATORS), key=_evenness
         )
-        first_line, header = rows[
-            0 if reading.header_row and rows else header_index([row for _, row in rows])
-        ]
+        if not _evenness((rows, separator))[0] and _is_from_r(spaced := _first_rows(lines[skipped:], " ")):
+            rows, separator = spaced, " "
+        index = 0 if reading.header_row and rows else header_index([row for _, row in rows])
+        first_line, header = rows[index]
         _check_size(path, len(header))
-        table = _parsed(path, separator, skipped + first_line, encoding)
+        if _lacks_row_names(header, [row for _, row in rows[index + 1 :] if row]):
+            table = _parsed(path, separator, skipped + first_line, encoding, [ROW_NAMES, *header])
+        else:
+            table = _parsed(path, separator, skipped + first_line, encoding)
         _check_quotes(table, separator)
         return table, separator
-    except LookupError:
-        raise InputError(f"there is no text encoding called {quoted(encoding)}") from None
     except UnicodeError:
         raise _wrong_encoding(encoding) from None
 
@@ -67,6 +70,21 @@ def _evenness(parse: tuple[list[tuple[int, list[str]]], str]) -> tuple[int, bool
     return max(widths.values(), default=0), not widths and parse[1] == ","
 
 
+def _is_from_r(rows: list[tuple[int, list[str]]]) -> bool:
+    """`write.table` puts spaces between cells, so every row has the header's number of them, or one more."""
+    header, *others = [row for _, row in rows if row] or [[]]
+    return len(header) > 1 and {len(row) - len(header) for row in others} in ({0}, {1})
+
+
+def _lacks_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R names every column but the first. A separator at the end of each row is not that."""
+    if not rows or any(len(row) != len(header) + 1 or not row[0] for row in rows):
+        return False
+    names = {row[0] for row in rows}
+    is_numbered = all(name.isdecimal() for name in names) and (len(rows) > 2 or "1" in names)
+    return len(names) == len(rows) and any(row[-1] for row in rows) and (is_numbered or len(rows) > 2)
+
+
 def _check_size(path: Path, columns: int) -> None:
     lines = size = 0
     with pa.input_stream(path) as stream:
@@ -86,7 +104,9 @@ def _check_quotes(table: pa.Table, separator: str) -> None:
                 )
 
 
-def _parsed(path: Path, separator: str, skipped: int, encoding: str) -> pa.Table:
+def _parsed(
+    path: Path, separator: str, skipped: int, encoding: str, names: list[str] | None = None
+) -> pa.Table:
     def note(row: csv.InvalidRow) -> str:
         if not row.text.replace(separator, "").strip():
             return "skip"
@@ -98,7 +118,13 @@ def _parsed(path: Path, separator: str, skipped: int, encoding: str) -> pa.Table
         return csv.read_csv(
             path,
             # Threads lose the line numbers.
-            csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, skip_rows=skipped, encoding=encoding),
+            csv.ReadOptions(
+                use_threads=False,
+                block_size=_BLOCK_BYTES,
+                skip_rows=skipped + bool(names),
+                column_names=names,
+                encoding=encoding,
+            ),
             csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=note),
             csv.ConvertOptions(default_column_type=pa.string()),
         )

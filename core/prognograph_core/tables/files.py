@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from prognograph_core.columns.frames import check_distinct
+from prognograph_core.columns.redcap import layout_columns
 from prognograph_core.documents import named
-from prognograph_core.errors import InputError, unknown_name
+from prognograph_core.errors import InputError, quoted, unknown_name
 from prognograph_core.tables.delimited import read_delimited
+from prognograph_core.tables.headers import distinct_names, shared_name, without_header_rows
 from prognograph_core.tables.layout import Reading, check_table_size
 from prognograph_core.tables.numerals import TextColumn, bare, read_numerals
 
@@ -44,14 +45,21 @@ class TableFile:
             if not table.num_rows:
                 raise InputError("it has no rows")
             if self._path.suffix.lower() not in (*PARQUET, *STATISTICAL):
-                table = table.slice(0, _filled_length(table) or table.num_rows)
+                table = without_header_rows(table.slice(0, _filled_length(table) or table.num_rows))
             self._columns = _by_name(table)
             _check_last_row(self._columns.values())
 
     def frame(self, only: Collection[str] | None = None) -> pd.DataFrame:
-        """Text that holds only numbers becomes numbers. Names in `only` may differ in case."""
+        """Text that holds only numbers becomes numbers.
+
+        Names in `only` may differ in case. Any that tell whose row it is in a REDCap export come too.
+        """
         texts = {name: TextColumn(cells) for name, cells in self._columns.items() if _is_text(cells)}
-        names = {name: name for name in self._columns} if only is None else self._matching(only)
+        names = (
+            {name: name for name in self._columns}
+            if only is None
+            else self._matching([*layout_columns(list(self._columns)), *only])
+        )
         with named(self._path):
             arrays = {
                 wanted: read_numerals(name, texts, self._reading.decimal, self._separator)
@@ -75,6 +83,8 @@ class TableFile:
         return [name for name in self._columns if name not in taken]
 
     def _matching(self, wanted: Collection[str]) -> dict[str, str]:
+        if shared := {shared_name(name) for name in self._columns}.intersection(wanted):
+            raise InputError(f"{self._path}: more than one column is named {quoted(str(shared.pop()))}")
         spare = defaultdict(list)
         for name in self._columns.keys() - set(wanted):
             spare[name.lower()].append(name)
@@ -141,5 +151,4 @@ def _by_name(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     ]
     if not kept:
         raise InputError("it is empty")
-    check_distinct(name for name, _ in kept)
-    return dict(kept)
+    return dict(zip(distinct_names([name for name, _ in kept]), (cells for _, cells in kept), strict=True))

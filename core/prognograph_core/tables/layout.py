@@ -1,11 +1,12 @@
 """What every format has in common: the user's reading options, the header row, and limits of size."""
 
+import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from prognograph_core.columns.cells import NUMBER
-from prognograph_core.errors import InputError, LimitError
+from prognograph_core.errors import InputError, LimitError, quoted
 from prognograph_core.wire import MAX_COLUMNS
 
 ROWS_SEARCHED = 50
@@ -29,6 +30,10 @@ class Reading:
             raise InputError(f"`header_row=` counts from 1, so it cannot be {self.header_row}")
         if self.decimal not in (None, "point", "comma"):
             raise InputError(f"pass `decimal='point'` or `decimal='comma'`, not {self.decimal!r}")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise InputError(f"there is no text encoding called {quoted(str(self.encoding))}") from None
 
 
 def header_index(rows: Sequence[Sequence[str]]) -> int:
@@ -37,11 +42,16 @@ def header_index(rows: Sequence[Sequence[str]]) -> int:
     if not any(filled):
         raise InputError("it is empty")
     width = sorted(map(len, filter(None, filled)))
-    index = next(
+    wide = [
         index
         for index, cells in enumerate(filled)
         if 2 * len(cells) > width[len(width) // 2] or _lacks_only_first(rows[index], width[-1])
-    )
+    ]
+    index = wide[0]
+    # cBioPortal describes the columns in lines that start with #. One such line may be the header itself.
+    uncommented = next((index for index in wide if not filled[index][0].startswith("#")), index)
+    if wide.index(uncommented) > 1 and not any(map(NUMBER.fullmatch, filled[uncommented])):
+        index = uncommented
     if any(filled[:index]) and any(map(NUMBER.fullmatch, filled[index])):
         raise InputError("it is unclear which row has the columns' names: pass its number to `header_row=`")
     return index

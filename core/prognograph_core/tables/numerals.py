@@ -19,6 +19,9 @@ _STYLES = {
     for style, mark in _MARKS.items()
 }
 _MARKED = r"""^\s*(?:"(.*)"|'([=+@-].*))\s*$"""
+_AFFIXED = (
+    r"^(?P<before>[<>≤≥=~$€£ ]*)(?P<numeral>[+−-]?\d(?:[\d.,' \x{a0}]*\d)?)(?P<after>\s*[\pL%°/$€£+].*|)$"
+)
 _GLANCE = 20
 
 
@@ -61,6 +64,14 @@ class TextColumn:
         distinct = self._coded.dictionary
         return (bare(distinct) if _has_marks(distinct) else distinct).take(self._coded.indices)
 
+    def affixed(self, marks: str) -> tuple[pa.Array, TextColumn, pa.Array] | None:
+        """Each cell's number and the text on either side, if any number has one of the marks."""
+        distinct = bare(self._coded.dictionary)
+        if not pc.any(pc.match_substring_regex(distinct, rf"^[^\pL]*\d[{marks}]\d")).as_py():
+            return None
+        before, numerals, after = pc.extract_regex(distinct, _AFFIXED).take(self._coded.indices).flatten()
+        return before, TextColumn(pa.chunked_array([numerals])), after
+
     @cached_property
     def styles(self) -> set[str]:
         """Those in which every cell is a number."""
@@ -94,10 +105,30 @@ def read_numerals(
     column = columns[name]
     if (plain := column.plain_decimals()) is not None:
         return plain
+    if column.styles:
+        numbers = _settled(name, column, columns, decimal, separator)
+        return column.text() if numbers is None else numbers
+    # Beside a unit, a limit or a word, a number stays text, but is written plainly.
+    parts = column.affixed(",." if separator == ";" or decimal == "comma" else ",")
+    if not parts or not parts[1].styles:
+        return column.text()
+    before, numerals, after = parts
+    if (numbers := _settled(name, numerals, columns, decimal, separator)) is None:
+        return column.text()
+    pieces = [piece.cast(pa.string()) for piece in (before, numbers, after)]
+    return pc.coalesce(pc.binary_join_element_wise(*pieces, ""), column.text().cast(pa.string()))
+
+
+def _settled(
+    name: str,
+    column: TextColumn,
+    columns: Mapping[str, TextColumn],
+    decimal: str | None,
+    separator: str | None,
+) -> pa.Array | None:
+    """None if its commas are more likely to part a list."""
     if decimal in column.styles:
         return column.numbers(decimal)
-    if not column.styles:
-        return column.text()
     mark = "," if column.has(",") else "."
     if column.styles == {"point"} or not column.has(mark):
         return column.numbers("point")
@@ -109,7 +140,7 @@ def read_numerals(
     if mark == "," or may_be_continental:
         shown = {style for other in columns.values() if len(other.styles) == 1 for style in other.styles}
     if column.styles == {"comma"}:
-        return column.numbers("comma") if "point" not in {*shown, decimal} else column.text()
+        return column.numbers("comma") if "point" not in {*shown, decimal} else None
     if not shown and separator == "\t" and mark == ".":
         shown = {"point"}
     if len(shown) != 1 or (_MARKS[min(shown)] == mark and column.is_mostly_hundreds()):

@@ -1,5 +1,6 @@
 """The files of SAS, Stata and SPSS. Their declared missing codes are read as missing."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyreadstat
 
-from prognograph_core.columns.cells import level_name
+from prognograph_core.columns.cells import level_name, means_unknown
 from prognograph_core.errors import InputError
 from prognograph_core.tables.layout import MAX_CELLS, MAX_ROWS, Reading, check_table_size
 
@@ -22,14 +23,12 @@ _READERS: dict[str, Any] = {
 }
 _DURATION = re.compile(r"([DM]?TIME|HHMM|HOUR|MMSS)[\d.]*", re.I)
 _SECONDS_A_DAY = 86_400
-_NO_ANSWER = re.compile(
-    r"missing|unknown|refused|(do not|don't) know|not (known|recorded|applicable)|n/?a", re.I
-)
 
 
 def read_statistical(path: Path, reading: Reading) -> pa.Table:
     read = _READERS[path.suffix.lower()]
-    options = {"encoding": reading.encoding, "output_format": "dict"}
+    # The library knows an encoding only by its standard name.
+    options = {"encoding": reading.encoding and codecs.lookup(reading.encoding).name, "output_format": "dict"}
     try:
         _, about = read(path, metadataonly=True, **options)
         check_table_size(about.number_rows or 0, about.number_columns, path.stat().st_size)
@@ -65,7 +64,7 @@ def _labelled(cells: pa.Array, labels: Mapping[object, str] | None) -> pa.Array:
         return cells
     coded = cells.dictionary_encode()
     values = coded.dictionary.to_pylist()
-    blanks = {value for value, label in labels.items() if _NO_ANSWER.fullmatch(label.strip())}
+    blanks = {value for value, label in labels.items() if means_unknown(label, among_measurements=True)}
     answers = [value for value in values if value not in blanks]
     if 2 * sum(value in labels for value in answers) > len(answers):
         return pa.array([labels.get(value) or level_name(value) for value in values]).take(coded.indices)

@@ -1,5 +1,6 @@
 """Write a table in the format that a file's name asks for."""
 
+import io
 import re
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from prognograph_core.columns.cells import NUMBER
 from prognograph_core.columns.frames import check_distinct
+from prognograph_core.documents import replacing
 from prognograph_core.errors import InputError, LimitError
 from prognograph_core.tables.files import PARQUET, STATISTICAL, WORKBOOKS
 
@@ -24,15 +26,22 @@ def write_table(frame: pd.DataFrame, path: Path, kept: pd.DataFrame | None = Non
     check_table_file(path)
     frame = frame if kept is None else pd.concat([kept, frame], axis=1)
     check_distinct(frame.columns)
+    with replacing(path) as draft:
+        _write(frame, draft)
+
+
+def _write(frame: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() in PARQUET:
         frame.to_parquet(path, index=False)
     elif path.suffix.lower() == ".xlsx":
         if len(frame) > _EXCEL_ROWS:
             raise LimitError(f"a sheet holds {_EXCEL_ROWS:,} rows: write CSV or Parquet")
-        as_text = {
-            "options": {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True}
-        }
-        frame.to_excel(path, index=False, engine="xlsxwriter", engine_kwargs=as_text)
+        as_text = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True}
+        # In memory, as the library turns a full disk into an error of its own.
+        workbook = io.BytesIO()
+        options = {"options": as_text | {"in_memory": True}}
+        frame.to_excel(workbook, index=False, engine="xlsxwriter", engine_kwargs=options)
+        path.write_bytes(workbook.getvalue())
     else:
         texts = {
             str(name): cells.map(_as_text)

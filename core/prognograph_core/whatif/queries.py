@@ -102,7 +102,8 @@ class QuestionReader:
 
     def intervention(self, do: Mapping[str, Cell], warnings: list[str]) -> dict[int, Floats]:
         states = {
-            self._node(name): self._state(self._node(name), cell, warnings) for name, cell in do.items()
+            self._node(name): self._state(self._node(name), cell, warnings)
+            for name, cell in self._schema.split_row(do).items()
         }
         for node in states:
             if (parts := self._followers.last_parts(node)) and states.keys().isdisjoint(parts):
@@ -175,7 +176,7 @@ class QuestionReader:
 
     def _record(self, patient: Mapping[str, Cell], warnings: list[str]) -> dict[int, Floats]:
         record = {}
-        for name, cell in patient.items():
+        for name, cell in self._schema.split_row(patient).items():
             if name in self._schema.unused or (
                 self._outcome_is_derived and name == self._schema.outcome.name
             ):

@@ -303,14 +303,20 @@ class FollowUp(_message.Message):
     def __init__(self, clock: _Optional[str] = ..., horizon: _Optional[float] = ..., curve_times: _Optional[_Iterable[float]] = ..., competing_endings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Column(_message.Message):
-    __slots__ = ("name", "kind", "levels")
+    __slots__ = ("name", "kind", "levels", "unit", "source", "label")
     NAME_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     LEVELS_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
     name: str
     kind: ColumnKind
     levels: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[ColumnKind, str]] = ..., levels: _Optional[_Iterable[str]] = ...) -> None: ...
+    unit: str
+    source: str
+    label: str
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[ColumnKind, str]] = ..., levels: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., source: _Optional[str] = ..., label: _Optional[str] = ...) -> None: ...
 
 class Interval(_message.Message):
     __slots__ = ("estimate", "low", "high")

@@ -10,27 +10,29 @@ from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Floats, Values
 from prognograph_core.columns.curve import RiskCurve
 from prognograph_core.columns.frames import frame_values
-from prognograph_core.columns.schema import Column
+from prognograph_core.columns.missing_codes import column_named
+from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.columns.study import Study
-from prognograph_core.errors import InputError, listed, quoted
+from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, listed, quoted
 from prognograph_trainer.cohort.cohort import Cohort
 from prognograph_trainer.cohort.column_types import type_predictor
 from prognograph_trainer.cohort.fingerprints import training_rows
 from prognograph_trainer.cohort.outcome import Incidence, Outcome, TimeToEvent, read_outcome
 from prognograph_trainer.cohort.outcome.follow_up_columns import unnamed_entry, with_follow_up_columns
 from prognograph_trainer.cohort.outcome.knots import curve_of
-from prognograph_trainer.cohort.outcome.leaks import Finding
 from prognograph_trainer.cohort.outcome.reading import beyond_follow_up
+from prognograph_trainer.cohort.preparation import Prepared, prepared, with_guesses
+from prognograph_trainer.cohort.questions import Provisional, guessed, provisionally
 from prognograph_trainer.cohort.roles import (
     ColumnChoices,
+    Role,
     check_columns,
-    group_column,
     groups_of,
     names_identifier,
-    names_sampling_weight,
     years_of,
 )
-from prognograph_trainer.cohort.typed_table import MIN_ROWS, TypedTable, type_table
+from prognograph_trainer.cohort.screening import screened
+from prognograph_trainer.cohort.typed_table import MIN_ROWS, TypedTable
 from prognograph_trainer.statistics.sampling import Mask, Rows
 
 _MAX_SITES_SHOWN = 12
@@ -42,6 +44,7 @@ def build_cohort(
     choices: ColumnChoices | None = None,
     study: Study | None = None,
     periods: Rows | None = None,
+    classes: Column | None = None,
 ) -> Cohort:
     """Type and encode a table to learn from. Rows with no outcome are set aside.
 
@@ -51,28 +54,64 @@ def build_cohort(
         choices: Which columns to use, and how to read them.
         study: The follow-up, event, year and group.
         periods: A code for each row. With no year, follow-up is weighed within these.
+        classes: The outcome as an earlier model has it, whose callers expect the same.
 
     >>> frame = pd.DataFrame({"age": [50.5, 61.0, 72.5] * 8, "died": ["no", "yes"] * 12})
     >>> build_cohort(frame, "died").schema.outcome.levels
     ('no', 'yes')
     """
-    choices = choices or ColumnChoices()
-    study = study or Study()
-    taken = [outcome, *choices.features, *choices.numeric, *choices.categorical]
+    return draft_cohort(
+        frame, outcome, choices or ColumnChoices(), study or Study(), periods, classes
+    ).settled()
+
+
+def draft_cohort(
+    frame: pd.DataFrame,
+    outcome: str,
+    choices: ColumnChoices,
+    study: Study,
+    periods: Rows | None = None,
+    classes: Column | None = None,
+) -> Provisional[Cohort]:
+    """As `build_cohort`, but open questions are listed, and given their likeliest answers."""
+    return provisionally(
+        lambda guesses: _cohort(
+            frame, outcome, with_guesses(choices, guesses), guessed(study, guesses), periods, classes
+        )
+    )
+
+
+def _cohort(
+    frame: pd.DataFrame,
+    outcome: str,
+    choices: ColumnChoices,
+    study: Study,
+    periods: Rows | None,
+    classes: Column | None,
+) -> Cohort:
+    names = [str(name) for name in frame.columns]
+    choices = choices.for_columns(names)
     study = with_follow_up_columns(study, frame, outcome)
+    answers = (*study.event, *study.censored, *(classes.levels if classes else ()))
+    table = prepared(frame, choices.roles(names, outcome, study), choices, study, answers)
+    study, frame = table.study, table.tidy.frame
     if entry := unnamed_entry(study, frame, (outcome, *choices.features, *choices.allow)):
-        raise InputError(
+        text = (
             f"{quoted(entry)} seems to be when follow-up began, on the scale of {quoted(study.clock)}. "
             "Nobody could have had the event before entering, so risks would be too low: pass it to "
             "`entry=`. If everyone was followed from 0, pass it to `allow=`"
         )
-    study = study.model_copy(update={"group": study.group or study.patient or group_column(frame, taken)})
-    roles = choices.roles([str(name) for name in frame.columns], outcome, study)
+        raise OpenQuestionsError(OpenQuestion(entry, text, {"entry": entry}))
     columns = frame_values(frame, only=[outcome, *study.columns])
     years, periods = _years(study, columns, periods)
-    values, used, study, notes = read_outcome(outcome, columns, study, choices.declared(outcome), periods)
+    kind = classes or choices.declared(outcome)
+    values, used, study, notes = read_outcome(
+        outcome, columns, study, kind, periods, table.spare, table.grouping, outcome in choices.allow
+    )
+    wording = {key: table.tidy.notations[outcome][key] for key in ("label", "unit")}
+    values = replace(values, column=values.column.changed(**wording))
     values.check_learnable()
-    predictors = type_table(frame, choices, used, roles)
+    predictors = table.predictors(used)
     if (stubs := values.telling_stubs(predictors)).any():
         notes.append(
             f"{stubs.sum():,} rows are nearly empty and share one outcome. They are left out, "
@@ -81,7 +120,8 @@ def build_cohort(
         used[used] = ~stubs
         values = values.take(~stubs)
         values.check_learnable()
-        predictors = type_table(frame, choices, used, roles)
+        predictors = table.predictors(used)
+    predictors, leaks = screened(predictors, values)
     values = values.weighted_for_losses(predictors)
     if isinstance(values, TimeToEvent):
         values.check_learnable()
@@ -97,16 +137,15 @@ def build_cohort(
             f"{listed(changing)} changes over follow-up, so a prediction is the risk were it to keep its "
             "value. For the risk given only how patients start, keep one row for each."
         )
-    findings = values.leaks(predictors)
     return Cohort(
-        _screened(predictors, findings, choices),
+        predictors,
         values,
         np.flatnonzero(used),
         study,
         None if years is None else years[used],
-        _subgroups(study, columns, used),
-        tuple(name for name, finding in findings.items() if finding.is_leak),
-        (*notes, *values.notes()),
+        _subgroups(table, columns, used),
+        leaks,
+        (*table.notes, *notes, *values.notes()),
     )
 
 
@@ -119,24 +158,51 @@ def validation_cohort(frame: pd.DataFrame, manifest: Manifest, fingerprints: byt
         role: getattr(study, role) if getattr(study, role) in names else None
         for role in ("year", "weight", "patient")
     }
-    group = study.group if study.group in names else group_column(frame, schema.node_names)
     is_comparable = bool(fingerprints) and present["year"] == study.year  # they cover the year
-    study = study.model_copy(update=present | {"group": group, "subgroups": ()})
-    columns = frame_values(frame, only=[schema.outcome.name, *study.columns])
+    study = study.model_copy(
+        update=present | {"group": study.group if study.group in names else None, "subgroups": ()}
+    )
+    table = as_trained(frame, schema, study)
+    study = table.study
+    columns = frame_values(table.tidy.frame, only=[schema.outcome.name, *study.columns])
     years, periods = _years(study, columns)
-    inputs = schema.encode(frame_values(frame, only=schema.predictor_names))
+    inputs = schema.encode(frame_values(table.tidy.frame, only=schema.input_names))
     seen = training_rows(inputs, years, fingerprints) if is_comparable else None
     overlap = _overlap_notes(seen)
     values, used, study, notes = read_outcome(
-        schema.outcome.name, columns, study, schema.outcome, periods, seen
+        schema.outcome.name,
+        columns,
+        study,
+        schema.outcome,
+        periods,
+        table.spare if seen is None else table.spare | seen,
+        table.grouping,
+        schema.outcome.name in schema.allowed,
     )
     if used.sum() < MIN_ROWS:
         raise InputError(f"validation needs {MIN_ROWS} rows with an outcome, but there are {used.sum()}")
     predictors = TypedTable(schema.predictors, inputs[used])
     values = for_model(values.weighted_for_losses(predictors), manifest.curve)
     years = None if years is None else years[used]
-    notes = [*overlap, *notes, *values.notes()]
+    notes = [*overlap, *table.notes, *notes, *values.notes()]
     return Cohort(predictors, values, np.flatnonzero(used), study, years, notes=tuple(notes))
+
+
+def as_trained(frame: pd.DataFrame, schema: Schema, study: Study) -> Prepared:
+    """With its outcome and follow-up read as a model's were. The schema reads the predictors."""
+    outcome = schema.outcome
+    roles = dict.fromkeys(map(str, frame.columns), Role.IGNORED) | dict.fromkeys(
+        study.follow_up_columns, Role.FOLLOW_UP
+    )
+    choices = ColumnChoices(
+        numeric=() if outcome.levels else (outcome.name,),
+        allow=tuple(name for name in (*schema.allowed, *schema.input_names) if name in roles),
+        missing=tuple(item for item in schema.declared_missing if column_named(item) in ("", *roles)),
+        units={outcome.name: outcome.unit},
+        asks=False,
+    )
+    answers = (*study.event, *study.censored) if study.derives_outcome else outcome.levels
+    return prepared(frame, roles | {outcome.name: Role.OUTCOME}, choices, study, answers)
 
 
 def for_model(outcome: Outcome, curve: RiskCurve | None) -> Outcome:
@@ -175,36 +241,23 @@ def _years(
     return years, np.unique(years, return_inverse=True)[1]
 
 
-def _screened(predictors: TypedTable, findings: Mapping[str, Finding], choices: ColumnChoices) -> TypedTable:
-    vouched = {*choices.features, *choices.allow}
-    if leaks := [name for name, finding in findings.items() if finding.is_leak and name not in vouched]:
-        reasons = "; ".join(f"{quoted(name)}: {findings[name].reason}" for name in leaks)
-        if weights := [name for name in leaks if names_sampling_weight(name)]:
-            raise InputError(
-                f"{quoted(weights[0])} seems to be a sampling weight, without which risks would be those of "
-                "the sample and not of the patients: pass it to `weight=`"
-            )
-        raise InputError(
-            "a column gives the outcome away, "
-            f"and would make the model look far better than it is. {reasons}. "
-            "Pass it to `ignore=`. If it really is known at the time of prediction, "
-            "pass it to `allow=` or `features=`"
-        )
-    doubts = {name: f"is it known beforehand? {finding.reason}" for name, finding in findings.items()}
-    return replace(predictors, notes=predictors.notes | doubts)
-
-
-def _subgroups(study: Study, columns: Mapping[str, Values], used: Mask) -> tuple[tuple[Column, Floats], ...]:
+def _subgroups(
+    table: Prepared, columns: Mapping[str, Values], used: Mask
+) -> tuple[tuple[Column, Floats], ...]:
     """Those asked for, and the group if it is a few sites."""
-    declared = dict.fromkeys(study.subgroups)
+    study = table.study
+    declared = {name: table.tidy.choices.declared(name) for name in study.subgroups}
     site = study.group
-    if site and not names_identifier(site) and groups_of(columns[site]).max() < _MAX_SITES_SHOWN:
+    if site and (
+        site in declared or (not names_identifier(site) and groups_of(columns[site]).max() < _MAX_SITES_SHOWN)
+    ):
         declared[site] = "category"
     subgroups = []
     for name, kind in declared.items():
-        typed = type_predictor(name, columns[name], kind, wanted=False)
+        typed = type_predictor(name, columns[name], kind, False, table.grouping.patients)
         if typed.column:
-            subgroups.append((typed.column, typed.column.encode(columns[name])[used]))
+            wording = {key: table.tidy.notations.get(name, {}).get(key, "") for key in ("label", "unit")}
+            subgroups.append((typed.column.changed(**wording), typed.column.encode(columns[name])[used]))
         elif name in study.subgroups:
             raise InputError(f"column {quoted(name)} cannot make subgroups: {typed.note}")
     return tuple(subgroups)

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats
+from prognograph_core.columns.missing_codes import stored_declarations
 from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.columns.study import Study
 from prognograph_core.timing.assumptions import Assumption
@@ -33,8 +34,13 @@ class Cohort:
 
     @cached_property
     def schema(self) -> Schema:
+        table = self.predictors
         return Schema(
-            predictors=self.predictors.columns, outcome=self.outcome.column, unused=self.predictors.unused
+            predictors=table.columns,
+            outcome=self.outcome.column,
+            unused=table.unused,
+            declared_missing=stored_declarations(table.choices.missing, [*table.roles, *table.parts]),
+            allowed=table.choices.allow,
         )
 
     @cached_property
@@ -65,6 +71,20 @@ class Cohort:
             subgroups=tuple((column, cells[rows]) for column, cells in self.subgroups),
         )
 
+    def without_extremes(self) -> Cohort:
+        """To describe in a bundle. Its ends are means of a few rows, and those could all be one patient's."""
+        patients = self.outcome.sample.patients
+        if patients is None:
+            return self
+        cells = self.cells()
+        for index, column in enumerate(self.schema.columns):
+            if column.kind == "number":
+                rows = pd.Series(cells[:, index]).groupby(patients)
+                ends = rows.min().nsmallest(MIN_PATIENTS).mean(), rows.max().nlargest(MIN_PATIENTS).mean()
+                cells[:, index] = cells[:, index].clip(*ends)
+        outcome = self.outcome if self.outcome.column.levels else replace(self.outcome, values=cells[:, -1])
+        return replace(self, predictors=replace(self.predictors, cells=cells[:, :-1]), outcome=outcome)
+
     def as_classes(self) -> Cohort:
         """For a model that gives no curve."""
         return replace(self, outcome=self.outcome.as_classes()) if self.outcome.curve else self
@@ -73,7 +93,8 @@ class Cohort:
         """The predictors' summary, with the outcome's type and distribution."""
         summary = self.predictors.summary(assumed)
         column = self.outcome.column
-        summary.loc[column.name, ["type", "note"]] = [column.kind, "; ".join(self.outcome.summary())]
+        notes = [self.predictors.notes.get(column.name), *self.outcome.summary()]
+        summary.loc[column.name, ["type", "note"]] = [column.kind, "; ".join(filter(None, notes))]
         return summary
 
     def data_hash(self) -> str:
@@ -90,7 +111,11 @@ class Cohort:
 
 
 def data_hash(schema: Schema, *arrays: np.ndarray) -> str:
-    digest = hashlib.sha256(schema.model_dump_json(exclude={"unused"}).encode())
+    """The same for the same values, however their cells were written."""
+    typed = {"name", "kind", "levels"}
+    digest = hashlib.sha256(
+        schema.model_dump_json(include={"predictors": {"__all__": typed}, "outcome": typed}).encode()
+    )
     for array in arrays:
         digest.update(array.tobytes())
     return "sha256:" + digest.hexdigest()

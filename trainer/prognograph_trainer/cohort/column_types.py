@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from prognograph_core.columns.cells import (
-    MIN_LEVEL_ROWS,
+    MIN_PATIENTS,
     NUMBER,
-    Cell,
+    Coded,
     Floats,
     Values,
     is_missing,
@@ -19,16 +20,25 @@ from prognograph_core.columns.cells import (
     level_meaning,
     level_name,
 )
+from prognograph_core.columns.events import event_among
 from prognograph_core.columns.schema import UNTICKED, Column
-from prognograph_core.errors import InputError, LimitError, quoted
-from prognograph_trainer.cohort.roles import Declared, Role, are_dates, is_identifier, is_serial
+from prognograph_core.errors import InputError, LimitError, listed, quoted
+from prognograph_trainer.cohort.roles import (
+    MIN_IDENTIFIERS,
+    Declared,
+    Role,
+    are_dates,
+    is_identifier,
+    is_serial,
+    names_free_text,
+)
+from prognograph_trainer.statistics.sampling import Mask, Rows, count_patients
 
 _MAX_STORED_LEVELS = 250
 MAX_CLASSES = 50
 _MAX_CLASSES_CODED_AS_NUMBERS = 10
 
 
-_NUMBER_LIKE = re.compile(r"[<>≤≥~=$€£(+−\- ]*[0-9][0-9.,' ]*[%)\-]?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(st|nd|rd|th|\.)?"
 _DATE = re.compile(
@@ -38,9 +48,8 @@ _DATE = re.compile(
     rf"|{_MONTH}[-/ ]{_DAY},?[-/ ]\d\d(\d\d)?|\d{{4}}[-/ ]?{_MONTH}[-/ ]?\d\d?)"
     r"(,?[ t:]\d\d?:.*)?"
 )
-# As in ICD-9, where some codes are numbers and others start with a letter.
-_CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")
-_MIN_CODES = 3
+_GLANCE = 100
+_MIN_SHARE_IN_LEVELS = 0.2  # of text whose other cells are each a few patients' own
 
 
 class Typed(NamedTuple):
@@ -53,32 +62,36 @@ class Typed(NamedTuple):
 
 _IDENTIFIER = Typed(None, "an identifier", Role.IDENTIFIER)
 _DATES = Typed(None, "dates", Role.DATE)
-_CONSTANT = Typed(None, "constant", Role.UNINFORMATIVE)
+CONSTANT = "constant"
+_EMPTY = Typed(None, "empty", Role.UNINFORMATIVE)
 
 
-def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) -> Typed:
-    """Type a predictor. One that the user `wanted` by name is not taken for an identifier or date."""
-    values = _as_numbers_if_possible(values)
-    if declared is None and not wanted and is_identifier(name, values):
+def type_predictor(
+    name: str, values: Values, declared: Declared, wanted: bool, patients: Rows | None = None
+) -> Typed:
+    """Type a tidy column. One that the user `wanted` by name is not taken for an identifier or date."""
+    is_open = declared is None and not wanted
+    if is_open and is_identifier(name, values):
         return _IDENTIFIER
-    if declared != "number" and (mark := _tick_mark(values)):
+    if declared != "number" and (mark := tick_mark(values, patients)):
         return Typed(Column(name=name, kind="category", levels=(mark, UNTICKED)), "a tick box: a blank is no")
     if isinstance(values, np.ndarray) and declared != "category":
-        return _type_numbers(name, values[~np.isnan(values)], declared, wanted)
-    counts = level_counts(values)
-    if declared is None and not wanted and _mostly_match(counts, _DATE):
+        return _type_numbers(name, values, declared, is_open, patients)
+    if is_open and are_written_dates(values):
         return _DATES
+    counts = level_counts(values, patients)
+    if not counts:
+        return _EMPTY
     if _are_no_and_yes(counts):
         return Typed(Column(name=name, kind="boolean"))
-    if declared != "category" and (declared == "number" or _mostly_numbers(counts)):
-        raise _mixed_column(name, values)
-    levels = [level for level, rows in counts.most_common(_MAX_STORED_LEVELS) if rows >= MIN_LEVEL_ROWS]
+    levels = [level for level, count in counts.most_common(_MAX_STORED_LEVELS) if count >= MIN_PATIENTS]
     if not levels:
         return Typed(
-            None, f"no value appears {MIN_LEVEL_ROWS} times: an identifier or free text", Role.IDENTIFIER
+            None, f"no value has {MIN_PATIENTS} patients: an identifier or free text", Role.IDENTIFIER
         )
-    if len(values) == counts[levels[0]]:
-        return _CONSTANT
+    is_scattered = sum(counts[level] for level in levels) < _MIN_SHARE_IN_LEVELS * counts.total()
+    if is_open and len(counts) >= MIN_IDENTIFIERS and (is_scattered or names_free_text(name)):
+        return Typed(None, "an identifier or free text", Role.IDENTIFIER)
     note = f"levels: {len(levels)}"
     if len(counts) > len(levels):
         note += f", and {len(counts) - len(levels)} too rare to learn, read as missing"
@@ -88,7 +101,7 @@ def type_predictor(name: str, values: Values, declared: Declared, wanted: bool) 
 
 
 def type_outcome(name: str, values: Values, declared: Declared) -> Column:
-    values = _as_numbers_if_possible(values)
+    """Of two classes, the event comes last, which is where the report and the metrics look for it."""
     counts = level_counts(values)
     if len(counts) < 2:
         raise InputError(f"the outcome {quoted(name)} needs two classes or values, but has {len(counts)}")
@@ -96,97 +109,96 @@ def type_outcome(name: str, values: Values, declared: Declared) -> Column:
         coded = len(counts) <= _MAX_CLASSES_CODED_AS_NUMBERS and not np.any(np.nan_to_num(values) % 1)
         if declared == "number" or (declared is None and len(counts) > 2 and not coded):
             return Column(name=name, kind="number")
-    elif declared == "number" or (declared is None and _mostly_numbers(counts)):
-        raise _mixed_column(name, values)
     if len(counts) > MAX_CLASSES:
         raise LimitError(f"the outcome {quoted(name)} has {len(counts)} classes; the limit is {MAX_CLASSES}")
-    return Column(name=name, kind="category", levels=in_order(counts))
+    levels = in_order(counts)
+    if event_among(levels) == levels[0] or [*map(level_meaning, levels)] == [1, 0]:
+        levels = levels[::-1]
+    return Column(name=name, kind="category", levels=levels)
 
 
-def _type_numbers(name: str, present: Floats, declared: Declared, wanted: bool) -> Typed:
+def are_written_dates(values: Values) -> bool:
+    cells = [cell for cell in Coded.of(values).cells[:_GLANCE] if not is_missing(cell)]
+    return 2 * sum(bool(_DATE.fullmatch(level_name(cell).lower())) for cell in cells) > len(cells)
+
+
+def _type_numbers(
+    name: str, values: Floats, declared: Declared, is_open: bool, patients: Rows | None
+) -> Typed:
+    is_present = ~np.isnan(values)
+    present = values[is_present]
     distinct = np.unique(present)
-    if len(present) < MIN_LEVEL_ROWS:
-        return Typed(None, f"fewer than {MIN_LEVEL_ROWS} values", Role.UNINFORMATIVE)
+    if not len(present):
+        return _EMPTY
+    if count_patients(is_present, patients) < MIN_PATIENTS:
+        return Typed(None, f"fewer than {MIN_PATIENTS} patients have a value", Role.UNINFORMATIVE)
     if len(distinct) == 1:
-        return _CONSTANT
+        return Typed(None, CONSTANT, Role.UNINFORMATIVE)
     if declared is None and distinct.tolist() == [0, 1]:
         return Typed(Column(name=name, kind="boolean"))
-    if declared is None and not wanted and is_serial(present):
+    if is_open and is_serial(present):
         return _IDENTIFIER
-    if declared is None and not wanted and are_dates(name, present):
+    if is_open and are_dates(name, present):
         return _DATES
     return Typed(Column(name=name, kind="number"))
 
 
-def _as_numbers_if_possible(values: Values) -> Values:
-    if isinstance(values, np.ndarray):
-        return values
-    if any(isinstance(cell, str | bool) and not is_missing(cell) for cell in set(values)):
-        return values
-    return np.array([None if isinstance(cell, str) else cell for cell in values], np.float64)
+def rests_on_few(values: Floats, patients: Rows | None) -> bool:
+    """Whether so few differ from the rest that a number's scale and range would give their values away."""
+    present = values[~np.isnan(values)]
+    is_other = ~np.isnan(values) & (values != np.quantile(present, 0.5, method="lower"))
+    fewest = min(MIN_PATIENTS, len(present) / 10)
+    return bool(is_other.sum() < len(present) / 2 and count_patients(is_other, patients) < fewest)
 
 
-def _tick_mark(values: Values) -> str | None:
+def tick_mark(values: Values, patients: Rows | None = None) -> str | None:
     """The one word, or the 1, in a column that is otherwise blank."""
     if isinstance(values, np.ndarray) and np.any(values[~np.isnan(values)] != 1):
         return None
-    counts = level_counts(values)
-    if len(counts) != 1 or not MIN_LEVEL_ROWS <= counts.total() <= len(values) - MIN_LEVEL_ROWS:
+    counts = level_counts(values, patients)
+    if len(counts) != 1 or min(counts.total(), int(blanks_of(values).sum())) < MIN_PATIENTS:
         return None
     (mark,) = counts
     return None if level_meaning(mark) == 0 else mark
+
+
+def blanks_of(values: Values) -> Mask:
+    if isinstance(values, np.ndarray):
+        return np.isnan(values)
+    coded = Coded.of(values)
+    return np.asarray(np.array([*map(is_missing, coded.cells)], bool)[coded.codes])
 
 
 def _are_no_and_yes(levels: Collection[str]) -> bool:
     return len(levels) == 2 and set(map(level_meaning, levels)) == {0, 1}
 
 
-def level_counts(values: Values) -> Counter[str]:
-    """Rows for each level, under its most common spelling."""
-    cells: Counter[Cell] = Counter(
-        values[~np.isnan(values)].tolist() if isinstance(values, np.ndarray) else values
-    )
-    spellings: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    keys = {cell: level_key(cell) for cell in cells if not is_missing(cell)}
+def level_counts(values: Values, patients: Rows | None = None) -> Counter[str]:
+    """Rows for each level, or patients if they are given, under its most common spelling."""
+    coded = Coded.of(values)
+    rows = np.bincount(coded.codes, minlength=len(coded.cells))
+    keys = {
+        index: level_key(coded.cells[index])
+        for index in np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)].tolist()
+        if not is_missing(coded.cells[index])
+    }
     aliases = key_aliases(set(keys.values()))
-    for cell, rows in cells.most_common():
-        if cell in keys:
-            counts[spellings.setdefault(aliases.get(keys[cell], keys[cell]), level_name(cell))] += rows
-    return counts
+    commonest: dict[str, int] = {}
+    spellings = np.full(len(rows), len(rows))
+    for index, key in keys.items():
+        spellings[index] = commonest.setdefault(aliases.get(key, key), index)
+    levels = spellings[coded.codes]
+    if patients is not None:
+        levels = pd.unique(patients * (len(rows) + 1) + levels) % (len(rows) + 1)
+    counts = np.bincount(levels, minlength=len(rows))
+    return Counter({level_name(coded.cells[index]): int(counts[index]) for index in commonest.values()})
 
 
-def _mostly_match(counts: Counter[str], pattern: re.Pattern[str]) -> bool:
-    return (
-        2 * sum(rows for level, rows in counts.items() if pattern.fullmatch(level.lower())) > counts.total()
-    )
-
-
-def _mostly_numbers(counts: Counter[str]) -> bool:
-    """A measurement with stray text. A few bands such as 0, 1, 2, >2 are a category, and so are codes."""
-    words = [level for level in counts if not NUMBER.fullmatch(level)]
-    if not _mostly_match(counts, _NUMBER_LIKE) or 2 * sum(map(bool, map(_CODE.fullmatch, words))) > max(
-        len(words), 2 * _MIN_CODES - 1
-    ):
-        return False
-    numbers = counts.keys() - set(words)
-    is_stray = bool(words) and max(counts[word] for word in words) < MIN_LEVEL_ROWS
-    is_fine = bool(words) and sum("." in level for level in numbers) > 1
-    return len(counts) > _MAX_CLASSES_CODED_AS_NUMBERS or (len(numbers) > 2 and (is_stray or is_fine))
-
-
-def _mixed_column(name: str, values: Values) -> InputError:
-    words = (
-        row
-        for row, cell in enumerate(values, 1)
-        if not (is_missing(cell) or NUMBER.fullmatch(level_name(cell)))
-    )
-    row = next(words, None)
-    problem = f"but row {row} is not a plain number" if row else "stored as text"
-    return InputError(
-        f"column {quoted(name)} holds numbers {problem}: correct it, "
-        "or pass the column to `categorical=` if these are codes, or to `ignore=`"
-    )
+def listed_levels(counts: Counter[str]) -> str:
+    """For a message, which may be logged: a text that few patients have could be about one of them."""
+    shown = [level for level in sorted(counts) if counts[level] >= MIN_PATIENTS or NUMBER.fullmatch(level)]
+    rare = len(counts) - len(shown)
+    return " and ".join(filter(None, [listed(shown), f"{rare:,} too rare to show" if rare else ""]))
 
 
 def in_order(levels: Iterable[str]) -> tuple[str, ...]:

@@ -1,10 +1,10 @@
 """What a column is for, and all that is guessed from a column's name."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,19 @@ import pandas as pd
 from prognograph_core.columns.cells import (
     NUMBER,
     Cell,
+    Coded,
     Floats,
     Values,
-    is_missing,
     level_key,
-    level_meaning,
     level_name,
+    means_unknown,
 )
 from prognograph_core.columns.frames import frame_values
+from prognograph_core.columns.missing_codes import column_named
+from prognograph_core.columns.quantities import pressure_names
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
+from prognograph_core.tables.headers import shared_name
 from prognograph_core.timing.words import any_word, words_of
 from prognograph_trainer.statistics.sampling import Rows
 
@@ -34,23 +37,41 @@ _LAST_YEAR = 2200
 _MAX_YEARS = 150
 _IDENTIFIER_NAME = re.compile(
     r"(^|_)(ids?|pid|mrn|uuid|seqn|identifier)$"
-    r"|(^|_)(patient|pat|pt|subject|u?subj|person|participant|record|case|encounter|visit|nhs)_?(id|nbr|no|num|number|key)$"
-    r"|^(patient|subject|participant)$"
+    r"|(^|_)(patient|pat|pt|subject|u?subj|person|participant|record|case|encounter|visit|nhs)_?(id|nbr|nr|no|num|number|key)$"
+    r"|(^|_)(hosp(ital)?|chart|study|unit|file|folder|account|admission|registry|ssn)_?(nbr|nr|no|num|number)$"
+    r"|^(patient|subject|participant|ssn)$|(^|_)(patient|subject|participant)_code$"
 )
+_PERSONAL_NAME = re.compile(
+    r"^((patient|pat|pt|subject|participant|first|last|given|family|full|sur|fore|middle|maiden|nick)s?_?)*"
+    r"(names?|initials)(_of_patient)?$|^(vor|nach)name$|^(pre)?nom$|^(nombre|apellidos?)$"
+    r"|(^|_)(address|street|e_?mail|(tele)?phone|next_of_kin)(_?(no|number|\d))?$"
+)
+_FREE_TEXT_NAME = re.compile(r"(^|_)(comments?|notes?|remarks?|narrative|free_?text)$")
+_SEX_NAME = re.compile(r"(^|_)(sex[eo]?|gender|male|female|geschlecht)($|_)")
+_AGE_NAME = re.compile(r"(^|_)(age|alter|edad|birth|born)($|_)")
 _DATE_NAME = re.compile(r"date(_|$)|(^|_)(dt|dob|datetime|timestamp)$")
 _DEMOGRAPHIC_NAME = re.compile(r"(^|_)(age|sex|gender|male|female|race|ethnic[a-z]*)($|_)")
 # In these, as in CDISC's CNSR, 1 often means that there was no event.
-_EVENT_FREE_NAME = re.compile(r"cnsr|censor|alive|surviv")
+_EVENT_FREE_NAME = re.compile(r"cnsr|censor|alive|living|surviv|free(?![a-z])|^no[_ .]")
 _TIME_UNITS = {"hours": "h", "days": "d", "weeks": "w", "months": "m", "mo": "m", "years": "y", "yrs": "y"}
 _LENGTH_OF_TIME = any_word(
     "~time times hours days weeks months years yrs duration t tte fu fup follow_up aval t?stop exit lenfol "
-    "survival (fu|os|surv|person|p)(days|months|years|yrs)"
+    "survival (fu|os|pfs|dfs|rfs|surv|person|p)(days|mos?|months|years|yrs) followup~ ~zeit suivi seguimiento"
 )
 _ENDPOINT = any_word(
     r"to of in on at until last total len length mo person study obs~ risk contact seen overall surv~ "
     r"os pfs dfs rfs efs free event outcome death died dth cens~ end age relapse recurrence "
-    r"progression failure \d"
+    r"progression failure disease dss efs vital status censor~ end since from diagnosis surgery \d"
 )
+_LATER_EVENT = any_word(
+    "deaths? died dead deceased vital_status autopsy recur(rence|red)? relapsed? progress(ion|ed) "
+    "(os|pfs|dfs|rfs|efs|dss)_(status|event) new_tumou?r_event (tumou?r|neoplasm)_status treatment_outcome"
+)
+_NO_LATER_EVENT = any_word(
+    "score risk prob~ pred~ expected index history hist hx prior~ previous~ past family fam father mother "
+    "parent~ baseline at_entry space fear"
+)
+_DIAGNOSIS = any_word("class classification diagnos[ie]s dx disease label condition")
 _LAST_DATE = any_word(
     "last_(seen|contact|follow~|fu|known) (death|event|censor~|exit)_(date|dt) date_(of_)?death"
 )
@@ -61,9 +82,8 @@ _ENTRY = any_word(
 )
 _EXIT = any_word(_ON_A_SCALE.format("exit|stop|end") + " time_2 t_2 age age_(out|death)")
 _WEIGHT = any_word("(sampl~|survey|design|case|ip|p)_(weights?|wts?|wgt) ipw wt_(mec|int)")
-_CONTROL_ARMS = (0, "control", "placebo", "none", "untreated", "usual care", "standard")
-_MIN_IDENTIFIERS = 20
-_MAX_ROWS_FOR_EACH = 50
+MIN_IDENTIFIERS = 20
+MAX_ROWS_A_PATIENT = 50
 # In days since 1900 or 1960, or written as 20240131.
 _MIN_DATE_NUMBER = 3000
 
@@ -73,12 +93,14 @@ class Role(StrEnum):
 
     PREDICTOR = "predictor"
     OUTCOME = "outcome"
+    TREATMENT = "treatment"
     FOLLOW_UP = "follow-up"
     YEAR = "year"
     GROUP = "group"
     WEIGHT = "weight"
     IDENTIFIER = "identifier"
     DATE = "date"
+    LATER_VISIT = "later visit"
     UNINFORMATIVE = "uninformative"
     IGNORED = "ignored"
 
@@ -92,7 +114,10 @@ class ColumnChoices:
         ignore: Leave these out.
         numeric: Read these as quantities.
         categorical: Read these as categories, even if they are coded as numbers.
-        allow: Keep these, though they seem to give the outcome away.
+        allow: Keep these as they are, in spite of a doubt such as that they give the outcome away.
+        missing: Cells that mean unknown, in any column or as COLUMN=CODE.
+        labels, units: Of some columns, for a reader.
+        asks: Whether a doubt about a predictor stops the run. If not, its choice was made before.
     """
 
     features: tuple[str, ...] = ()
@@ -100,6 +125,30 @@ class ColumnChoices:
     numeric: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    asks: bool = True
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The columns that the user means to be used."""
+        return (*self.features, *self.numeric, *self.categorical, *self.allow)
+
+    def with_parts(self, name: str, parts: Sequence[str]) -> ColumnChoices:
+        """What is said of a name is said of the columns that it stands for."""
+        lists: dict[str, Any] = {
+            key: tuple(part for given in getattr(self, key) for part in (parts if given == name else [given]))
+            for key in ("features", "ignore", "numeric", "categorical", "allow")
+        }
+        return replace(self, **lists)
+
+    def for_columns(self, names: Sequence[str]) -> ColumnChoices:
+        """A name that several columns had means them all."""
+        choices = self
+        for shared in {shared_name(name) for name in names} - {None, *names}:
+            choices = choices.with_parts(str(shared), [name for name in names if shared_name(name) == shared])
+        return choices
 
     def declared(self, name: str) -> Declared:
         return "number" if name in self.numeric else "category" if name in self.categorical else None
@@ -107,7 +156,10 @@ class ColumnChoices:
     def roles(self, names: list[str], outcome: str | None, study: Study) -> dict[str, Role]:
         """Each column's, as far as the user has said. Its cells may yet show that a predictor is none."""
         named = [outcome] if outcome is not None else []
-        check_columns([*named, *study.columns, *(name for group in astuple(self) for name in group)], names)
+        sources = {part: name for name in names for part in pressure_names(name) if part not in names}
+        declared = [column for item in self.missing if (column := column_named(item)).isidentifier()]
+        check_columns([*named, *study.columns], names)
+        check_columns([sources.get(name, name) for name in (*self.named, *self.ignore, *declared)], names)
         if self.features and self.ignore:
             raise InputError("pass `features=` or `ignore=`, not both")
         if both := set(self.numeric) & set(self.categorical):
@@ -120,7 +172,7 @@ class ColumnChoices:
         follow_up = [name for name in study.follow_up_columns if name != study.origin or study.patient]
         if parts := [name for name in follow_up if name in self.features]:
             raise InputError(f"the time {parts[0]!r} is part of the outcome, and cannot be in `features=`")
-        chosen = set(self.features or names).difference(self.ignore)
+        chosen = {sources.get(name, name) for name in self.features or names}.difference(self.ignore)
         roles = {
             study.patient: Role.GROUP,
             study.group: Role.GROUP,
@@ -136,6 +188,8 @@ class ColumnChoices:
 def check_columns(wanted: Iterable[str], names: Sequence[str]) -> None:
     for name in wanted:
         if name not in names:
+            if name in map(shared_name, names):
+                raise InputError(f"more than one column is named {quoted(name)}: rename all but one")
             raise InputError(f"{unknown_name('column', name, names)}; the table has {listed(names)}")
 
 
@@ -155,10 +209,14 @@ def years_of(name: str, values: Values) -> Floats:
 
 def groups_of(values: Values) -> Rows:
     """A code from 0 up for each row. A blank cell is a group of its own."""
-    index, distinct = pd.factorize(np.asarray(values, object))
-    keys = [None if is_missing(cell) else level_key(cell) for cell in distinct]
-    codes = np.append(pd.factorize(np.array(keys, object))[0], -1)[index]
-    codes = np.where(codes < 0, len(keys) + np.arange(len(codes)), codes)
+    if isinstance(values, np.ndarray):
+        codes = pd.factorize(values)[0]
+    else:
+        coded = Coded.of(values)
+        keys = [None if means_unknown(cell) else level_key(cell) for cell in coded.cells]
+        # In the order of the rows, whatever that of the cells.
+        codes = pd.factorize(np.array(keys, object)[coded.codes])[0]
+    codes = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
     return np.unique(codes, return_inverse=True)[1]
 
 
@@ -174,7 +232,7 @@ def group_column(frame: pd.DataFrame, taken: Collection[str]) -> str | None:
 
 
 def _year(cell: Cell) -> float | None:
-    if is_missing(cell):
+    if means_unknown(cell):
         return np.nan
     text = level_name(cell)
     if not NUMBER.fullmatch(text):
@@ -187,7 +245,35 @@ def _year(cell: Cell) -> float | None:
 
 
 def names_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER_NAME.search(_words(name)))
+    return bool(_IDENTIFIER_NAME.search(_words(name)) or names_person(name))
+
+
+def names_person(name: str) -> bool:
+    return bool(_PERSONAL_NAME.search(_words(name)))
+
+
+def names_free_text(name: str) -> bool:
+    return bool(_FREE_TEXT_NAME.search(_words(name)))
+
+
+def names_sex(name: str) -> bool:
+    return bool(_SEX_NAME.search(_words(name)))
+
+
+def names_age(name: str) -> bool:
+    return bool(_AGE_NAME.search(_words(name)))
+
+
+def names_diagnosis(name: str) -> bool:
+    return bool(_DIAGNOSIS.search(words_of(name)))
+
+
+def names_later_event(name: str) -> bool:
+    """
+    >>> names_later_event("DFS_STATUS"), names_later_event("prior_relapse")
+    (True, False)
+    """
+    return bool(_LATER_EVENT.search(words_of(name)) and not _NO_LATER_EVENT.search(words_of(name)))
 
 
 def names_demographic(name: str) -> bool:
@@ -231,10 +317,6 @@ def time_units_in(name: str) -> set[str]:
     return {_TIME_UNITS[word] for word in words_of(name).split() if word in _TIME_UNITS}
 
 
-def names_control_arm(level: str) -> bool:
-    return level_meaning(level) in _CONTROL_ARMS
-
-
 def is_identifier(name: str, values: Values) -> bool:
     """By its name and its many values. A code such as `admission_type_id` has few."""
     if not names_identifier(name):
@@ -243,7 +325,8 @@ def is_identifier(name: str, values: Values) -> bool:
         values = values[~np.isnan(values)]
         if not _are_whole(values):
             return False
-    return len(set(values)) >= max(_MIN_IDENTIFIERS, len(values) / _MAX_ROWS_FOR_EACH)
+    count = len(np.unique(values if isinstance(values, np.ndarray) else Coded.of(values).codes))
+    return count >= max(MIN_IDENTIFIERS, len(values) / MAX_ROWS_A_PATIENT)
 
 
 def is_serial(present: Floats) -> bool:
@@ -251,7 +334,7 @@ def is_serial(present: Floats) -> bool:
     if not _are_whole(present) or len(np.unique(present)) < len(present):
         return False
     expected_repeats = len(present) ** 2 / (2 * np.ptp(present))
-    return bool(expected_repeats > 7 or (len(present) >= _MIN_IDENTIFIERS and np.all(np.diff(present) > 0)))
+    return bool(expected_repeats > 7 or (len(present) >= MIN_IDENTIFIERS and np.all(np.diff(present) > 0)))
 
 
 def are_dates(name: str, present: Floats) -> bool:

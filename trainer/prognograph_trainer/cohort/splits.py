@@ -40,8 +40,8 @@ class Split:
 
 def assign_folds(cohort: Cohort, folds: int, seed: int) -> list[Rows]:
     dealt = deal(cohort.outcome, folds, seed)
-    if cohort.study.group:
-        group = quoted(cohort.study.group)
+    if cohort.outcome.sample.groups is not None:
+        group = quoted(cohort.study.group) if cohort.study.group else "the table"
         if len(dealt) < _MIN_FOLDS:
             raise InputError(f"cross-validation needs {_MIN_FOLDS} groups, but {group} has {len(dealt)}")
         if any(cohort.outcome.take(split.train).effective_size == 0 for split in evaluation_splits(dealt)):

@@ -7,21 +7,20 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from prognograph_core.columns.cells import Floats, Values
+from prognograph_core.columns.cells import MIN_PATIENTS, Coded, Floats, Values
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.schema import Column
-from prognograph_core.columns.study import Study
-from prognograph_core.errors import InputError, LimitError
+from prognograph_core.errors import InputError
 from prognograph_core.timing.assumptions import Assumption
-from prognograph_trainer.cohort.column_types import type_predictor
+from prognograph_trainer.cohort.column_types import CONSTANT, blanks_of, rests_on_few, type_predictor
 from prognograph_trainer.cohort.roles import ColumnChoices, Role
+from prognograph_trainer.cohort.tidying import Tidy
 from prognograph_trainer.cohort.timing import assumptions_of
+from prognograph_trainer.statistics.sampling import Mask, Rows
 
 MIN_ROWS = 10
-MAX_PREDICTORS = 500
-MAX_TRAINING_CELLS = 50_000_000
+SAME_AS = "the same as"
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ class TypedTable:
     cells: Floats
     roles: dict[str, Role] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
+    choices: ColumnChoices = field(default_factory=ColumnChoices)
 
     def __iter__(self) -> Iterator[tuple[Column, Floats]]:
         return zip(self.columns, self.cells.T, strict=True)
@@ -42,6 +42,12 @@ class TypedTable:
     @property
     def unused(self) -> tuple[str, ...]:
         return tuple(name for name, role in self.roles.items() if role not in (Role.PREDICTOR, Role.OUTCOME))
+
+    @property
+    def parts(self) -> dict[str, list[str]]:
+        """The predictors that each column of pressures became."""
+        sources = dict.fromkeys(column.source for column in self.columns if column.source)
+        return {name: [column.name for column in self.columns if column.source == name] for name in sources}
 
     @cached_property
     def assumptions(self) -> dict[str, Assumption]:
@@ -67,61 +73,60 @@ class TypedTable:
         return pd.DataFrame(rows, columns=header).set_index("column")
 
 
-def type_table(
-    frame: pd.DataFrame,
-    choices: ColumnChoices | None = None,
-    rows: NDArray[np.bool_] | None = None,
-    roles: Mapping[str, Role] | None = None,
-) -> TypedTable:
-    """Type and encode a table's predictors.
+def type_columns(tidy: Tidy, rows: Mask, patients: Rows | None = None, is_stored: bool = True) -> TypedTable:
+    """Type and encode the predictors in the marked rows, for a model that `is_stored` or is not.
 
-    Args:
-        frame: The table.
-        choices: Which columns to use, and how to read them.
-        rows: Marks the rows to use. By default, all.
-        roles: Each column's role, if more is known than `choices` says.
+    `patients` has a code for every row.
     """
-    choices = choices or ColumnChoices()
-    rows = np.ones(len(frame), bool) if rows is None else rows
-    roles = dict(roles or choices.roles([str(name) for name in frame.columns], None, Study()))
+    frame, choices, roles = tidy.frame, tidy.choices, dict(tidy.roles)
     chosen = [name for name, role in roles.items() if role == Role.PREDICTOR]
-    if len(chosen) > MAX_PREDICTORS or len(frame) * len(chosen) > MAX_TRAINING_CELLS:
-        raise LimitError(
-            f"{len(frame):,} rows of {len(chosen):,} columns is past the limit of "
-            f"{MAX_PREDICTORS} columns and {MAX_TRAINING_CELLS:,} cells: choose some with `features=`"
-        )
     if rows.sum() < MIN_ROWS:
         raise InputError(f"learning needs {MIN_ROWS} rows or more, but there are {rows.sum()} to use")
 
     encoded: dict[Column, Floats] = {}
     shapes: dict[bytes, str] = {}
-    notes: dict[str, str] = {}
+    notes = dict(tidy.notes)
+    patients = None if patients is None else patients[rows]
     for name, whole in frame_values(frame, only=set(chosen)).items():
-        values = _blank_unless(rows, whole)
-        typed = type_predictor(name, values, choices.declared(name), name in choices.features)
-        notes[name], roles[name] = typed.note, typed.role
-        if typed.column:
-            codes = typed.column.encode(values)[rows]
-            twin = shapes.setdefault(_shape(codes), name)
-            if np.all(codes == codes[0]):  # its only blanks were in rows that are not used
-                notes[name] = "constant"
-                roles[name] = Role.UNINFORMATIVE
-            elif twin == name:
-                encoded[typed.column] = codes
+        values = (
+            whole[rows]
+            if isinstance(whole, np.ndarray)
+            else Coded(Coded.of(whole).cells, Coded.of(whole).codes[rows])
+        )
+        column, note, roles[name] = type_predictor(
+            name, values, choices.declared(name), name in choices.features, patients
+        )
+        if note == CONSTANT and blanks_of(values).any():
+            note = "one value, and blanks"
+        if column:
+            codes = _encoded(column, values, whole)
+            if np.all(codes == codes[0]):
+                column, note, roles[name] = None, CONSTANT, Role.UNINFORMATIVE
+            elif is_stored and column.kind == "number" and rests_on_few(codes, patients):
+                column, note, roles[name] = (
+                    None,
+                    f"under {MIN_PATIENTS} patients differ from the rest",
+                    Role.UNINFORMATIVE,
+                )
+            elif (twin := shapes.setdefault(_shape(codes), name)) != name and not (
+                choices.asks and name in choices.features
+            ):
+                column, note, roles[name] = None, f"{SAME_AS} {twin}, but for units", Role.UNINFORMATIVE
             else:
-                notes[name] = f"the same as {twin}, but for units"
-                roles[name] = Role.UNINFORMATIVE
+                encoded[column.changed(**tidy.notations[name])] = codes
+        notes[name] = "; ".join(filter(None, [notes.get(name) if column else "", note]))
     if not encoded:
-        reasons = "".join(f"; {name}: {note}" for name, note in list(notes.items())[:8])
+        reasons = "".join(f"; {name}: {notes[name]}" for name in chosen[:8])
         raise InputError(f"no column is left to learn from{reasons}")
-    return TypedTable(tuple(encoded), np.column_stack(list(encoded.values())), roles, notes)
+    return TypedTable(tuple(encoded), np.column_stack(list(encoded.values())), roles, notes, choices)
 
 
-def _blank_unless(keep: NDArray[np.bool_], values: Values) -> Values:
-    """Blank rather than drop, so that an error still counts rows as the user's table does."""
-    if isinstance(values, np.ndarray):
-        return np.where(keep, values, np.nan)
-    return [cell if kept else None for cell, kept in zip(values, keep.tolist(), strict=True)]
+def _encoded(column: Column, values: Values, whole: Values) -> Floats:
+    try:
+        return column.encode(values)
+    except InputError:
+        column.encode(whole)  # which counts rows as the user's table does
+        raise
 
 
 def _shape(codes: Floats) -> bytes:

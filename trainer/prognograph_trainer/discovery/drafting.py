@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from prognograph_core.errors import OpenQuestion, printable
 from prognograph_core.timing.assumptions import Assumption
 from prognograph_trainer.discovery.constraints import constraints_of
 from prognograph_trainer.discovery.knowledge import Knowledge
@@ -20,6 +22,33 @@ exogenous: []  # more columns that nothing causes, such as a randomised arm
 required: []   # such as [smoker -> cough]
 forbidden: []
 """
+
+
+def draft_answers(options: Mapping[str, Any], questions: Sequence[OpenQuestion]) -> str:
+    """The options in force. A question's likeliest answer is left as a comment, for the user to confirm."""
+    lines = ["", "# How to read the table."]
+    for name, value in options.items():
+        guesses = [(q, q.guess[name]) for q in questions if name in q.guess]
+        if isinstance(value, tuple) and (value or guesses):
+            lines += [f"{name}:", *(f"  - {_plain(item)}" for item in value)]
+            for question, guess in guesses:
+                lines.append(f"  # {printable(question.text)}")
+                # A cell stays out of the file.
+                lines += (
+                    [] if question.cell and name == "missing" else [f"#  - {_plain(item)}" for item in guess]
+                )
+        elif value:
+            lines.append(f"{name}: {_plain(value)}")
+        elif guesses:
+            lines += [f"  # {printable(guesses[0][0].text)}", f"#{name}: {_plain(guesses[0][1])}"]
+    if questions:
+        lines.insert(2, "# Under each open question is its likeliest answer. If that is right, delete its #.")
+    return "\n".join(lines) + "\n"
+
+
+def _plain(value: object) -> str:
+    """As JSON, any name is one plain YAML string."""
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
 def draft_knowledge(names: Sequence[str], assumed: Mapping[str, Assumption]) -> str:
@@ -37,9 +66,8 @@ def draft_knowledge(names: Sequence[str], assumed: Mapping[str, Assumption]) -> 
     ranks = before[np.ix_(placed, placed)].sum(axis=0)
 
     def line(start: str, name: str) -> str:
-        # As JSON, any name is one plain YAML string.
         remark = json.dumps(str(assumed.get(name, "")), ensure_ascii=False)[1:-1]
-        return f"{start}{json.dumps(name, ensure_ascii=not name.isprintable())}{remark and '  # ' + remark}"
+        return f"{start}{_plain(name)}{remark and '  # ' + remark}"
 
     lines = ["tiers:"]
     for rank in np.unique(ranks):

@@ -1,20 +1,21 @@
 """What the user knows about the graph before seeing the data, and the files that say it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from itertools import permutations
+from collections.abc import Collection, Mapping, Sequence
+from itertools import permutations, product
 from pathlib import Path
 from typing import Annotated, Self
 
 import networkx as nx
 import yaml
-from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from prognograph_core.documents import document, named
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 from prognograph_core.graph_reading import read_graph
 from prognograph_core.graphs.graph import CausalGraph, check_acyclic
 from prognograph_core.timing.assumptions import Assumption, Stage
+from prognograph_trainer.cohort.answers import Answers
 
 MAX_KNOWLEDGE_BYTES = 256 * 2**10
 _MAX_NESTING = 3
@@ -30,8 +31,10 @@ def _split_arrow(edge: object) -> object:
 _WrittenArrow = Annotated[tuple[str, str], BeforeValidator(_split_arrow)]
 
 
-class Knowledge(BaseModel, frozen=True, extra="forbid"):
-    """What is known of a graph beforehand. An edge is a pair of columns, or is written `cause -> effect`.
+class Knowledge(Answers, frozen=True, extra="forbid"):
+    """What is known of a table beforehand. An edge is a pair of columns, or is written `cause -> effect`.
+
+    It also takes the keywords of `fit` that say how to read the table, and columns' `labels` and `units`.
 
     Args:
         tiers: Lists of columns in time order. Nothing causes a column of an earlier tier.
@@ -108,6 +111,19 @@ class Knowledge(BaseModel, frozen=True, extra="forbid"):
             elif second.precedes(first):
                 misjudged |= {earlier, later}
         return {name: kept for name, kept in assumptions.items() if name not in misjudged} | declared
+
+    def with_parts(self, parts: Mapping[str, Sequence[str]]) -> Self:
+        """What is known of a column of pressures is known of both its sides."""
+
+        def expanded(*names: str) -> tuple[str, ...]:
+            return tuple(part for name in names for part in parts.get(name, [name]))
+
+        edges = {
+            kind: tuple(pair for a, b in getattr(self, kind) for pair in product(expanded(a), expanded(b)))
+            for kind in ("required", "forbidden", "undirected")
+        }
+        tiers = tuple(expanded(*tier) for tier in self.tiers)
+        return self.model_copy(update=edges | {"tiers": tiers, "exogenous": expanded(*self.exogenous)})
 
     def later_than(self, name: str) -> set[str]:
         tier_of = self.tier_of()

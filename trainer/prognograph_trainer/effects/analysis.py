@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats
 from prognograph_core.errors import InputError, listed
 from prognograph_core.graphs.edges import Arrow
 from prognograph_core.intervals import Interval
 from prognograph_trainer.cohort.outcome import TimeToEvent
+from prognograph_trainer.cohort.roles import check_columns
 from prognograph_trainer.effects import diagnostics, nuisances
 from prognograph_trainer.effects.aipw import Aipw, compare
 from prognograph_trainer.effects.design import Design
@@ -33,8 +34,13 @@ from prognograph_trainer.statistics.sampling import bands_of, sample_levels
 def estimate_effect(frame: pd.DataFrame, design: Design) -> Effect:
     """Estimate the effect that `design` asks for, among the patients in `frame`."""
     notes: list[str] = []
-    patients = Patients.of(frame, design, notes)
-    plans = strategies(design, [str(name) for name in frame.columns], notes)
+    names = [str(name) for name in frame.columns]
+    check_columns([design.treatment, design.outcome], names)
+    assumed: list[str] = []
+    plans = strategies(design, names, assumed)
+    covariates = dict.fromkeys([*design.covariates, *(name for plan in plans for name in plan.columns)])
+    patients = Patients.of(frame, design, list(covariates), notes)
+    notes += assumed
     if design.per_patient and (len(plans) > 1 or not next(iter(plans)).columns):
         raise InputError("effects by patient need one set of columns to adjust for: pass `adjust=`")
     with threadpool_limits(1):  # the matrices are small, and a seed must repeat
@@ -168,9 +174,7 @@ class _OfArms(_FittedStrategy):
         table = np.full((len(patients.used), 3), np.nan)
         table[patients.used] = individual_effects(last, inputs, models)
         return pd.DataFrame(
-            table.clip(-1, 1) if last.outcome.in_percent else table,
-            patients.frame.index,
-            ["effect", "low", "high"],
+            table.clip(-1, 1) if last.outcome.in_percent else table, patients.index, ["effect", "low", "high"]
         )
 
     def _results(self) -> dict[str, Any]:
@@ -202,7 +206,7 @@ class _OfArms(_FittedStrategy):
         """One with too few patients in either arm is left out."""
         for column, cells in self._by:
             for level, rows in bands_of(column, cells):
-                if min(np.sum(self._patients.arms[rows] == side) for side in (arm, 0)) >= MIN_LEVEL_ROWS:
+                if min(np.sum(self._patients.arms[rows] == side) for side in (arm, 0)) >= MIN_PATIENTS:
                     comparison = compare([aipw.among(rows) for aipw in self._imputations], arm)
                     yield Subgroup(column=column.name, level=level, rows=int(rows.sum()), **dict(comparison))
 

@@ -36,6 +36,8 @@ class Design:
     knowledge: Knowledge = field(default_factory=Knowledge)
     numeric: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    allow: Sequence[str] = ()
     per_patient: bool = False
     seed: int = 0
 

@@ -1,17 +1,18 @@
 """The arm, the outcome and the covariates of each patient who has the first two."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Coded, Floats, Values
+from prognograph_core.columns.cells import MIN_PATIENTS, Coded, Floats, Values
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.study import Study
-from prognograph_core.errors import InputError, listed, quoted
-from prognograph_trainer.cohort import ColumnChoices, TypedTable, type_table
+from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, listed, quoted
+from prognograph_trainer.cohort import ColumnChoices, TypedTable
+from prognograph_trainer.cohort.column_types import CONSTANT
 from prognograph_trainer.cohort.outcome import Classes, Outcome, TimeToEvent, has_outcome, read_outcome
 from prognograph_trainer.cohort.outcome.censoring import is_followed_to
 from prognograph_trainer.cohort.outcome.follow_up_columns import (
@@ -20,19 +21,24 @@ from prognograph_trainer.cohort.outcome.follow_up_columns import (
     with_follow_up_columns,
 )
 from prognograph_trainer.cohort.outcome.reading import beyond_follow_up
-from prognograph_trainer.cohort.roles import check_columns, group_column, groups_of
+from prognograph_trainer.cohort.preparation import Prepared, prepared
+from prognograph_trainer.cohort.questions import guessed, provisionally
+from prognograph_trainer.cohort.roles import Role, check_columns, groups_of
+from prognograph_trainer.cohort.typed_table import SAME_AS, type_columns
 from prognograph_trainer.effects.design import Design
 from prognograph_trainer.effects.treatments import read_treatment
 from prognograph_trainer.statistics.basis import Regressor
 from prognograph_trainer.statistics.encoding import ColumnEncoder
 from prognograph_trainer.statistics.imputation import impute
-from prognograph_trainer.statistics.sampling import Mask, Rows
+from prognograph_trainer.statistics.sampling import Mask, Rows, count_patients
 
 type Covariates = list[tuple[str, Regressor]]
 IMPUTATIONS = 5
 _SWEEPS = 4
 _ROWS_A_BAND, _MAX_BANDS = 100, 8
 _MIN_GROUPS = 10
+_MAX_SHARE_RARE = 0.25
+_READ = (Role.OUTCOME, Role.TREATMENT, Role.FOLLOW_UP, Role.PREDICTOR)
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,8 @@ class Patients:
     With `doses`, the arms are bands of them. An outcome that is not known has a value that means nothing.
     """
 
-    frame: pd.DataFrame
+    table: Prepared
+    index: pd.Index  # of the caller's table
     design: Design
     study: Study
     used: Mask
@@ -53,15 +60,33 @@ class Patients:
     is_known: Mask
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, design: Design, notes: list[str]) -> Patients:
-        study = _study(frame, design)
+    def of(cls, frame: pd.DataFrame, design: Design, covariates: Sequence[str], notes: list[str]) -> Patients:
+        """`covariates` are all the columns that may be adjusted for."""
+        patients = provisionally(
+            lambda guesses: cls._read(frame, guessed(design, guesses), covariates)
+        ).settled()
+        notes += patients._notes()
+        return patients
+
+    @classmethod
+    def _read(cls, frame: pd.DataFrame, design: Design, covariates: Sequence[str]) -> Patients:
+        table = _prepared(frame, design, covariates)
+        index = frame.index
+        frame, study = table.tidy.frame, table.study
         columns = frame_values(frame, only=[design.treatment, design.outcome, *study.columns])
         levels, treatment, is_dose = read_treatment(design, columns[design.treatment])
         blank = np.zeros(len(frame), bool) if study.time else ~has_outcome(design.outcome, columns, study)
         columns[design.outcome] = _filled(columns[design.outcome], blank)
         kind: Any = "number" if design.outcome in design.numeric else "event or number"
         outcome, used, study, _ = read_outcome(
-            design.outcome, columns, study, kind, excluded=np.isnan(treatment)
+            design.outcome,
+            columns,
+            study,
+            kind,
+            None,
+            np.isnan(treatment) | table.spare,
+            table.grouping,
+            design.outcome in design.allow,
         )
         if isinstance(outcome, TimeToEvent):
             first = _first_rows(
@@ -74,16 +99,16 @@ class Patients:
             event_free[used] = blank[used] | (outcome.values == 0)
             skipped = {design.treatment, design.outcome, *design.ignore, *study.columns}
             if name := unnamed_follow_up(frame, design.outcome, event_free, skipped):
-                raise InputError(
+                text = (
                     f"{quoted(name)} seems to be the length of follow-up, and an arm that is followed for "
                     "longer has more events: pass it to `time=` with a `horizon=`. If it is something "
                     "else, or everyone's outcome is known, pass it to `ignore=`"
                 )
+                raise OpenQuestionsError(OpenQuestion(name, text))
         doses = treatment[used] if is_dose else None
         arms = treatment[used].astype(np.intp) if doses is None else _bands(doses)
-        patients = cls(frame, design, study, used, levels, arms, doses, outcome, ~blank[used])
+        patients = cls(table, index, design, study, used, levels, arms, doses, outcome, ~blank[used])
         patients._check()
-        notes += patients._notes()
         return patients
 
     @property
@@ -96,10 +121,13 @@ class Patients:
                 f"`group=` needs {_MIN_GROUPS} groups: adjust for {quoted(self.study.group)} instead"
             )
         for arm, level in enumerate(self.levels if self.doses is None else ()):
-            if np.sum(self.is_known & (self.arms == arm)) < MIN_LEVEL_ROWS:
+            if (
+                count_patients(self.is_known & (self.arms == arm), self.outcome.sample.patients)
+                < MIN_PATIENTS
+            ):
                 raise InputError(
-                    f"treatment {quoted(level)} has under {MIN_LEVEL_ROWS} patients with an "
-                    "outcome: merge it with another, or drop its rows"
+                    f"treatment {quoted(level)} has under {MIN_PATIENTS} patients with an "
+                    "outcome: merge it with another, or pass it to `missing=`"
                 )
             if isinstance(self.outcome, TimeToEvent) and not is_followed_to(
                 self.outcome.follow_up.take(self.arms == arm), self.outcome.horizon
@@ -110,9 +138,16 @@ class Patients:
 
     def _notes(self) -> Iterator[str]:
         study, outcome = self.study, self.outcome
-        if not (self.used.all() or study.patient):
+        yield from self.table.notes
+        tidy = self.table.tidy
+        yield from (
+            f"In {quoted(name)}: {note}."
+            for name, note in tidy.notes.items()
+            if note and tidy.roles[name] in _READ
+        )
+        if (lacking := np.sum(~self.used & ~self.table.spare)) and not study.patient:
             yield (
-                f"{np.sum(~self.used):,} rows lack the treatment, a weight or follow-up and are left out, "
+                f"{lacking:,} rows lack the treatment, a weight or follow-up and are left out, "
                 "which is fair only if they are like the rest."
             )
         assumption = (
@@ -130,11 +165,30 @@ class Patients:
             yield f"Rows that share {quoted(study.group)} are kept together, and the intervals allow for it."
 
     def typed(self, names: Sequence[str]) -> TypedTable:
-        choices = ColumnChoices(tuple(names), (), tuple(self.design.numeric), tuple(self.design.categorical))
-        table = type_table(self.frame, choices, self.used)
-        for name in set(names).intersection(table.unused):
-            if not table.notes[name].startswith(("constant", "the same as")):
+        """A column that is the same for everyone, or is another in other units, needs no adjusting for."""
+        tidy = self.table.tidy
+        wanted = [
+            name
+            for name in tidy.roles
+            if name in names or tidy.notations.get(name, {}).get("source") in names
+        ]
+        roles = dict.fromkeys(wanted, Role.PREDICTOR)
+        choices = replace(tidy.choices, features=tuple(wanted), asks=False)
+        table = type_columns(
+            replace(tidy, roles=roles, choices=choices, notes={}),
+            self.used,
+            self.table.grouping.patients,
+            is_stored=False,
+        )
+        for name in table.unused:
+            if not table.notes[name].startswith((CONSTANT, SAME_AS)):
                 raise InputError(f"column {quoted(name)} cannot be adjusted for: {table.notes[name]}")
+        for column, cells in table:
+            if column.levels and (share := np.mean(cells == len(column.levels))) > _MAX_SHARE_RARE:
+                raise InputError(
+                    f"column {quoted(column.name)} cannot be adjusted for, as {share:.0%} of rows have a "
+                    "value that is too rare to learn: merge its levels, or write it as numbers"
+                )
         return table
 
     def completions(
@@ -161,9 +215,10 @@ class Patients:
             yield [*zip(names, map(Regressor.of, encoders, completed, strict=True), strict=True), *flags]
 
 
-def _study(frame: pd.DataFrame, design: Design) -> Study:
+def _prepared(frame: pd.DataFrame, design: Design, covariates: Sequence[str]) -> Prepared:
     named = [design.treatment, design.outcome]
-    check_columns([*named, *design.covariates, *design.ignore], [str(name) for name in frame.columns])
+    names = [str(name) for name in frame.columns]
+    check_columns([*named, *design.ignore], names)
     study = Study.checked(
         [] if design.horizon is None else [design.horizon],
         time=design.time,
@@ -181,9 +236,19 @@ def _study(frame: pd.DataFrame, design: Design) -> Study:
         )
     if later := set(design.covariates) & {study.time, study.event_time, study.entry}:
         raise InputError(f"{listed(sorted(later))} is part of the outcome, and cannot be adjusted for")
-    study = study.model_copy(update={"group": study.group or study.patient or group_column(frame, named)})
-    check_columns(study.columns, [str(name) for name in frame.columns])
-    return study
+    choices = ColumnChoices(
+        tuple(covariates),
+        (),
+        tuple(design.numeric),
+        tuple(design.categorical),
+        tuple(design.allow),
+        tuple(design.missing),
+    )
+    roles = choices.roles(names, design.outcome, study)
+    if not covariates:
+        roles = {name: Role.IGNORED if role == Role.PREDICTOR else role for name, role in roles.items()}
+    answers = filter(None, (*design.event, *design.censored, design.treated, design.control))
+    return prepared(frame, roles | {design.treatment: Role.TREATMENT}, choices, study, tuple(answers))
 
 
 def _filled(cells: Values, blank: Mask) -> Values:

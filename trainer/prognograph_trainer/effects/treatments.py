@@ -1,16 +1,18 @@
 """A treatment's column as arms, or as doses."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from prognograph_core.columns.cells import NUMBER, Floats, Values, level_name
+from prognograph_core.columns.events import control_among
 from prognograph_core.columns.profile import private_quantile
+from prognograph_core.columns.quantities import is_known_unit, quantity_of
 from prognograph_core.columns.schema import Column
-from prognograph_core.errors import InputError, quoted
-from prognograph_trainer.cohort.column_types import in_order, level_counts
+from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, quoted
+from prognograph_trainer.cohort.column_types import in_order, level_counts, listed_levels
 from prognograph_trainer.cohort.outcome import levels_named
-from prognograph_trainer.cohort.roles import names_control_arm
 from prognograph_trainer.effects.design import Design
 
 _MAX_ARMS = 12
@@ -33,7 +35,7 @@ def read_treatment(design: Design, cells: Values) -> Treatment:
     if len(counts) > 2 and (name in design.numeric or (is_numeric and len(counts) > _MAX_ARMS)):
         doses = Column(name=name, kind="number").encode(cells)
         return Treatment(_compared_doses(design, np.sort(doses[~np.isnan(doses)])), doses, is_dose=True)
-    levels = _arms(design, list(in_order(counts)))
+    levels = _arms(design, counts)
     return Treatment(levels, Column(name=name, kind="category", levels=levels).encode(cells))
 
 
@@ -67,19 +69,37 @@ def _compared_doses(design: Design, ordered: Floats) -> tuple[str, str]:
     return level_name(doses[0]), level_name(doses[1])
 
 
-def _arms(design: Design, levels: list[str]) -> tuple[str, ...]:
+def _arms(design: Design, counts: Counter[str]) -> tuple[str, ...]:
+    levels = list(in_order(counts))
     what = f"the treatment {quoted(design.treatment)}"
     if not 2 <= len(levels) <= _MAX_ARMS:
         raise InputError(
             f"{what} has {len(levels):,} values, but needs 2 to {_MAX_ARMS}, or to be a dose in numbers alone"
         )
     levels.sort(key=lambda level: "" if NUMBER.fullmatch(level) else level.casefold())
-    treated = design.treated and levels_named(what, [design.treated], levels)[0]
+    treated = design.treated and levels_named(what, [design.treated], counts)[0]
     others = [level for level in levels if level != treated]
-    usual = next(filter(names_control_arm, others), others[0])
-    control = levels_named(what, [design.control], levels)[0] if design.control else usual
+    control = (
+        levels_named(what, [design.control], counts)[0]
+        if design.control
+        else _control(design, others, counts)
+    )
     if control == treated:
         raise InputError("`treated=` and `control=` name the same arm")
     levels.remove(control)
     treated = treated or levels[-1]
     return (control, treated, *(level for level in levels if level != treated))
+
+
+def _control(design: Design, others: list[str], counts: Counter[str]) -> str:
+    """Among the arms not named as the treatment. The lowest of some doses is one, but a code of 1 is not."""
+    if control := others[0] if len(others) == 1 else control_among(others):
+        return control
+    doses = {found.value: arm for arm in others if (found := quantity_of(arm)) and is_known_unit(found.unit)}
+    if len(doses) == len(others) and (min(doses) > 2 or any(dose % 1 for dose in doses)):
+        return doses[min(doses)]
+    options = "`treated=` or `control=`" if len(counts) == 2 else "`control=`"
+    text = (
+        f"say with {options} which arm of {quoted(design.treatment)} is which: it has {listed_levels(counts)}"
+    )
+    raise OpenQuestionsError(OpenQuestion(design.treatment, text, {"control": others[0]}))

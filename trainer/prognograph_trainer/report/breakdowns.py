@@ -14,12 +14,13 @@ from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.cohort.roles import names_demographic
 from prognograph_trainer.evaluation import Bin, Evaluation
-from prognograph_trainer.statistics.sampling import Mask, bands_of
+from prognograph_trainer.statistics.sampling import Mask, Rows, bands_of, count_patients
 
 # Nothing is said of fewer patients, who could be recognised.
-MIN_SHOWN_ROWS = 10
+MIN_SHOWN_PATIENTS = 10
 _MAX_BANDS = 12
 _LEVELS_DESCRIBED = 4
+_FLAGS = ("no", "yes")
 _IMPORTANT_INPUTS = 2
 
 
@@ -41,13 +42,13 @@ def by_year(cohort: Cohort, evaluation: Evaluation | None) -> list[Part]:
 def by_subgroup(manifest: Manifest, cohort: Cohort, evaluation: Evaluation) -> dict[str, list[Part]]:
     """Those asked for; age, sex and race, by their columns' names; and the inputs that matter most."""
     important = list(manifest.importance)[:_IMPORTANT_INPUTS]
-    chosen = [
-        pair for pair in cohort.predictors if names_demographic(pair[0].name) or pair[0].name in important
-    ]
-    return {
-        column.name: _parts(evaluation, _largest(bands_of(column, cells, ("no", "yes"))))
-        for column, cells in (*cohort.subgroups, *chosen)
+    shown = {
+        column.title: (_largest(bands_of(column, cells, _FLAGS)))
+        for column, cells in cohort.predictors
+        if names_demographic(column.name) or column.name in important
     }
+    asked = {column.title: list(bands_of(column, cells, _FLAGS)) for column, cells in cohort.subgroups}
+    return {title: _parts(evaluation, bands) for title, bands in (asked | shown | asked).items()}
 
 
 def _largest(bands: Iterable[tuple[str, Mask]]) -> list[tuple[str, Mask]]:
@@ -61,13 +62,13 @@ def _parts(evaluation: Evaluation, bands: Iterable[tuple[str, Mask]]) -> list[Pa
     return [
         Part(name, part.outcome, part.predicted_and_observed(part.outcome.width - 1), part.metrics)
         for name, part in parts
-        if part.outcome.sample.size >= MIN_SHOWN_ROWS
+        if part.outcome.sample.patients_among() >= MIN_SHOWN_PATIENTS
     ]
 
 
-def distribution_of(column: Column, cells: Floats) -> str:
+def distribution_of(column: Column, cells: Floats, patients: Rows | None) -> str:
     present = cells[~np.isnan(cells)]
-    if len(present) < 2 * MIN_SHOWN_ROWS:
+    if count_patients(~np.isnan(cells), patients) < 2 * MIN_SHOWN_PATIENTS:
         return "too few values to show"
     if column.kind == "boolean":
         return f"yes: {percent(present.mean())}"

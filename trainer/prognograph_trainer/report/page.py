@@ -63,11 +63,16 @@ def results_of(
         "cohort": cohort,
         "evaluation": evaluation,
         "verdict": verdict,
+        "titles": {column.name: column.title for column in cohort.schema.columns},
         "model_label": figures.MODEL_LABEL,
-        "min_rows": breakdowns.MIN_SHOWN_ROWS,
+        "min_rows": breakdowns.MIN_SHOWN_PATIENTS,
         "complete_share": np.mean(~np.isnan(cohort.inputs).any(axis=1)),
         "columns": [
-            (column, breakdowns.distribution_of(column, cells), np.isnan(cells).mean())
+            (
+                column,
+                breakdowns.distribution_of(column, cells, cohort.outcome.sample.patients),
+                np.isnan(cells).mean(),
+            )
             for column, cells in cohort.predictors
         ],
         "curves": figures.curves_of(evaluation),

@@ -1,7 +1,7 @@
 """Check the files against the live model, and tell its new patients from its old."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 
 from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Floats
-from prognograph_core.columns.frames import frame_values
-from prognograph_core.errors import InputError, listed, quoted
+from prognograph_core.columns.frames import column_array, frame_values
+from prognograph_core.columns.inputs import without_declared
+from prognograph_core.columns.missing_codes import column_named, stored_declarations
+from prognograph_core.columns.redcap import layout_columns
+from prognograph_core.documents import named
+from prognograph_core.errors import InputError, listed
 from prognograph_trainer.cohort import Cohort, ColumnChoices, Role, build_cohort
+from prognograph_trainer.cohort.building import as_trained
 from prognograph_trainer.cohort.cohort import data_hash
 from prognograph_trainer.cohort.fingerprints import are_among, count_of
 from prognograph_trainer.cohort.outcome import has_outcome
@@ -65,12 +70,16 @@ def digest_of(tables: Mapping[str, pd.DataFrame], accepted: tuple[str, ...]) -> 
     )
 
 
-def take_in(tables: Mapping[str, pd.DataFrame], live: Manifest, fingerprints: bytes) -> Intake:
+def take_in(
+    tables: Mapping[str, pd.DataFrame], live: Manifest, fingerprints: bytes, missing: Sequence[str] = ()
+) -> Intake:
     schema, study = live.columns, live.study
-    needed = list(dict.fromkeys([*schema.node_names, *study.columns]))
-    inputs = np.concatenate([_encoded(file, table, live, needed) for file, table in tables.items()])
-    frame = pd.concat([table[needed] for table in tables.values()], ignore_index=True)
-    columns = frame_values(frame, only=[schema.outcome.name, *study.columns])
+    frame = pd.concat(
+        [_checked(file, table, live, missing) for file, table in tables.items()], ignore_index=True
+    )
+    tidy = as_trained(frame, schema, study).tidy.frame
+    inputs = schema.encode(frame_values(tidy, only=schema.input_names))
+    columns = frame_values(tidy, only=[schema.outcome.name, *study.columns])
     known = has_outcome(schema.outcome.name, columns, study)
     is_new = np.zeros(len(frame), bool)
     if fingerprints:
@@ -91,17 +100,18 @@ def take_in(tables: Mapping[str, pd.DataFrame], live: Manifest, fingerprints: by
             )
         is_new[first[-1] + 1 :] = True
 
-    cohort = build_cohort(frame, schema.outcome.name, _choices(live), study, periods=is_new.astype(np.intp))
-    if cohort.outcome.column != schema.outcome:
-        raise InputError(
-            f"the outcome {quoted(schema.outcome.name)} now has classes "
-            f"{listed(cohort.outcome.column.levels)}, "
-            f"but the live model's callers expect {listed(schema.outcome.levels)}"
-        )
+    classes = schema.outcome if schema.outcome.levels and not study.derives_outcome else None
+    choices = _choices(live, [*frame.columns], missing)
+    cohort = build_cohort(frame, schema.outcome.name, choices, study, is_new.astype(np.intp), classes)
     # Callers may go on sending the columns that the live model lets through.
     others = [*schema.unused, *(str(name) for table in tables.values() for name in table.columns)]
-    roles = dict.fromkeys(others, Role.IGNORED) | cohort.predictors.roles
-    cohort = replace(cohort, predictors=replace(cohort.predictors, roles=roles))
+    roles = {name: Role.IGNORED for name in others if name not in schema.sources} | cohort.predictors.roles
+    sources = {column.name: column.source for column in schema.predictors}
+    predictors = tuple(c.changed(source=sources[c.name]) for c in cohort.predictors.columns)
+    declared = replace(choices, missing=(*schema.declared_missing, *missing))
+    cohort = replace(
+        cohort, predictors=replace(cohort.predictors, columns=predictors, roles=roles, choices=declared)
+    )
     rows = cohort.table_rows
     files = np.repeat(list(tables), [len(table) for table in tables.values()])
     return Intake(
@@ -109,13 +119,19 @@ def take_in(tables: Mapping[str, pd.DataFrame], live: Manifest, fingerprints: by
     )
 
 
-def _encoded(file: str, table: pd.DataFrame, live: Manifest, needed: list[str]) -> Floats:
-    if absent := [name for name in needed if name not in table.columns]:
+def _checked(file: str, table: pd.DataFrame, live: Manifest, missing: Sequence[str]) -> pd.DataFrame:
+    """The columns that the live model needs, with any pressures as their two sides."""
+    schema = live.columns
+    table = table.rename(columns=str)
+    needed = dict.fromkeys([*layout_columns([*table.columns]), *schema.node_names, *live.study.columns])
+    with named(file):
+        table = without_declared(table.filter([*needed, *schema.sources]), schema, missing)
+        columns = schema.split_table(frame_values(table))
+    if absent := [name for name in needed if name not in columns]:
         raise InputError(f"{file} has no column {listed(absent)}, which the live model needs")
-    try:
-        return live.columns.encode(frame_values(table, only=live.columns.predictor_names))
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+    with named(file):
+        schema.encode({name: columns[name] for name in schema.predictor_names})
+    return pd.DataFrame({name: column_array(columns[name]) for name in needed})
 
 
 def _check_history(found: int, expected: int) -> None:
@@ -126,10 +142,24 @@ def _check_history(found: int, expected: int) -> None:
         )
 
 
-def _choices(live: Manifest) -> ColumnChoices:
-    """The live model's predictors, typed as they were. Levels are learnt anew."""
-    columns = live.columns.columns
+def _choices(live: Manifest, names: Collection[str], missing: Sequence[str]) -> ColumnChoices:
+    """The live model's predictors, typed and read as they were. Levels are learnt anew."""
+    schema = live.columns
+    columns = (*schema.predictors, *([] if schema.outcome.levels else [schema.outcome]))
     numeric, categorical = (
         tuple(c.name for c in columns if c.kind == kind) for kind in ("number", "category")
     )
-    return ColumnChoices(live.columns.predictor_names, numeric=numeric, categorical=categorical)
+    codes = [f"{column.name}={code}" for column in schema.predictors for code in column.missing]
+    declared = stored_declarations(
+        [*schema.declared_missing, *missing], [*names, *schema.unused, *schema.sources]
+    )
+    return ColumnChoices(
+        schema.predictor_names,
+        numeric=numeric,
+        categorical=categorical,
+        allow=tuple(name for name in schema.allowed if name in names),
+        missing=tuple(item for item in (*declared, *codes) if column_named(item) in ("", *names)),
+        labels={column.name: column.label for column in schema.columns},
+        units={column.name: column.unit for column in schema.columns},
+        asks=False,
+    )

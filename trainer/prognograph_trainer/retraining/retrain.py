@@ -41,13 +41,14 @@ def retrain(
     device: Device = "auto",
     ray: str | None = None,
     progress: Progress = ignore_progress,
+    missing: Sequence[str] = (),
 ) -> Decision:
     """`read_tables` gives each table under its name. It is called here, so that its failure is recorded."""
     with store.retraining(name):
         version = store.live_version(name)
         try:
             tables = read_tables()
-            data = digest_of(tables, tuple(accept))
+            data = digest_of(tables, (*accept, *missing))
             if any(past.data == data and past.action != "failed" for past in store.history(name)):
                 reason = "these data have been decided on before"
                 return Decision(action="unchanged", reason=reason, before=version, live=version)
@@ -56,7 +57,7 @@ def retrain(
             settings = replace(
                 TrainSettings.of(live.manifest), device=device, ray=ray, checkpoints=store.root
             )
-            intake = take_in(tables, live.manifest, store.fingerprints(name, version))
+            intake = take_in(tables, live.manifest, store.fingerprints(name, version), missing)
             reason, evidence, bundle = _Run(version, live, intake, settings, progress).decide(accept)
             chosen = store.publish(name, bundle) if bundle else version
         except Exception as error:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats
 from prognograph_core.columns.schema import Column
 from prognograph_trainer.statistics.encoding import MAX_LEVELS, ColumnEncoder
 from prognograph_trainer.statistics.sampling import Rows
@@ -183,7 +183,7 @@ class BasisBuilder:
     def _indicators(self, mix: Floats, codes: Floats, most: int) -> list[int]:
         distinct, counts = np.unique(codes, return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:most]
-        return [self._hat(mix, distinct[k], 1) for k in commonest if counts[k] >= MIN_LEVEL_ROWS]
+        return [self._hat(mix, distinct[k], 1) for k in commonest if counts[k] >= MIN_PATIENTS]
 
     def _hat(self, mix: Floats, centre: float, width: float) -> int:
         self._hats.append(np.concatenate([[-centre], mix[1:]]) / width)

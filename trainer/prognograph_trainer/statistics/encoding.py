@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats
 from prognograph_core.columns.coding import REGRESSOR_BOUND, Coding
 from prognograph_core.columns.profile import private_quantile
 from prognograph_core.columns.schema import Column
@@ -43,7 +43,7 @@ class ColumnEncoder:
         if column.levels:
             cells = column.blank_unseen(cells)
             cells = cells[~np.isnan(cells)]
-            cells = cells[np.bincount(cells.astype(int))[cells.astype(int)] >= MIN_LEVEL_ROWS]
+            cells = cells[np.bincount(cells.astype(int))[cells.astype(int)] >= MIN_PATIENTS]
         return cls(column, cells)
 
     def observed(self, cells: Floats) -> Mask:
@@ -88,12 +88,12 @@ class ColumnEncoder:
         if self.column.kind != "number":
             return Coding(levels=tuple(range(len(self.column.levels) or 2)))
         ordered, centre, scale = self._ordered, self.centre, self.scale
-        common = self.counts >= MIN_LEVEL_ROWS
+        common = self.counts >= MIN_PATIENTS
         is_graded = len(self.distinct) <= _MAX_GRADES and common.sum() > 1
         if is_graded and self.counts[~common].sum() <= _MAX_SNAPPED * len(ordered):
             return Coding(levels=tuple(self.distinct[common]), centre=centre, scale=scale)
         sane = ordered[np.abs(ordered - centre) < MAX_DEVIATIONS * scale]
-        low, high = (private_quantile(sane, end) if len(sane) >= MIN_LEVEL_ROWS else centre for end in (0, 1))
+        low, high = (private_quantile(sane, end) if len(sane) >= MIN_PATIENTS else centre for end in (0, 1))
         return Coding(centre=centre, scale=scale, low=low, high=high, is_whole=not np.any(ordered % 1))
 
     @cached_property
@@ -126,12 +126,12 @@ def robust_scale(values: Floats) -> tuple[float, float]:
 
 def normal_scores(z: Floats) -> Floats:
     """Ordered z -> [2, KNOTS]: knots and their scores. A knot is a mean, never one patient's value."""
-    if len(z) < MIN_LEVEL_ROWS:
+    if len(z) < MIN_PATIENTS:
         return np.zeros((2, KNOTS))
     edges = np.append(_run_starts(z), len(z))
     scores = np.repeat(ndtri((edges[:-1] + edges[1:]) / (2 * len(z))), np.diff(edges))  # ties share a rank
     points = np.stack([z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS), scores])
-    groups = np.array_split(points, min(KNOTS, len(z) // MIN_LEVEL_ROWS), axis=1)
+    groups = np.array_split(points, min(KNOTS, len(z) // MIN_PATIENTS), axis=1)
     means = np.stack([group.mean(axis=1) for group in groups], axis=1)
     return np.pad(means, [(0, 0), (0, KNOTS - len(groups))], mode="edge")
 

@@ -19,6 +19,11 @@ def subsample(rows: Rows, most: int) -> Rows:
     return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
 
 
+def count_patients(rows: Mask, patients: Rows | None) -> int:
+    """Among the marked rows. With no `patients`, each row is one."""
+    return int(np.count_nonzero(rows if patients is None else np.bincount(patients[rows])))
+
+
 def chunked(rows: Rows, most: int) -> Iterator[Rows]:
     return (rows[first : first + most] for first in range(0, len(rows), most))
 

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.intervals import Interval
-from prognograph_trainer.statistics.sampling import Mask, Rows
+from prognograph_trainer.statistics.sampling import Mask, Rows, count_patients
 
 
 class Statistic(NamedTuple):
@@ -56,9 +56,15 @@ class Sample:
     weights: Floats
     groups: Rows | None = None
     folds: int | None = None
+    patients: Rows | None = None  # if any has several rows
 
     def take(self, rows: Rows | Mask) -> Sample:
-        return Sample(self.weights[rows], None if self.groups is None else self.groups[rows], self.folds)
+        groups, patients = (None if codes is None else codes[rows] for codes in (self.groups, self.patients))
+        return Sample(self.weights[rows], groups, self.folds, patients)
+
+    def patients_among(self, rows: Mask | bool = True) -> int:
+        """Of those that have any weight."""
+        return count_patients(rows & (self.weights > 0), self.patients)
 
     @property
     def size(self) -> int:

@@ -115,12 +115,12 @@ class Outcome(ABC):
     @property
     @abstractmethod
     def effective_size(self) -> int:
-        """The number of rows that precision rests on."""
+        """The number of patients that precision rests on."""
 
     @property
     @abstractmethod
     def counted(self) -> str:
-        """What those rows are, in words."""
+        """What those patients are, in words."""
 
     @abstractmethod
     def summary(self) -> list[str]:

@@ -1,11 +1,12 @@
 """An outcome of two or more classes."""
 
+import re
 from typing import ClassVar
 
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
-from prognograph_core.errors import InputError, listed, quoted
+from prognograph_core.errors import OpenQuestion, OpenQuestionsError, listed, quoted
 from prognograph_core.intervals import Interval, percent
 from prognograph_trainer.cohort.outcome.base import Outcome
 from prognograph_trainer.cohort.outcome.leaks import Finding, against_classes, screen, telling_stubs
@@ -18,6 +19,7 @@ from prognograph_trainer.statistics.uncertainty import Estimate, Statistic, kish
 MIN_CLASS_ROWS = 3
 MIN_PROBABILITY = 1e-15
 _FEW_EVENTS = 10
+_WORD = re.compile(r"\S{1,12}")
 
 
 class Classes(Outcome):
@@ -40,7 +42,9 @@ class Classes(Outcome):
 
     @property
     def effective_size(self) -> int:
-        return int(self.counts.min())
+        if self.sample.patients is None:
+            return int(self.counts.min())
+        return min(self.sample.patients_among(self.values == code) for code in range(self.width))
 
     @property
     def counted(self) -> str:
@@ -58,12 +62,24 @@ class Classes(Outcome):
         ]
 
     def check_learnable(self) -> None:
-        if rare := [level for level, count in self.class_counts().items() if count < MIN_CLASS_ROWS]:
-            raise InputError(
-                f"class {listed(rare)} of the outcome {quoted(self.column.name)} has fewer than "
-                f"{MIN_CLASS_ROWS} rows: merge it with another, drop its rows, "
+        levels = enumerate(self.column.levels)
+        if rare := [
+            level
+            for code, level in levels
+            if self.sample.patients_among(self.values == code) < MIN_CLASS_ROWS
+        ]:
+            name = self.column.name
+            # More than a word could be a remark on one patient.
+            are_words = all(_WORD.fullmatch(level) for level in rare)
+            text = (
+                f"{f'class {listed(rare)}' if are_words else 'a class'} of the outcome {quoted(name)} has "
+                f"fewer than {MIN_CLASS_ROWS} patients: merge it with another, pass it to `missing=`, "
                 "or pass `numeric=` if the outcome is a quantity"
             )
+            guess = (
+                {"missing": tuple(f"{name}={level}" for level in rare)} if self.width > len(rare) + 1 else {}
+            )
+            raise OpenQuestionsError(OpenQuestion(name, text, guess, None if are_words else " | ".join(rare)))
 
     def telling_stubs(self, predictors: TypedTable) -> Mask:
         return telling_stubs(predictors, self.values)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import NUMBER, Coded, Floats, Values, is_missing, level_name
+from prognograph_core.columns.cells import NUMBER, Coded, Floats, Values, level_name, means_unknown
 from prognograph_core.errors import InputError, listed, quoted
 from prognograph_trainer.cohort.roles import are_packed_dates
 
@@ -66,11 +66,11 @@ def read_clocks(columns: Mapping[str, Values]) -> Clocks:
 
 def _distinct(values: Values) -> Coded:
     """As text, which is empty for a blank."""
-    if isinstance(values, np.ndarray):
-        distinct, codes = np.unique(values, return_inverse=True)
-        values = Coded(distinct.tolist(), codes)
     coded = Coded.of(values)
-    return Coded(["" if is_missing(cell) else level_name(cell) for cell in coded.cells], coded.codes)
+    return Coded(
+        ["" if means_unknown(cell, among_measurements=True) else level_name(cell) for cell in coded.cells],
+        coded.codes,
+    )
 
 
 def _spread(cells: Coded, filled: Floats) -> Floats:

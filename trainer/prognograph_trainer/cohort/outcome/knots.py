@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prognograph_core.columns.cells import MIN_LEVEL_ROWS, Floats
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats
 from prognograph_core.columns.curve import RiskCurve
 from prognograph_core.columns.profile import private_quantile
 from prognograph_trainer.statistics.survival import CENSORED, FollowUp
@@ -34,8 +34,8 @@ def curve_of(
 ) -> RiskCurve:
     """It ends where a few patients are left. Knots are densest at its ends, where hazards change most."""
     ordered = np.sort(rows.time)
-    end = private_quantile(ordered[: max(len(ordered) - MIN_LEVEL_ROWS + 1, MIN_LEVEL_ROWS)], 1)
-    if np.sum(ordered == end) < MIN_LEVEL_ROWS:
+    end = private_quantile(ordered[: max(len(ordered) - MIN_PATIENTS + 1, MIN_PATIENTS)], 1)
+    if np.sum(ordered == end) < MIN_PATIENTS:
         end = _rounded(end, (end - start) / 10)
     knots = {start, *horizons, max(end, *horizons)}
     events = np.sort(rows.time[(rows.cause != CENSORED) & (rows.time < max(knots))])
@@ -45,10 +45,10 @@ def curve_of(
         quantile = events[int(share * len(events))]
         knot = _rounded(quantile, quantile - start)
         gaps = np.searchsorted(events, list(knots)) - np.searchsorted(events, knot)
-        if knot > start and np.abs(gaps).min() >= max(len(events) / (4 * count), MIN_LEVEL_ROWS):
+        if knot > start and np.abs(gaps).min() >= max(len(events) / (4 * count), MIN_PATIENTS):
             knots.add(knot)
     # In coarse units such as whole years, nothing is recorded before the first of them.
-    if len(events) and np.sum(events == events[0]) >= max(_PLANNED_SHARE * len(events), MIN_LEVEL_ROWS):
+    if len(events) and np.sum(events == events[0]) >= max(_PLANNED_SHARE * len(events), MIN_PATIENTS):
         knots.add(events[0])
     times = sorted(knots)
     observed = rows.incidence_before(np.array(times)).round(4)

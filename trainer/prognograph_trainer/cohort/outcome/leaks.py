@@ -10,6 +10,8 @@ from scipy.special import gammaln
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
+from prognograph_core.timing.assumptions import Stage
+from prognograph_trainer.cohort.roles import names_diagnosis
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.sampling import subsample
 
@@ -27,11 +29,16 @@ _MIN_SHARE_EQUAL_TO_TIME = 0.25
 _MIN_EVIDENCE = 12
 _STUB_BLANKS, _MIN_COLUMNS = 0.8, 5
 _MAX_SCREENED_ROWS = 20_000
+_MANY_SIGNS = 4
+_BLANKNESS = "whether it is blank"
+_EARLY = (Stage.EXOGENOUS, Stage.EARLY_LIFE, Stage.PAST, Stage.BACKGROUND, Stage.BASELINE, Stage.MEASUREMENT)
+_LATE = (Stage.FOLLOW_UP, Stage.ENDING, Stage.DEATH)
 
 
 class Finding(NamedTuple):
     reason: str
     is_leak: bool = True  # if not, it is only worth a second look
+    is_one_sided: bool = False  # as a sign of a disease can be: it settles one class, and not the other
 
 
 def screen(
@@ -42,8 +49,25 @@ def screen(
     findings = {}
     for column, cells in predictors:
         if found := list(check(column, cells[rows], outcome[rows])):
-            findings[column.name] = max(found, key=lambda finding: finding.is_leak)
+            findings[column.name] = max(
+                found, key=lambda finding: (finding.is_leak, not finding.is_one_sided)
+            )
     return findings
+
+
+def without_signs(findings: dict[str, Finding], predictors: TypedTable, outcome: str) -> dict[str, Finding]:
+    """A sign may be found only in the ill. It is known by its name or the outcome's, or is one of many."""
+    one_sided = [name for name, finding in findings.items() if finding.is_one_sided]
+    if not one_sided:
+        return findings
+    are_signs = names_diagnosis(outcome) or len(one_sided) >= _MANY_SIGNS
+    stages = {name: assumption.stage for name, assumption in predictors.assumptions.items()}
+    signs = [
+        name
+        for name in one_sided
+        if stages.get(name) in _EARLY or (are_signs and stages.get(name) not in _LATE)
+    ]
+    return findings | {name: findings[name]._replace(is_leak=False) for name in signs}
 
 
 def telling_stubs(predictors: TypedTable, outcome: Floats) -> NDArray[np.bool_]:
@@ -79,7 +103,7 @@ def against_classes(column: Column, cells: Floats, outcome: Floats) -> Iterator[
     labels = np.unique(outcome, return_inverse=True)[1]
     if labels.max(initial=0) == 0:
         return
-    yield from _by_levels(blank.astype(int), labels, "whether it is blank")
+    yield from _by_levels(blank.astype(int), labels, _BLANKNESS)
     present, labels = cells[~blank], labels[~blank]
     distinct, codes, counts = np.unique(present, return_inverse=True, return_counts=True)
     if len(distinct) < 2:
@@ -119,7 +143,9 @@ def _by_levels(codes: np.ndarray, labels: np.ndarray, what: str) -> Iterator[Fin
         if area >= _SUSPICIOUS_AUC and chi_square > 2 * _MIN_EVIDENCE + 3 * len(table):
             yield Finding(f"{what} alone has an AUC of {area:.3f}", bool(area >= _LEVEL_AUC))
         if others[ruled_out].sum() >= _MIN_SHARE_DECIDED * others.sum():
-            yield Finding(f"{what} settles the outcome of {table[ruled_out].sum() / table.sum():.0%} of rows")
+            reason = f"{what} settles the outcome of {table[ruled_out].sum() / table.sum():.0%} of rows"
+            # A column that is filled in for only one class is a record of that class, and no sign.
+            yield Finding(reason, is_one_sided=not (what == _BLANKNESS and ruled_out[0]))
 
 
 def against_number(column: Column, cells: Floats, outcome: Floats) -> Iterator[Finding]:
@@ -128,7 +154,7 @@ def against_number(column: Column, cells: Floats, outcome: Floats) -> Iterator[F
     distinct, counts = np.unique(outcome, return_counts=True)
     if counts.max() > _MIN_EXPECTED_ROWS and len(distinct) > 1:
         is_commonest = (outcome == distinct[counts.argmax()]).astype(int)
-        yield from _by_levels(blank.astype(int), is_commonest, "whether it is blank")
+        yield from _by_levels(blank.astype(int), is_commonest, _BLANKNESS)
     present = cells[~blank]
     ranks = _ranks(outcome[~blank])
     if len(present) < 2 * _MIN_EVIDENCE or not (np.ptp(present) and np.ptp(ranks)):

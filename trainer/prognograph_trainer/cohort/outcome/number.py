@@ -31,7 +31,7 @@ class Number(Outcome):
 
     @property
     def effective_size(self) -> int:
-        return self.sample.size
+        return self.sample.patients_among()
 
     @property
     def unit(self) -> float:

@@ -99,7 +99,7 @@ class TimeToEvent(Classes):
             *screen(predictors, (self.episodes.cause == EVENT).astype(float), against_classes).items(),
             *copies_of_time(predictors, self.episodes.time).items(),
         ]
-        return dict(sorted(found, key=lambda pair: pair[1].is_leak))
+        return dict(sorted(found, key=lambda pair: (pair[1].is_leak, not pair[1].is_one_sided)))
 
     def notes(self) -> list[str]:
         time, cause = self.follow_up.time, self.follow_up.cause
