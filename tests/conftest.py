@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -25,12 +26,15 @@ def pytest_configure():
     # Neither a developer's cluster nor their store may be touched.
     os.environ.pop("RAY_ADDRESS", None)
     os.environ["PROGNOGRAPH_STORE"] = os.devnull
-    torch.set_num_threads(1)  # test workers already fill the cores
+    # Test workers already fill the cores. The tests of running on several say so themselves.
+    torch.set_num_threads(1)
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left with one at the end."""
     items.sort(key=lambda item: item.path.stem not in LONGEST)
+    gc.freeze()  # the imports' million objects, which every full collection would search
 
 
 @pytest.fixture(scope="session")

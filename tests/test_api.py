@@ -195,11 +195,12 @@ def test_describe_gives_every_column_a_role(tmp_path):
     table.to_csv(tmp_path / "t.csv", index=False)
     found = pg.describe(table, "died", ignore=["grade", "stay"])
     others = {"died": "outcome", "grade": "ignored", "stay": "ignored", "mrn": "group", "seen": "date"}
-    assert found["role"].to_dict() == dict.fromkeys([*PREDICTORS, "copy"], "predictor") | others | {
-        "site": "uninformative"
+    assert found["role"].to_dict() == dict.fromkeys(PREDICTORS, "predictor") | others | {
+        "site": "uninformative",
+        "copy": "ignored",
     }
     assert found.loc["marker", "missing"] == table["marker"].isna().mean()
-    assert "is it known beforehand?" in found.loc["copy", "note"]
+    assert "gives the outcome away" in found.loc["copy", "question"]
     assert pg.describe(table, features=["age", "mrn"]).loc["mrn", "role"] == "predictor"
     listed = run_json("describe", tmp_path / "t.csv", "--outcome", "died", "--ignore", "grade,stay")[
         "columns"
@@ -210,7 +211,8 @@ def test_describe_gives_every_column_a_role(tmp_path):
 @pytest.mark.parametrize(
     ("name", "values", "event"),
     [
-        ("status", ["survived", "died"], "died"),
+        ("status", ["home", "ward"], "ward"),
+        ("event_free", [1, 0], 0),
         ("died", [2, 1], 1),
         ("survived", [1, 0], 0),
         ("CNSR", [1, 0], 0),

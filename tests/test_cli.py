@@ -97,7 +97,7 @@ def test_predict_names_a_bad_cell_and_flags_an_unseen_level(store, server, tmp_p
         assert pd.read_parquet(tmp_path / "out.parquet").shape == (10, 3)
         table.drop(columns="age").to_csv(tmp_path / "in.csv", index=False)
         assert "no column 'age'" in run(*command, code=2).stderr
-        table.assign(age=[60] * 6 + [">89"] * 4).to_csv(tmp_path / "in.csv", index=False)
+        table.assign(age=[60] * 6 + ["elderly"] * 4).to_csv(tmp_path / "in.csv", index=False)
         assert "'age' takes numbers but holds text in row 7" in run(*command, code=2).stderr
 
 

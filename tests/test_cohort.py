@@ -91,11 +91,11 @@ def test_kinds_of_outcome(table, values, outputs):
 @pytest.mark.parametrize(
     ("column", "rows", "value", "words"),
     [
-        ("age", [7], "<0.1", "'age' holds numbers but row 8 is not a plain number"),
+        ("age", [7], "clotted", "'age' holds numbers but row 8 is not a plain number"),
         ("age", slice(50, None), "(1.5)", "'age' holds numbers but row 51"),
         ("age", [7], np.inf, "'age' holds an infinity in row 8"),
         ("died", slice(None), 1, "needs two classes or values"),
-        ("died", [1, 2], 7, "class '7' of the outcome 'died' has fewer than 3 rows"),
+        ("died", [1, 2], 7, "class '7' of the outcome 'died' has fewer than 3 patients"),
         ("died", slice(9, None), None, "needs 10 rows"),
     ],
 )

@@ -133,7 +133,7 @@ def test_sampling_weights_give_the_whole_cohorts_effect(follow_up):
     is_case = table["ending"] == "death"
     sampled = table.assign(w=np.where(is_case, 1, 4))[is_case | (table.index % 4 == 0)]
     whole, found = (
-        main(pg.effect(rows, "drug", "ending", adjust="x", weight=weight, **follow_up))
+        main(pg.effect(rows, "drug", "ending", adjust="x", weight=weight, allow="ending", **follow_up))
         for rows, weight in ((table, None), (sampled, "w"))
     )
     assert not found.difference.side_of(whole.difference.estimate)

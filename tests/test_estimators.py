@@ -84,6 +84,7 @@ def test_groups_keep_copies_of_a_patient_from_flattering_the_metrics():
     X, y = random.normal(size=(100, 20))[groups], random.integers(2, size=100)[groups]
     # With no edges, as copies make the graph search dense and slow.
     model = JointClassifier(**SMALL, knowledge=pg.Knowledge(complete=True))
+    X = X + random.normal(0, 1e-3, X.shape)  # exact copies would be found unasked
     assert model.fit(X, y).metrics_["auc"].low > 0.6
     auc = model.fit(X, y, groups=groups).metrics_["auc"]
     assert auc.low < 0.5 < auc.high

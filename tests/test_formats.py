@@ -190,7 +190,7 @@ def test_a_workbook_with_two_tables_needs_a_choice(tmp_path):
 @pytest.mark.parametrize("values", [np.arange(200) / 7, np.arange(200) % 4 / 2, np.arange(200) % 4])
 def test_a_stray_cell_never_turns_numbers_into_levels(values):
     cells = [f"{value:g}" for value in values]
-    cells[8] = "<0.1"
+    cells[8] = "clotted"
     with pytest.raises(InputError, match="'marker' holds numbers but row 9 is not a plain number"):
         cohort_of(TABLE.assign(marker=cells))
 

@@ -1,6 +1,7 @@
 import contextlib
 import ipaddress
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -20,7 +21,10 @@ def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ray")
     make_patients(300).to_csv(folder / "t.csv", index=False)
     arguments = ["train", folder / "t.csv", "--outcome", "died", "--ignore", "grade,stay", "--store", folder]
-    return SimpleNamespace(arguments=arguments, in_process=run_json(*arguments, "--device", "cpu"))
+    every_core = {name: value for name, value in os.environ.items() if name != "LOKY_MAX_CPU_COUNT"}
+    return SimpleNamespace(
+        arguments=arguments, in_process=run_json(*arguments, "--device", "cpu", env=every_core)
+    )
 
 
 def watched(command, log):

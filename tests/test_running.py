@@ -122,8 +122,9 @@ def test_an_interrupted_run_fits_only_what_is_left(tmp_path, monkeypatch):
     assert resumed.manifest.metrics == expected.manifest.metrics and not list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(workers.worker_count(0) < 2, reason="one core has no worker processes")
-def test_no_way_of_stopping_leaves_a_process_or_a_bundle(tmp_path):
+@pytest.mark.skipif(os.process_cpu_count() < 2, reason="one core has no worker processes")
+def test_no_way_of_stopping_leaves_a_process_or_a_bundle(tmp_path, monkeypatch):
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
     make_patients(1500).to_csv(tmp_path / "t.csv", index=False)
     store = tmp_path / "store"
     arguments = ["train", tmp_path / "t.csv", "--outcome", "died", "--ignore", "grade,stay", "--store", store]

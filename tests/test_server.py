@@ -30,7 +30,7 @@ HAS_CUDA = "CUDAExecutionProvider" in runner.onnxruntime.get_available_providers
         ({"agee": 70}, "unknown column 'agee'"),
         ({"marker": ...}, "no column 'marker'"),
         ({"age": "SECRET"}, "'age' takes numbers but holds text"),
-        ({"age": "70"}, "'age' takes numbers but holds text"),
+        ({"age": "70 kg"}, "'age' takes numbers alone"),
         ({"age": True}, "'age' takes numbers but holds a boolean"),
         ({"age": -np.inf}, "'age' holds an infinity"),
         ({"ward": np.inf}, "'ward' holds an infinity"),

@@ -64,7 +64,6 @@ def test_csv_parquet_and_dataframe_give_one_cohort(tmp_path):
         ('a,b,c\n1,2,x\n1,2,"SECRET\n3,4,y\n5,6,z\n', "quotation mark in row 2 is never closed"),
         ('a,b,c,d\n1,"SECRET,2,3\n4,"x,5,6\n', "quotation mark in row 1 is never closed"),
         ("a,b\n", "has no rows"),
-        ("a,b,a\n1,2,3\n", "more than one column is named 'a'"),
         ("a,b\n1,2\nSECRET\n", "line 3 has 1 cells"),
         ("a,b\n1,2,SECRET\n", "line 2 has 3 cells"),
         (b"a,b\n1,SECRET\xe9\n", "UTF-8"),

@@ -123,7 +123,7 @@ LEAKS = {
 @pytest.mark.parametrize("leak", LEAKS.values(), ids=LEAKS)
 def test_a_leak_stops_the_run_unless_it_is_listed(leak):
     table = patients().assign(later=leak)
-    with pytest.raises(InputError, match=r"gives the outcome away.*\. 'later': [^;]*\. Pass it"):
+    with pytest.raises(InputError, match=r"^'later' gives the outcome away: .*\. Pass it"):
         build_cohort(table, "died")
     for choices in (ColumnChoices(features=("age", "later")), ColumnChoices(allow=("later",))):
         assert build_cohort(table, "died", choices).leaks == ("later",)
@@ -131,10 +131,14 @@ def test_a_leak_stops_the_run_unless_it_is_listed(leak):
 
 def test_leaks_of_a_number_and_of_a_time():
     table = patients(outcome="stay")
-    with pytest.raises(InputError, match="'cost': its value alone has a rank correlation of 1"):
+    with pytest.raises(
+        InputError, match="'cost' gives the outcome away: its value alone has a rank correlation of 1"
+    ):
         build_cohort(table.assign(cost=np.exp(table["stay"])), "stay")
     table = table.assign(died=noise(table) < 0.5, relapse=table["stay"] * np.tile([1, 0.3], 200))
-    with pytest.raises(InputError, match="'relapse': equals the follow-up time in 50%"):
+    with pytest.raises(
+        InputError, match="'relapse' gives the outcome away: it equals the follow-up time in 50%"
+    ):
         build_cohort(table, "died", study=Study(time="stay", horizon=9))
 
 

@@ -78,11 +78,12 @@ def _is_from_r(rows: list[tuple[int, list[str]]]) -> bool:
 
 def _lacks_row_names(header: list[str], rows: list[list[str]]) -> bool:
     """R names every column but the first. A separator at the end of each row is not that."""
-    if not rows or any(len(row) != len(header) + 1 or not row[0] for row in rows):
+    if len(rows) < 2 or any(len(row) != len(header) + 1 or not row[0] for row in rows):
         return False
-    names = {row[0] for row in rows}
-    is_numbered = all(name.isdecimal() for name in names) and (len(rows) > 2 or "1" in names)
-    return len(names) == len(rows) and any(row[-1] for row in rows) and (is_numbered or len(rows) > 2)
+    names, next_cells = ({row[index] for row in rows} for index in (0, 1))
+    # If the first name is an identifier's and the second cell is none, it is the last name that is lacking.
+    is_shifted = header[0].lower().endswith("id") and len(next_cells) < len(rows)
+    return len(names) == len(rows) and any(row[-1] for row in rows) and not is_shifted
 
 
 def _check_size(path: Path, columns: int) -> None:

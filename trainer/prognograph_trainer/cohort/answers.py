@@ -60,7 +60,7 @@ class Answers(BaseModel, frozen=True, extra="forbid"):
         for name, value in given.items():
             if name in _ADDED_TO:
                 options[name] = tuple(dict.fromkeys([*value, *getattr(self, name)]))
-            elif value in (None, (), False) and (
+            elif (value is None or value is False or value == ()) and (
                 name not in _OF_THE_OUTCOME or self.outcome in (None, outcome)
             ):
                 options[name] = getattr(self, name)

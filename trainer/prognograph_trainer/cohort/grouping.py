@@ -30,7 +30,10 @@ _MIN_PAIRS = 10
 _MIN_SHARE_REPEATED = 0.1
 _FEW_ROWS = 12  # that a code may have for each value, with nothing else to show that it is a patient's
 _MAX_PAIRS = 5000
-_LONG_CODE = 10_000
+_MAX_SEARCHES = 4
+# As shares of the difference between any two rows.
+_SAME_SEX, _SAME_AGE = 0.25, 0.5
+_LONG_CODE = 100_000
 
 
 class Grouping(NamedTuple):
@@ -110,40 +113,51 @@ class _Table:
 
     def repeats(self, known: Rows) -> Iterator[tuple[Rows, str]]:
         """Links that add to the `known` patients, each with its reason."""
-        names, columns = list(self.codes), list(self.codes.values())
+        columns = list(self.codes.values())
         firsts = alike(columns)
         found = twins_in(columns, list(self._is_text.values()))
-        copies = _joined([copied_runs(firsts), found[0] if found else self._rows], len(firsts))
+        copies = _joined([copied_runs(firsts), found.firsts if found else self._rows], len(firsts))
         if np.any(known != known[copies := alike([copies])]):
             yield copies, "are copies of each other"
-        # One row for each patient who is known already, so that the search finds others.
-        distinct = np.flatnonzero((firsts == self._rows) & (alike([known]) == self._rows))
-        if len(distinct) < MIN_IDENTIFIERS:
-            return
-        fixed = [names[index] for index in fixed_columns(columns, distinct)]
-        if len(fixed) < 2 or not (
-            found := twins_in(
-                [self.codes[name][distinct] for name in fixed], [self._is_text[n] for n in fixed]
-            )
-        ):
-            return
-        linked = np.bincount(found[0], minlength=len(distinct))[found[0]] > 1
-        twins = alike([self.codes[name] for name in fixed])
-        twins = np.where(np.isin(twins, twins[distinct[linked]]), twins, self._rows)
-        is_personal = any(names_sex(name) or names_age(name) for name in fixed)
-        if self.may_be_patients(twins, is_personal):
-            yield twins, f"agree in {listed([fixed[index] for index in sorted(found[1])], 4)}"
+        known = _joined([alike([known]), copies], len(firsts))
+        # The most alike rows also agree in what seldom changes, so the search is repeated without them.
+        for _ in range(_MAX_SEARCHES):
+            distinct = np.flatnonzero((firsts == self._rows) & (alike([known]) == self._rows))
+            if len(distinct) < MIN_IDENTIFIERS or not (link := self._sharing_fixed_columns(distinct)):
+                return
+            yield link
+            known = _joined([alike([known]), link[0]], len(firsts))
 
-    def may_be_patients(self, groups: Rows, is_likely: bool) -> bool:
-        """Rather than sites or kinds of patient, which are fewer and larger, and have both sexes."""
+    def _sharing_fixed_columns(self, rows: Rows) -> tuple[Rows, str] | None:
+        """Judged by these rows, no two of which are known to be one patient's."""
+        fixed = [[*self.codes][index] for index in fixed_columns([*self.codes.values()], rows)]
+        found = len(fixed) > 1 and twins_in(
+            [self.codes[name][rows] for name in fixed], [self._is_text[name] for name in fixed]
+        )
+        if not found:
+            return None
+        firsts, key, is_sure = found
+        twins = alike([self.codes[name] for name in fixed])
+        twins = np.where(np.isin(twins, twins[rows[np.bincount(firsts)[firsts] > 1]]), twins, self._rows)
+        sizes = np.bincount(twins)[twins]
+        is_usual = sizes.mean() <= _FEW_ROWS and (np.mean(sizes > 1) > 0.5 or any(map(names_age, fixed)))
+        if not ((is_sure or is_usual) and self.may_be_patients(twins, is_named=False, is_sure=is_sure)):
+            return None
+        return twins, f"agree in {listed([fixed[index] for index in sorted(key)], 4)}"
+
+    def may_be_patients(self, groups: Rows, is_named: bool = False, is_sure: bool = False) -> bool:
+        """Rather than sites or kinds of patient, which are fewer and larger, and mix sexes and ages."""
         count = len(np.unique(groups))
-        most = np.inf if is_likely else min(MAX_ROWS_A_PATIENT, count / 2)
-        if count < MIN_IDENTIFIERS / (2 if is_likely else 1) or len(groups) / count > most:
+        most = np.inf if is_named or is_sure else min(MAX_ROWS_A_PATIENT, count / 2)
+        if count < MIN_IDENTIFIERS / (2 if is_named else 1) or len(groups) / count > most:
             return False
         ours, theirs = self._pairs(groups)
-        sexes = [name for name, codes in self.codes.items() if names_sex(name) and 0 < codes.max() < 4]
-        ages = [name for name in self.codes if names_age(name) and not self._is_text[name] and not is_likely]
-        return not any(self._difference(name, ours, theirs) > 0.5 for name in sexes or ages)
+        limits = {
+            name: _SAME_SEX for name, codes in self.codes.items() if names_sex(name) and codes.max() < 4
+        }
+        # A child who is followed for years has all ages too.
+        limits |= {name: _SAME_AGE for name in self.codes if names_age(name) and not is_named}
+        return not any(self._difference(name, ours, theirs) > limit for name, limit in limits.items())
 
     def is_patient_code(self, name: str) -> bool:
         """A code or a name that repeats a few times, and about as often as the next."""
@@ -159,20 +173,20 @@ class _Table:
         values = column_values(self._frame[name])
         if not isinstance(values, np.ndarray):
             is_code = counts.mean() <= _FEW_ROWS or self._tells_alike(name, groups)
-            return is_code and not are_written_dates(values) and self.may_be_patients(groups, False)
+            return is_code and not are_written_dates(values) and self.may_be_patients(groups)
         numbers = np.unique(values[codes >= 0])
         if not np.isfinite(numbers).all() or np.any(numbers % 1) or are_dates(name, numbers):
             return False
         is_long = (
-            numbers[0] >= _LONG_CODE and np.gcd.reduce(np.diff(numbers).clip(max=2**62).astype(int)) == 1
+            numbers[0] >= _LONG_CODE and numbers[-1] < 10 * numbers[0] and np.mean(numbers % 5 == 0) < 0.5
         )
         # By chance, so few values in so wide a range would hardly ever repeat.
         is_sparse = is_long and np.median(np.diff(numbers)) > MIN_IDENTIFIERS and counts.mean() >= 1.5
         is_dense = len(numbers) > 0.9 * (np.ptp(numbers) + 1)
-        is_code = (is_sparse and numbers[-1] < 10 * numbers[0] and counts.mean() <= _FEW_ROWS) or (
+        is_code = (is_sparse and counts.mean() <= _FEW_ROWS) or (
             (is_long or is_dense) and self._tells_alike(name, groups)
         )
-        return bool(is_code and self.may_be_patients(groups, False))
+        return bool(is_code and self.may_be_patients(groups))
 
     def _tells_alike(self, name: str, groups: Rows) -> bool:
         """Rows with one value are alike in some column. Of a measure, those with the next would be too."""

@@ -39,7 +39,7 @@ _IDENTIFIER_NAME = re.compile(
     r"(^|_)(ids?|pid|mrn|uuid|seqn|identifier)$"
     r"|(^|_)(patient|pat|pt|subject|u?subj|person|participant|record|case|encounter|visit|nhs)_?(id|nbr|nr|no|num|number|key)$"
     r"|(^|_)(hosp(ital)?|chart|study|unit|file|folder|account|admission|registry|ssn)_?(nbr|nr|no|num|number)$"
-    r"|^(patient|subject|participant|ssn)$|(^|_)(patient|subject|participant)_code$"
+    r"|^(patient|subject|participant|ssn|nr)$|(^|_)(patient|subject|participant)_code$"
 )
 _PERSONAL_NAME = re.compile(
     r"^((patient|pat|pt|subject|participant|first|last|given|family|full|sur|fore|middle|maiden|nick)s?_?)*"

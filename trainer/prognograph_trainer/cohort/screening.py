@@ -24,9 +24,7 @@ class Screened(NamedTuple):
 def screened(predictors: TypedTable, outcome: Outcome) -> Screened:
     choices, name = predictors.choices, outcome.column.name
     findings = without_signs(outcome.leaks(predictors), predictors, name)
-    for column, reason in _hindsight(predictors, outcome):
-        if not (column in findings and findings[column].is_leak):
-            findings[column] = Finding(reason)
+    findings |= {column: Finding(reason) for column, reason in _hindsight(predictors, outcome)}
     times = []
     if isinstance(outcome, Classes) and not isinstance(outcome, TimeToEvent):
         times = follow_up_among(predictors, name, outcome.targets)
@@ -53,13 +51,12 @@ def screened(predictors: TypedTable, outcome: Outcome) -> Screened:
 def _hindsight(predictors: TypedTable, outcome: Outcome) -> Iterator[tuple[str, str]]:
     if not isinstance(outcome, Classes):
         return
-    classes = outcome.targets
-    if isinstance(outcome, TimeToEvent):
-        rows = outcome.episodes
-        yield from other_times(predictors, outcome.column.name, rows.time, rows.cause != CENSORED)
-        classes = (rows.cause == EVENT)[:, None].astype(np.float64)
+    rows = outcome.episodes if isinstance(outcome, TimeToEvent) else None
+    classes = outcome.targets if rows is None else (rows.cause == EVENT)[:, None].astype(np.float64)
     for name in later_events(predictors, classes):
         yield name, "by its name, it is known only after follow-up"
+    if rows is not None:
+        yield from other_times(predictors, outcome.column.name, rows.time, rows.cause != CENSORED)
 
 
 def _about_time(name: str, all_times: list[str]) -> OpenQuestion:

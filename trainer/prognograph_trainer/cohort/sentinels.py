@@ -14,8 +14,9 @@ _NEIGHBOURS = 3
 _FEW_VALUES = 10
 _LONG_CODE = 99
 _CODES_WITHIN = (-9999, -999, 999, 9999, 99999)
-# Of the units that one laboratory value, length, weight, temperature or age is commonly given in.
-_CONVERSIONS = np.array([2.2, 2.54, 2.66, 7.5, 10, 12, 17.1, 18, 38.7, 88.4, 100, 365, 1000])
+# Of the units that one laboratory value, length, weight or age is commonly given in.
+_CONVERSIONS = np.array([2.2, 2.54, 7.5, 10, 12, 17.1, 18, 38.7, 88.4, 100, 365, 1000])
+_CELSIUS, _FAHRENHEIT = 37, 98.6
 _CONVERSION_TOLERANCE = 0.2
 _MIN_VALUES_IN_A_UNIT = 8
 
@@ -27,7 +28,7 @@ class Sentinels(NamedTuple):
 
 def sentinels_in(present: Floats) -> Sentinels:
     """
-    >>> sentinels_in(np.array([0, 1] * 50 + [9] * 6)).clear, sentinels_in(np.arange(10.0).repeat(9)).clear
+    >>> sentinels_in(np.array([0.0, 1.0] * 50 + [9] * 6)).clear, sentinels_in(np.arange(10.0).repeat(9)).clear
     ([9.0], [])
     """
     distinct, counts = np.unique(present, return_counts=True)
@@ -57,6 +58,8 @@ def _judged(values: Floats, counts: np.ndarray, start: int, is_negative: bool) -
     is_apart = gap > 1.5 * np.median(np.diff(rest[-2 * _NEIGHBOURS :]))
     is_scale = len(rest) <= _FEW_VALUES and bool(np.all(np.diff(rest) == 1))
     if is_negative and rest[-1] <= 0:
+        if 1 < values[-1] < 7:  # more likely a difference
+            return None
         if is_apart and (rows >= _SPIKE or code >= 9):
             return True
         return False if len(rest) > _FEW_VALUES and rows >= max(MIN_PATIENTS, counts.sum() / 100) else None
@@ -87,7 +90,6 @@ def has_two_units(present: Floats) -> bool:
         return False
     is_low = ordered <= inner[gaps.argmax()]
     lower, upper = (np.quantile(np.log(ordered[side]), [0.1, 0.5, 0.9]) for side in (is_low, ~is_low))
-    return bool(
-        gaps.max() > max(np.ptp(lower), np.ptp(upper))
-        and np.abs(upper[1] - lower[1] - np.log(_CONVERSIONS)).min() < _CONVERSION_TOLERANCE
-    )
+    is_converted = np.abs(upper[1] - lower[1] - np.log(_CONVERSIONS)).min() < _CONVERSION_TOLERANCE
+    is_temperature = np.allclose(np.exp([lower[1], upper[1]]), [_CELSIUS, _FAHRENHEIT], rtol=0.05)
+    return bool(gaps.max() > max(np.ptp(lower), np.ptp(upper)) and (is_converted or is_temperature))

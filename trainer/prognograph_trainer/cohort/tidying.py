@@ -50,6 +50,8 @@ def tidied(
     """Columns with a use are rewritten. `answers` are the outcome's or arm's values that the user named."""
     tidy = Tidy(frame, {}, choices)
     columns = frame_values(frame, only={name for name, role in roles.items() if role not in _UNREAD})
+    # Beside a time, a blank outcome may as well be unknown, which the outcome's reader asks about.
+    ticked = [Role.TREATMENT] if Role.FOLLOW_UP in roles.values() else [Role.TREATMENT, Role.OUTCOME]
     plain: dict[str, Values] = {}
     questions: list[OpenQuestion] = []
     for name, role in roles.items():
@@ -64,7 +66,9 @@ def tidied(
         for part, cells in parts.items():
             column = _Column(part, role, tidy.choices, answers if role in _DECISIVE else ())
             try:
-                plain[part] = column.read(cells, codes_for(name, cells, choices.missing, roles))
+                plain[part] = column.read(
+                    cells, codes_for(name, cells, choices.missing, roles), role in ticked
+                )
             except OpenQuestionsError as error:
                 questions += error.questions
             is_chosen = part not in tidy.choices.ignore and part in (tidy.choices.features or parts)
@@ -100,7 +104,7 @@ class _Column:
             "unit": choices.units.get(name, ""),
         }
 
-    def read(self, given: Values, codes: tuple[str, ...]) -> Values:
+    def read(self, given: Values, codes: tuple[str, ...], may_be_ticked: bool) -> Values:
         self.notation["missing"] = tuple(filter(None, codes))
         self._has_no_codes = "" in codes
         codes = self.notation["missing"]
@@ -111,11 +115,7 @@ class _Column:
             values = without_codes(values, codes)  # those that were written with a unit
         if codes and (count := unknowns_of(values).sum() - unknowns_of(given).sum()):
             self.notes.append(f"{count:,} declared missing")
-        if (
-            self._role in (Role.OUTCOME, Role.TREATMENT)
-            and not self._answers
-            and _is_ticked(self._name, values)
-        ):
+        if may_be_ticked and not self._answers and _is_ticked(self._name, values):
             self.notes.append("a tick box: a blank is no")
             return np.where(blanks_of(values), 0.0, 1.0)
         is_read = self._role in (Role.PREDICTOR, *_DECISIVE) and self._declared != "category"
@@ -145,7 +145,7 @@ class _Column:
             is_altered=any(
                 new is None and old not in (None, "") for new, old in zip(cells, before, strict=True)
             )
-            or not any(isinstance(cell, str) for cell in cells),
+            or any(isinstance(cell, float) for cell in cells),
         )
         if found is None:
             return values

@@ -4,6 +4,7 @@ A column is [rows] codes, in order of value, with -1 for a blank.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,19 @@ from prognograph_trainer.statistics.sampling import Mask, Rows, subsample
 
 # A row's twin means something if the table would hold one by chance less often than this.
 _TELLING, _MIN_SHARE_TELLING = 0.25, 0.5
+_SURE = 1e-4
 _EXCESS, _BY_CHANCE = 4, 1e-8
 _MAX_KEY_COLUMNS = 30
 _MAX_EXPLAINED = 0.8  # of a column's ranks by other columns', past which it adds nothing
 _ROWS_CORRELATED = 2000
 _COMPARISONS, _MIN_PROBES, _MAX_PROBES, _BEST_PAIRS = 20_000_000, 30, 300, 12
 _RUN, _MIN_DISTINCT_IN_RUN = 24, 12
+
+
+class Twins(NamedTuple):
+    firsts: Rows  # as from `alike`
+    key: list[int]  # the columns that settle it
+    is_sure: bool  # even if those go together far more than their ranks show
 
 
 def alike(columns: Sequence[Rows]) -> Rows:
@@ -68,8 +76,8 @@ def fixed_columns(columns: Sequence[Rows], rows: Rows) -> list[int]:
     return [index for index, codes in enumerate(cells) if np.sum(codes[ours] != codes[theirs]) <= 1]
 
 
-def twins_in(columns: Sequence[Rows], is_text: Sequence[bool]) -> tuple[Rows, list[int]] | None:
-    """As `alike`, with the columns that settle it, if far more rows agree in these than chance explains."""
+def twins_in(columns: Sequence[Rows], is_text: Sequence[bool]) -> Twins | None:
+    """If far more rows agree in these than chance explains."""
     order = sorted(range(len(columns)), key=lambda index: -_surprise(columns[index]).mean())
     firsts = alike(columns)
     rows = np.arange(len(firsts))
@@ -96,7 +104,7 @@ def twins_in(columns: Sequence[Rows], is_text: Sequence[bool]) -> tuple[Rows, li
         return None
     # If most patients come back, those whose values are common are likely to as well.
     is_linked: Mask = has_twin if has_twin[is_telling].mean() > 0.5 else is_telling
-    return np.where(is_linked, firsts, rows), key
+    return Twins(np.where(is_linked, firsts, rows), key, bool(np.median(chance) < _SURE))
 
 
 def _surprise(codes: Rows) -> Floats:

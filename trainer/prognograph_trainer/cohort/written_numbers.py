@@ -114,7 +114,7 @@ def _is_measurement(
     if len(numbers) > max(MAX_BANDS, len(words)):
         return True
     alike = [*numbers, *(index for index, text in texts.items() if _NUMBER_LIKE.fullmatch(text))]
-    if 2 * counts[alike].sum() <= counts[numbers + words].sum():
+    if len(alike) <= 2 or 2 * counts[alike].sum() <= counts[numbers + words].sum():
         return False
     is_stray = counts[words].max() < MIN_PATIENTS
     return len(numbers + words) > MAX_BANDS or (len(numbers) > 2 and (is_stray or is_fine))

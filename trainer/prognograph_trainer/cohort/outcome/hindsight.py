@@ -17,6 +17,7 @@ _VAGUE = any_word(r"time times hours days weeks months years yrs duration t of i
 _DEVIATIONS, _DEVIATIONS_IF_VAGUE, _CORRELATION_IF_VAGUE = 2.5, 3.3, 0.1
 _SAME_TIME, _OTHER_TIME = 0.98, 0.3
 _MIN_ROWS = 20
+_MIN_SHARE_EQUAL = 0.25
 
 
 class Relation(NamedTuple):
@@ -40,7 +41,11 @@ def other_times(predictors: TypedTable, outcome: str, time: Floats, ended: Mask)
     for column, cells in predictors:
         if column.kind != "number":
             continue
-        if any(_relation(cells[rows], time[rows]).correlation >= _SAME_TIME for rows in (ended, ~ended)):
+        equal = cells == time
+        by_chance = np.mean(np.sort(cells) == np.random.default_rng(0).permutation(time))
+        if equal.mean() - by_chance > _MIN_SHARE_EQUAL and equal.sum() > _MIN_ROWS:
+            yield column.name, f"it equals the follow-up time in {equal.mean():.0%} of rows"
+        elif any(_relation(cells[rows], time[rows]).correlation >= _SAME_TIME for rows in (ended, ~ended)):
             yield column.name, "it is the time of follow-up again, perhaps in other units"
         elif _may_be_time(column.name, outcome, cells):
             relation = _relation(cells, time)

@@ -24,7 +24,6 @@ _RANK_CORRELATION = 0.995
 _MIN_EXPECTED_ROWS = 15
 _MAX_SHARE_OF_EXPECTED = 0.02
 _MIN_SHARE_DECIDED = 0.15
-_MIN_SHARE_EQUAL_TO_TIME = 0.25
 # In nats: in a tiny table, a column can separate the classes by chance.
 _MIN_EVIDENCE = 12
 _STUB_BLANKS, _MIN_COLUMNS = 0.8, 5
@@ -81,21 +80,6 @@ def telling_stubs(predictors: TypedTable, outcome: Floats) -> NDArray[np.bool_]:
     return np.asarray(
         is_stub & any(finding.is_leak for finding in _by_levels(is_stub.astype(int), labels, ""))
     )
-
-
-def copies_of_time(predictors: TypedTable, time: Floats) -> dict[str, Finding]:
-    """The time to another event is the time to this one in every patient who had neither."""
-    findings = {}
-    for column, cells in predictors:
-        equal = cells == time
-        by_chance = np.mean(np.sort(cells) == np.random.default_rng(0).permutation(time))
-        if (
-            column.kind == "number"
-            and equal.mean() - by_chance > _MIN_SHARE_EQUAL_TO_TIME
-            and equal.sum() > 20
-        ):
-            findings[column.name] = Finding(f"equals the follow-up time in {equal.mean():.0%} of rows")
-    return findings
 
 
 def against_classes(column: Column, cells: Floats, outcome: Floats) -> Iterator[Finding]:

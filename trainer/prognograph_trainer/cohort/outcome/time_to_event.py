@@ -9,7 +9,7 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import InputError, listed
 from prognograph_trainer.cohort.outcome.censoring import Censoring, is_followed_to
 from prognograph_trainer.cohort.outcome.classes import MIN_CLASS_ROWS, Classes
-from prognograph_trainer.cohort.outcome.leaks import Finding, against_classes, copies_of_time, screen
+from prognograph_trainer.cohort.outcome.leaks import Finding, against_classes, screen
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.sampling import Mask, Rows
 from prognograph_trainer.statistics.survival import CENSORED, EVENT, FollowUp
@@ -97,7 +97,6 @@ class TimeToEvent(Classes):
         found = [
             *super().leaks(predictors).items(),
             *screen(predictors, (self.episodes.cause == EVENT).astype(float), against_classes).items(),
-            *copies_of_time(predictors, self.episodes.time).items(),
         ]
         return dict(sorted(found, key=lambda pair: (pair[1].is_leak, not pair[1].is_one_sided)))
 
