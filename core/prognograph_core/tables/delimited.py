@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from prognograph_core.columns.cells import NUMBER
 from prognograph_core.errors import InputError
 from prognograph_core.tables.layout import ROWS_SEARCHED, Reading, check_table_size, header_index
 
@@ -79,6 +80,10 @@ def _is_from_r(rows: list[tuple[int, list[str]]]) -> bool:
 def _lacks_row_names(header: list[str], rows: list[list[str]]) -> bool:
     """R names every column but the first. A separator at the end of each row is not that."""
     if len(rows) < 2 or any(len(row) != len(header) + 1 or not row[0] for row in rows):
+        return False
+    # Under a title, the first row has the names, and no number.
+    has_numbers = [any(map(NUMBER.fullmatch, row)) for row in (header, rows[0], rows[-1])]
+    if has_numbers[0] or has_numbers[1] < has_numbers[2]:
         return False
     names, next_cells = ({row[index] for row in rows} for index in (0, 1))
     # If the first name is an identifier's and the second cell is none, it is the last name that is lacking.

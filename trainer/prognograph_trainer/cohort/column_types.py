@@ -155,8 +155,10 @@ def tick_mark(values: Values, patients: Rows | None = None) -> str | None:
     """The one word, or the 1, in a column that is otherwise blank."""
     if isinstance(values, np.ndarray) and np.any(values[~np.isnan(values)] != 1):
         return None
+    if blanks_of(values).sum() < MIN_PATIENTS or len(level_counts(values)) != 1:
+        return None
     counts = level_counts(values, patients)
-    if len(counts) != 1 or min(counts.total(), int(blanks_of(values).sum())) < MIN_PATIENTS:
+    if counts.total() < MIN_PATIENTS:
         return None
     (mark,) = counts
     return None if level_meaning(mark) == 0 else mark

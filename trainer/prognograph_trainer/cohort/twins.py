@@ -109,26 +109,34 @@ def twins_in(columns: Sequence[Rows], is_text: Sequence[bool]) -> Twins | None:
 
 def _surprise(codes: Rows) -> Floats:
     """In nats, at another row having each row's value. Blanks come in blocks, and so count for nothing."""
-    return np.where(codes < 0, 0, -np.log(np.bincount(codes + 1)[codes + 1] / len(codes)))
+    surprises = -np.log(np.bincount(codes + 1).clip(1) / len(codes))
+    surprises[0] = 0
+    return np.asarray(surprises[codes + 1])
+
+
+def _determines(first: Rows, second: Rows) -> bool:
+    following = np.zeros(first.max() + 2, np.intp)
+    following[first] = second
+    return np.array_equal(following[first], second)
 
 
 def _evidence(columns: Sequence[tuple[Rows, bool]]) -> list[Floats]:
     """Each column's surprise, less what the columns before it explain."""
     rows = subsample(np.arange(len(columns[0][0])), _ROWS_CORRELATED)
     basis = np.ones((1, len(rows))) / np.sqrt(len(rows))
-    texts: list[Rows] = []
+    first_text: Rows | None = None
     found = []
     for codes, is_text in columns:
         ranks = pd.Series(codes[rows]).rank().to_numpy()
         rest = ranks - basis @ ranks @ basis
         left = rest @ rest / (len(rows) * ranks.var() or np.inf)
         # A code and its description are one fact.
-        is_implied = is_text and any(np.array_equal(alike([text, codes]), alike([text])) for text in texts)
+        is_implied = is_text and first_text is not None and _determines(first_text, codes)
         if left < 1 - _MAX_EXPLAINED or is_implied:
             found.append(np.zeros(len(codes)))
             continue
         basis = np.vstack([basis, rest / np.linalg.norm(rest)])
-        if is_text:
-            texts.append(codes)
+        if is_text and first_text is None:
+            first_text = codes
         found.append((left * _surprise(codes)).clip(0))
     return found
