@@ -91,7 +91,7 @@ def describe(
         year=year,
         group=group,
     )
-    summary = description_of(
+    summary, assumed = description_of(
         frame_of(table, reading), outcome, choices_of(options, known), study_of(options), known
     )
     if draft:
@@ -101,7 +101,7 @@ def describe(
             {"outcome": outcome} | options | reading | wording, summary.attrs["questions"]
         )
         with replacing(draft) as file:
-            file.write_text(draft_knowledge(predictors, summary.attrs["assumed"]) + answers, encoding="utf-8")
+            file.write_text(draft_knowledge(predictors, assumed) + answers, encoding="utf-8")
     return summary
 
 

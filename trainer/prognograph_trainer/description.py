@@ -9,6 +9,7 @@ from prognograph_core.columns.cells import unknowns_of
 from prognograph_core.columns.frames import column_values
 from prognograph_core.columns.schema import Column
 from prognograph_core.columns.study import Study
+from prognograph_core.timing.assumptions import Assumption
 from prognograph_trainer.cohort import Cohort, ColumnChoices, Role, TypedTable
 from prognograph_trainer.cohort.building import draft_cohort
 from prognograph_trainer.cohort.preparation import draft_table
@@ -20,7 +21,8 @@ _PRIVATE = (Role.IDENTIFIER, Role.GROUP, Role.DATE)
 
 def description_of(
     frame: pd.DataFrame, outcome: str | None, choices: ColumnChoices, study: Study, known: Knowledge
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, dict[str, Assumption]]:
+    """With the assumptions that stay in force."""
     found, questions = (
         draft_cohort(frame, outcome, choices, study) if outcome else draft_table(frame, choices)
     )
@@ -48,12 +50,8 @@ def description_of(
         ranges[found.outcome.column.name] = _range(found.outcome.column, found.outcome.values)
     summary.insert(1, "range", [ranges.get(name, "") for name in summary.index])
     summary["question"] = ["; ".join(q.text for q in questions if q.column == name) for name in summary.index]
-    summary.attrs = {
-        "questions": questions,
-        "notes": found.notes if isinstance(found, Cohort) else (),
-        "assumed": assumed,
-    }
-    return summary
+    summary.attrs = {"questions": questions, "notes": found.notes if isinstance(found, Cohort) else ()}
+    return summary, assumed
 
 
 def _range(column: Column, cells: np.ndarray) -> str:

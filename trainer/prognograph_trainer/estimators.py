@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prognograph_core.columns.cells import Floats, plain_cell
 from prognograph_core.columns.frames import as_pandas
+from prognograph_core.columns.missing_codes import column_named
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import DataWarning, InputError, listed
 from prognograph_core.scoring.frames import score_frame
@@ -111,7 +112,12 @@ class JointEstimator(BaseEstimator):  # type: ignore[misc]
         choices: dict[str, Any] = {"categorical": tuple(self.categorical), "numeric": ()}
         choices[kind] += (outcome,)
         table = pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
-        cohort = build_cohort(table, outcome, ColumnChoices(**choices, asks=False), study)
+        known = read_knowledge(self.knowledge)
+        missing = tuple(item for item in known.missing if column_named(item) in ("", *table.columns))
+        reading = ColumnChoices(
+            **choices, missing=missing, labels=known.labels, units=known.units, asks=False
+        )
+        cohort = build_cohort(table, outcome, reading, study)
         if cohort.leaks:
             doubt = f"{listed(cohort.leaks)} gives the outcome away: is it known beforehand?"
             warnings.warn(doubt, DataWarning, stacklevel=3)

@@ -73,6 +73,7 @@ _UNMEASURED = re.compile(
     r"|prefer not to (say|answer)"
 )
 _LONGEST_WORD = 40
+_DIGIT = re.compile("[0-9]")
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)")
 
@@ -91,7 +92,7 @@ def means_unknown(cell: Cell, among_measurements: bool = False) -> bool:
     """
     if is_missing(cell):
         return True
-    if not isinstance(cell, str) or len(cell) > _LONGEST_WORD:
+    if not isinstance(cell, str) or len(cell) > _LONGEST_WORD or _DIGIT.search(cell):
         return False
     text = " ".join(cell.translate(_PLAIN_MARKS).replace("_", " ").casefold().split())
     words = text.strip("[]()<>'. ")

@@ -55,7 +55,7 @@ def events_of(frame: pd.DataFrame) -> Events | None:
     if records.min(initial=0) < 0 or len(np.unique(records)) == len(records):
         return None
     parts = {name: frame[name].astype(str).fillna("").str.replace(_ARM, "", regex=True) for name in marks}
-    events = pd.DataFrame(parts).groupby(marks, sort=False).ngroup().to_numpy(np.intp)
+    events = pd.DataFrame(parts).groupby(marks, sort=False).ngroup().to_numpy().astype(np.intp)
     starts = events[np.unique(records, return_index=True)[1]]
     return Events(record, records, events, int(np.bincount(starts).argmax()))
 

@@ -31,6 +31,7 @@ from prognograph_trainer.cohort.roles import (
     is_identifier,
     is_serial,
     names_free_text,
+    names_person,
 )
 from prognograph_trainer.statistics.sampling import Mask, Rows, count_patients
 
@@ -48,7 +49,7 @@ _DATE = re.compile(
     rf"|{_MONTH}[-/ ]{_DAY},?[-/ ]\d\d(\d\d)?|\d{{4}}[-/ ]?{_MONTH}[-/ ]?\d\d?)"
     r"(,?[ t:]\d\d?:.*)?"
 )
-_GLANCE = 100
+_GLANCE, _MANY_CELLS = 100, 1000
 _MIN_SHARE_IN_LEVELS = 0.2  # of text whose other cells are each a few patients' own
 
 
@@ -63,6 +64,7 @@ class Typed(NamedTuple):
 _IDENTIFIER = Typed(None, "an identifier", Role.IDENTIFIER)
 _DATES = Typed(None, "dates", Role.DATE)
 CONSTANT = "constant"
+_FREE_TEXT = Typed(None, "an identifier or free text", Role.IDENTIFIER)
 _EMPTY = Typed(None, "empty", Role.UNINFORMATIVE)
 
 
@@ -79,6 +81,10 @@ def type_predictor(
         return _type_numbers(name, values, declared, is_open, patients)
     if is_open and are_written_dates(values):
         return _DATES
+    rows = np.bincount(Coded.of(values).codes)
+    # Comparing the spellings of so many cells would take most of the time.
+    if len(rows) > _MANY_CELLS and rows.max() < MIN_PATIENTS:
+        return _FREE_TEXT
     counts = level_counts(values, patients)
     if not counts:
         return _EMPTY
@@ -86,12 +92,11 @@ def type_predictor(
         return Typed(Column(name=name, kind="boolean"))
     levels = [level for level, count in counts.most_common(_MAX_STORED_LEVELS) if count >= MIN_PATIENTS]
     if not levels:
-        return Typed(
-            None, f"no value has {MIN_PATIENTS} patients: an identifier or free text", Role.IDENTIFIER
-        )
+        return _FREE_TEXT
     is_scattered = sum(counts[level] for level in levels) < _MIN_SHARE_IN_LEVELS * counts.total()
-    if is_open and len(counts) >= MIN_IDENTIFIERS and (is_scattered or names_free_text(name)):
-        return Typed(None, "an identifier or free text", Role.IDENTIFIER)
+    is_varied = len(counts) >= MIN_IDENTIFIERS and (is_scattered or names_free_text(name))
+    if is_open and (is_varied or (names_person(name) and len(counts) > 2)):
+        return _FREE_TEXT
     note = f"levels: {len(levels)}"
     if len(counts) > len(levels):
         note += f", and {len(counts) - len(levels)} too rare to learn, read as missing"

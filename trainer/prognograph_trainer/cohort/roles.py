@@ -222,7 +222,12 @@ def groups_of(values: Values) -> Rows:
 
 def group_column(frame: pd.DataFrame, taken: Collection[str]) -> str | None:
     """Of the identifiers that repeat, the one with the fewest values: a patient's, and not a visit's."""
-    names = [name for name in map(str, frame.columns) if names_identifier(name) and name not in taken]
+    # Strangers share a name or a street, so those are judged by their cells, as any text is.
+    names = [
+        name
+        for name in map(str, frame.columns)
+        if _IDENTIFIER_NAME.search(_words(name)) and name not in taken
+    ]
     columns = frame_values(frame, only=names)
     counts = {
         name: groups_of(values).max() + 1 for name, values in columns.items() if is_identifier(name, values)
@@ -292,7 +297,10 @@ def names_follow_up(name: str, outcome: str = "") -> bool:
     """
     words = words_of(name)
     rest = _ENDPOINT.sub("", _LENGTH_OF_TIME.sub("", words)).split()
-    is_length = _LENGTH_OF_TIME.search(words) and set(rest) <= set(words_of(outcome).split())
+    # A lone letter is an endpoint's, as in d.time.
+    is_length = _LENGTH_OF_TIME.search(words) and all(
+        len(word) == 1 or word in words_of(outcome).split() for word in rest
+    )
     return bool(is_length or _LAST_DATE.search(words))
 
 

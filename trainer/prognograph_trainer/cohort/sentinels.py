@@ -55,7 +55,8 @@ def _judged(values: Floats, counts: np.ndarray, start: int, is_negative: bool) -
     """Whether the values from `start` on, which end the column, are surely codes. None if they are not."""
     rest, code, rows = values[:start], values[start], counts[start:].sum()
     gap, width = code - rest[-1], rest[-1] - rest[0]
-    is_apart = gap > 1.5 * np.median(np.diff(rest[-2 * _NEIGHBOURS :]))
+    steps = gap / np.median(np.diff(rest[-2 * _NEIGHBOURS :]))
+    is_apart = steps > 1.5
     is_scale = len(rest) <= _FEW_VALUES and bool(np.all(np.diff(rest) == 1))
     if is_negative and rest[-1] <= 0:
         if 1 < values[-1] < 7:  # more likely a difference
@@ -71,11 +72,15 @@ def _judged(values: Floats, counts: np.ndarray, start: int, is_negative: bool) -
         return True
     if len(rest) < MIN_PATIENTS and not is_scale:  # such as doses of 1, 3 and 9
         return None
-    if gap >= width and (is_spike or ends_abruptly):
+    if gap >= width and (ends_abruptly or rows > max(counts[start - 1], _SPIKE - 1)):
         return True
     # A percentage or an age may well pile up at 99.
     is_near = not is_scale and gap < width / 20 and rows < counts.sum() / 20
-    return False if rows >= MIN_PATIENTS and (is_spike or ends_abruptly) and not is_near else None
+    return (
+        False
+        if rows >= MIN_PATIENTS and (is_spike or ends_abruptly or steps > _SPIKE) and not is_near
+        else None
+    )
 
 
 def has_two_units(present: Floats) -> bool:

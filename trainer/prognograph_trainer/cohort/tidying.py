@@ -192,9 +192,7 @@ class _Column:
         if clear:
             codes = [*map(level_name, clear)]
             self.notation["missing"] += tuple(codes)
-            self.notes.append(
-                f"{' and '.join(codes)} read as missing, in {np.isin(present, clear).sum():,} rows"
-            )
+            self.notes.append(f"{' and '.join(codes)} read as missing ({np.isin(present, clear).sum():,})")
             values = np.where(np.isin(values, clear), np.nan, values)
         if asks and self._role != Role.FOLLOW_UP and has_two_units(values[np.isfinite(values)]):
             text = (

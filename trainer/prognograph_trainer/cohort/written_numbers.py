@@ -11,7 +11,7 @@ from prognograph_core.columns.quantities import Quantity, is_known_unit, pressur
 from prognograph_core.errors import OpenQuestion, OpenQuestionsError, quoted
 
 MAX_BANDS = 10  # with no more values than this, each can be learnt as a level
-_NUMBER_LIKE = re.compile(r"[<>≤≥~=$€£(+−\- ]*[0-9][0-9.,' ]*[%)\-]?")
+_NUMBER_LIKE = re.compile(r"[<>≤≥~=$€£(+−\- ]*[0-9][0-9.,' ]*[%)\-]?|[<>]?\d+,\d[\d.,]* ?[^\d\s,]\S*")
 # As in ICD-9, where some codes are numbers and others start with a letter.
 _CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")
 _MIN_CODES = 3
@@ -46,7 +46,9 @@ def written_numbers(
         keeps_labels: Its few values name classes or arms, which keep any unit.
         is_altered: Words for missing have been taken out, which explains why it is text.
     """
-    if not is_declared and not any(re.search(r"\d", str(cell)) for cell in cells.cells[:_GLANCE]):
+    if not is_declared and not any(
+        _quantity(cell) or _NUMBER_LIKE.fullmatch(str(cell)) for cell in cells.cells[:_GLANCE]
+    ):
         return None
     counts = np.bincount(cells.codes, minlength=len(cells.cells))
     filled = [i for i, cell in enumerate(cells.cells) if counts[i] and not means_unknown(cell, True)]

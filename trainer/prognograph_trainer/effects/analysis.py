@@ -28,7 +28,7 @@ from prognograph_trainer.effects.patients import IMPUTATIONS, Covariates, Patien
 from prognograph_trainer.effects.results import Analysis, Contrast, Subgroup
 from prognograph_trainer.effects.strategies import Strategy, strategies
 from prognograph_trainer.statistics.basis import Regressor
-from prognograph_trainer.statistics.sampling import bands_of, sample_levels
+from prognograph_trainer.statistics.sampling import bands_of, count_patients, sample_levels
 
 
 def estimate_effect(frame: pd.DataFrame, design: Design) -> Effect:
@@ -204,9 +204,10 @@ class _OfArms(_FittedStrategy):
 
     def _subgroups(self, arm: int) -> Iterator[Subgroup]:
         """One with too few patients in either arm is left out."""
+        arms, patients = self._patients.arms, self._patients.outcome.sample.patients
         for column, cells in self._by:
             for level, rows in bands_of(column, cells):
-                if min(np.sum(self._patients.arms[rows] == side) for side in (arm, 0)) >= MIN_PATIENTS:
+                if min(count_patients(rows & (arms == side), patients) for side in (arm, 0)) >= MIN_PATIENTS:
                     comparison = compare([aipw.among(rows) for aipw in self._imputations], arm)
                     yield Subgroup(column=column.name, level=level, rows=int(rows.sum()), **dict(comparison))
 

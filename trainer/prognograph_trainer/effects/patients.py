@@ -125,10 +125,12 @@ class Patients:
                 count_patients(self.is_known & (self.arms == arm), self.outcome.sample.patients)
                 < MIN_PATIENTS
             ):
-                raise InputError(
-                    f"treatment {quoted(level)} has under {MIN_PATIENTS} patients with an "
-                    "outcome: merge it with another, or pass it to `missing=`"
+                name = self.design.treatment
+                text = (
+                    f"an arm of {quoted(name)} has under {MIN_PATIENTS} patients with an outcome: merge it "
+                    "with another, or pass it to `missing=`"
                 )
+                raise OpenQuestionsError(OpenQuestion(name, text, cell=level))
             if isinstance(self.outcome, TimeToEvent) and not is_followed_to(
                 self.outcome.follow_up.take(self.arms == arm), self.outcome.horizon
             ):

@@ -14,7 +14,7 @@ from prognograph_trainer.statistics.sampling import Mask
 
 # A bare "time" or "days" may be anything, so it takes a firmer relation to the outcome.
 _VAGUE = any_word(r"time times hours days weeks months years yrs duration t of in total length len \d")
-_DEVIATIONS, _DEVIATIONS_IF_VAGUE, _CORRELATION_IF_VAGUE = 2.5, 3.3, 0.1
+_DEVIATIONS, _CORRELATION_IF_VAGUE = 2.5, 0.1
 _SAME_TIME, _OTHER_TIME = 0.98, 0.3
 _MIN_ROWS = 20
 _MIN_SHARE_EQUAL = 0.25
@@ -74,9 +74,10 @@ def _may_be_time(name: str, outcome: str, cells: Floats) -> bool:
 
 
 def _is_related(name: str, relation: Relation) -> bool:
-    if _VAGUE.sub("", words_of(name)).strip():
-        return relation.deviations > _DEVIATIONS
-    return relation.deviations > _DEVIATIONS_IF_VAGUE and abs(relation.correlation) > _CORRELATION_IF_VAGUE
+    is_vague = not _VAGUE.sub("", words_of(name)).strip()
+    return relation.deviations > _DEVIATIONS and (
+        not is_vague or abs(relation.correlation) > _CORRELATION_IF_VAGUE
+    )
 
 
 def _strength(relation: Relation) -> float:
