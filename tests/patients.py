@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
+from prognograph_trainer.execution import tasks
 from prognograph_trainer.execution.tasks import Job
 from prognograph_trainer.learners.presets import DefaultPreset, PaperPreset
 from prognograph_trainer.model.feed import Feed, Schedule
@@ -84,6 +85,13 @@ def quick(preset="default", **changes):
     small = {"folds": 4, "kappas": (0.25, 0.75), "baselines": (), "device": "cpu"}
     schedule = SHORT_PAPER if preset == "paper" else None
     return TrainSettings(**{"preset": preset, "schedule": schedule, **small, **changes})
+
+
+def shorten_training(patch=None):
+    """For a test of what happens around a fit, and not of what it learns."""
+    patch = patch or pytest.MonkeyPatch()
+    patch.setattr(DefaultPreset, "own_schedule", lambda *_: Schedule(3, 8, 128, learning_rate=0.02))
+    patch.setattr(tasks, "RESAMPLES", 2)
 
 
 def run(*arguments, code=0, **options):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import prognograph as pg
-from patients import quick, serving
+from patients import quick, serving, shorten_training
 from prognograph_client import Client
 from prognograph_core.columns.schema import Column
 from prognograph_core.tables import read_table
@@ -210,7 +210,9 @@ def test_a_stored_level_that_now_means_unknown_is_still_that_level():
     np.testing.assert_array_equal(column.encode(["unknown", "1.5 mg", "UNK", None]), [1, 0, np.nan, np.nan])
 
 
-def test_what_was_decided_travels_to_predict_the_server_and_retraining(tmp_path):
+def test_what_was_decided_travels_to_predict_the_server_and_retraining(tmp_path, monkeypatch):
+    shorten_training(monkeypatch)
+
     def dirtied(table):
         return pd.DataFrame(
             {

@@ -11,7 +11,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from patients import run, serving
+from patients import run, serving, shorten_training
 from prognograph_cli.main import app
 
 ROOT = Path(__file__).parent.parent
@@ -81,11 +81,12 @@ def test_the_demo(demo):
     assert not [c for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port]
 
 
-def test_the_readme_and_then_the_manual(demo, folder, capsys):
+def test_the_readme_and_then_the_manual(demo, folder, capsys, monkeypatch):
     follow(ROOT / "README.md", folder)
     risks = pd.read_csv("build/risks.csv")
     assert len(risks) == 1629 and abs(risks["p_1"].mean() - 318 / 1629) < 0.02
     assert f"{risks['p_1'][0]:.4f}" in capsys.readouterr().out
+    shorten_training(monkeypatch)
     for page in sorted(PAGES, key=lambda page: ORDER.index(page.stem) if page.stem in ORDER else len(ORDER)):
         follow(page, folder)
     assert pd.read_csv("filled.csv")["cholesterol"].notna().all() and Path("effect.html").exists()

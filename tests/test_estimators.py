@@ -5,10 +5,8 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import prognograph as pg
-from patients import PREDICTORS, make_patients
+from patients import PREDICTORS, make_patients, shorten_training
 from prognograph_trainer import JointClassifier, JointRegressor
-from prognograph_trainer.learners.presets import DefaultPreset
-from prognograph_trainer.model.feed import Schedule
 
 SMALL = {"folds": 3, "kappas": (0.5,)}
 INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a row fall into other folds"}
@@ -21,8 +19,7 @@ INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a ro
     xfail_strict=True,
 )
 def test_scikit_learns_checks(estimator, check, monkeypatch):
-    # The checks fit hundreds of tiny tables, so each gets little training.
-    monkeypatch.setattr(DefaultPreset, "own_schedule", lambda *_: Schedule(3, 8, 128, learning_rate=0.02))
+    shorten_training(monkeypatch)
     check(estimator)
 
 

@@ -11,7 +11,7 @@ import pyreadstat
 import pytest
 
 import prognograph as pg
-from patients import COMMAND, PREDICTORS, make_followed, make_patients, run
+from patients import COMMAND, PREDICTORS, make_followed, make_patients, run, shorten_training
 from prognograph_core.columns.inputs import predictors_of
 from prognograph_core.tables import TableFile, read_table, write_table
 from prognograph_core.tables.layout import Reading
@@ -192,7 +192,8 @@ def test_all_questions_come_at_once_and_a_cell_goes_only_to_a_terminal(untidy):
     os.close(theirs)
 
 
-def test_the_drafted_knowledge_answers_them_and_labels_the_report(untidy, tmp_path):
+def test_the_drafted_knowledge_answers_them_and_labels_the_report(untidy, tmp_path, monkeypatch):
+    shorten_training(monkeypatch)
     file = tmp_path / "known.yaml"
     found = pg.describe(untidy, "status", out=file)
     assert found.index[found["question"] != ""].tolist() == ["marker", "days", "status", "relapse_days"]

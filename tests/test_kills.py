@@ -16,7 +16,13 @@ from prognograph_trainer.simulate import simulate_years
 
 FORK = multiprocessing.get_context("forkserver")
 FORK.set_forkserver_preload(
-    ["pytest", "prognograph_cli.main", "prognograph.training", "prognograph_trainer.retraining.retrain"]
+    [
+        "pytest",
+        "patients",
+        "prognograph_cli.main",
+        "prognograph.training",
+        "prognograph_trainer.retraining.retrain",
+    ]
 )
 TRAIN = "--name m --outcome died --ignore days --folds 3 --kappa 0.5 --baselines none"
 

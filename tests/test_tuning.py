@@ -7,7 +7,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from patients import PREDICTORS, altered, arrows, cohort_of, make_patients, quick
+from patients import PREDICTORS, altered, arrows, cohort_of, make_patients, quick, shorten_training
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError
 from prognograph_core.scoring.runner import Runner
@@ -170,9 +170,10 @@ def test_a_rare_outcome_keeps_its_rate():
 @each_preset
 @pytest.mark.parametrize("columns", [["age"], ["ward"], ["smoker"], PREDICTORS])
 @pytest.mark.parametrize("outcome", ["died", "stay"])
-def test_a_tiny_table_with_one_kind_of_column_exports(preset, columns, outcome):
+def test_a_tiny_table_with_one_kind_of_column_exports(preset, columns, outcome, monkeypatch):
     from prognograph_trainer.pipeline import train
 
+    shorten_training(monkeypatch)
     cohort = cohort_of(make_patients(24)[[*columns, outcome]], outcome)
     settings = quick(preset, folds=3, kappas=(0.5,), baselines=("linear", "boosting"))
     manifest = train(cohort, settings).manifest

@@ -6,16 +6,14 @@ import sys
 from dataclasses import replace
 from itertools import count
 
+from patients import shorten_training
 from prognograph_cli.main import app
 from prognograph_core.bundles.decisions import Decision
 
 
 def command(arguments):
     """With little training, so that more of the kills fall where files are written."""
-    from prognograph_trainer.learners.presets import DefaultPreset
-    from prognograph_trainer.model.feed import Schedule
-
-    DefaultPreset.own_schedule = lambda self, rows: Schedule(3, 8, batch_rows=128, learning_rate=0.02)
+    shorten_training()
     app(arguments)
 
 
