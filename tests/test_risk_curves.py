@@ -247,7 +247,7 @@ def test_results_at_each_horizon_beside_cox(site):
 
 def test_a_recalibrated_curve_follows_new_hazards(site):
     from prognograph_core.scoring.runner import Runner
-    from prognograph_trainer.cohort.building import validation_cohort
+    from prognograph_trainer.cohort.as_trained import validation_cohort
     from prognograph_trainer.retraining.recalibration import Recalibration
 
     faster = make_followed(1500, seed=2).eval("days = days / 2")

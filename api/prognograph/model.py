@@ -187,7 +187,7 @@ class Model(AnyModel):
         """
         from prognograph.arguments import frame_of, missing_in
         from prognograph_core.columns.inputs import without_declared
-        from prognograph_trainer.cohort.roles import names_identifier
+        from prognograph_trainer.cohort.names import names_identifier
         from prognograph_trainer.validation import validate
 
         missing = missing_in(reading)

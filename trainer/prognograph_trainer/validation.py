@@ -9,7 +9,7 @@ from prognograph_core.intervals import Metrics
 from prognograph_core.pages import Page
 from prognograph_core.scoring.frames import score_frame
 from prognograph_core.scoring.scorer import Scorer
-from prognograph_trainer.cohort.building import validation_cohort
+from prognograph_trainer.cohort.as_trained import validation_cohort
 from prognograph_trainer.evaluation import evaluate
 from prognograph_trainer.report.page import results_of
 from prognograph_trainer.report.templating import render

@@ -23,6 +23,7 @@ from prognograph_core.columns.cells import (
 from prognograph_core.columns.events import event_among
 from prognograph_core.columns.schema import UNTICKED, Column
 from prognograph_core.errors import InputError, LimitError, listed, quoted
+from prognograph_trainer.cohort.names import names_free_text, names_person
 from prognograph_trainer.cohort.roles import (
     MIN_IDENTIFIERS,
     Declared,
@@ -30,8 +31,6 @@ from prognograph_trainer.cohort.roles import (
     are_dates,
     is_identifier,
     is_serial,
-    names_free_text,
-    names_person,
 )
 from prognograph_trainer.statistics.sampling import Mask, Rows, count_patients
 
@@ -205,7 +204,9 @@ def listed_levels(counts: Counter[str]) -> str:
     """For a message, which may be logged: a text that few patients have could be about one of them."""
     shown = [level for level in sorted(counts) if counts[level] >= MIN_PATIENTS or NUMBER.fullmatch(level)]
     rare = len(counts) - len(shown)
-    return " and ".join(filter(None, [listed(shown), f"{rare:,} too rare to show" if rare else ""]))
+    return " and ".join(
+        filter(None, [listed(shown), f"{rare:,} value{'s' * (rare > 1)} too rare to show" if rare else ""])
+    )
 
 
 def in_order(levels: Iterable[str]) -> tuple[str, ...]:

@@ -12,15 +12,13 @@ from prognograph_core.columns.frames import column_values
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import listed, quoted
 from prognograph_trainer.cohort.column_types import are_written_dates
+from prognograph_trainer.cohort.names import names_age, names_identifier, names_sex
 from prognograph_trainer.cohort.roles import (
     MAX_ROWS_A_PATIENT,
     MIN_IDENTIFIERS,
     are_dates,
     group_column,
     groups_of,
-    names_age,
-    names_identifier,
-    names_sex,
 )
 from prognograph_trainer.cohort.twins import alike, copied_runs, fixed_columns, twins_in
 from prognograph_trainer.statistics.sampling import Mask, Rows, subsample
@@ -80,14 +78,13 @@ def grouping_of(frame: pd.DataFrame, study: Study, taken: Collection[str]) -> Gr
     notes = []
     if reasons:
         notes.append(
-            f"Rows that {' or '.join(reasons)} are taken for one patient's, which makes {count:,} patients "
-            "in "
-            f"{len(frame):,} rows. Each stays in one fold. If they are different people, say that the group "
-            "is none."
+            f"Rows that {' or '.join(reasons)} are taken for one patient's, and stay in one fold. That "
+            f"makes {count:,} patients in {len(frame):,} rows. To undo it, set the option `group` to none."
         )
     # A patient who was at two sites goes with the first.
     groups = patients if groups is None or is_patient else groups[alike([patients])]
-    return Grouping(groups, patients, column, identifiers, tuple(notes))
+    # As the group, a code is looked for in later tables too.
+    return Grouping(groups, patients, column or next(iter(identifiers), None), identifiers, tuple(notes))
 
 
 def _joined(links: list[Rows], rows: int) -> Rows:

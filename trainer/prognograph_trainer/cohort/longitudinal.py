@@ -69,6 +69,6 @@ def _check_lasting(name: str, cells: pd.Series, records: np.ndarray) -> None:
     if (undone := had_event & (meanings == 0)).any():
         raise InputError(
             f"the outcome {quoted(name)} goes from yes to no within a record, in row "
-            f"{undone.index[undone][0] + 1}, "
-            "so it is unclear which event's is meant: export only the first event and that one"
+            f"{undone.index[undone][0] + 1}, so it is unclear which event's is meant: export only the first "
+            "event and that one"
         )

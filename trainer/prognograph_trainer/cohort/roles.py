@@ -1,4 +1,4 @@
-"""What a column is for, and all that is guessed from a column's name."""
+"""What a column is for, by the user's word or by its cells."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -25,7 +25,7 @@ from prognograph_core.columns.quantities import pressure_names
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, listed, quoted, unknown_name
 from prognograph_core.tables.headers import shared_name
-from prognograph_core.timing.words import any_word, words_of
+from prognograph_trainer.cohort.names import names_date, names_identifier, names_person
 from prognograph_trainer.statistics.sampling import Rows
 
 type Declared = Literal["number", "category"] | None
@@ -35,53 +35,6 @@ _YEAR_IN_DATE = re.compile(
 )
 _LAST_YEAR = 2200
 _MAX_YEARS = 150
-_IDENTIFIER_NAME = re.compile(
-    r"(^|_)(ids?|pid|mrn|uuid|seqn|identifier)$"
-    r"|(^|_)(patient|pat|pt|subject|u?subj|person|participant|record|case|encounter|visit|nhs)_?(id|nbr|nr|no|num|number|key)$"
-    r"|(^|_)(hosp(ital)?|chart|study|unit|file|folder|account|admission|registry|ssn)_?(nbr|nr|no|num|number)$"
-    r"|^(patient|subject|participant|ssn|nr)$|(^|_)(patient|subject|participant)_code$"
-)
-_PERSONAL_NAME = re.compile(
-    r"^((patient|pat|pt|subject|participant|first|last|given|family|full|sur|fore|middle|maiden|nick)s?_?)*"
-    r"(names?|initials)(_of_patient)?$|^(vor|nach)name$|^(pre)?nom$|^(nombre|apellidos?)$"
-    r"|(^|_)(address|street|e_?mail|(tele)?phone|next_of_kin)(_?(no|number|\d))?$"
-)
-_FREE_TEXT_NAME = re.compile(r"(^|_)(comments?|notes?|remarks?|narrative|free_?text)$")
-_SEX_NAME = re.compile(r"(^|_)(sex[eo]?|gender|male|female|geschlecht)($|_)")
-_AGE_NAME = re.compile(r"(^|_)(age|alter|edad|birth|born)($|_)")
-_DATE_NAME = re.compile(r"date(_|$)|(^|_)(dt|dob|datetime|timestamp)$")
-_DEMOGRAPHIC_NAME = re.compile(r"(^|_)(age|sex|gender|male|female|race|ethnic[a-z]*)($|_)")
-# In these, as in CDISC's CNSR, 1 often means that there was no event.
-_EVENT_FREE_NAME = re.compile(r"cnsr|censor|alive|living|surviv|free(?![a-z])|^no[_ .]")
-_TIME_UNITS = {"hours": "h", "days": "d", "weeks": "w", "months": "m", "mo": "m", "years": "y", "yrs": "y"}
-_LENGTH_OF_TIME = any_word(
-    "~time times hours days weeks months years yrs duration t tte fu fup follow_up aval t?stop exit lenfol "
-    "survival (fu|os|pfs|dfs|rfs|surv|person|p)(days|mos?|months|years|yrs) followup~ ~zeit suivi seguimiento"
-)
-_ENDPOINT = any_word(
-    r"to of in on at until last total len length mo person study obs~ risk contact seen overall surv~ "
-    r"os pfs dfs rfs efs free event outcome death died dth cens~ end age relapse recurrence "
-    r"progression failure disease dss efs vital status censor~ end since from diagnosis surgery \d"
-)
-_LATER_EVENT = any_word(
-    "deaths? died dead deceased vital_status autopsy recur(rence|red)? relapsed? progress(ion|ed) "
-    "(os|pfs|dfs|rfs|efs|dss)_(status|event) new_tumou?r_event (tumou?r|neoplasm)_status treatment_outcome"
-)
-_NO_LATER_EVENT = any_word(
-    "score risk prob~ pred~ expected index history hist hx prior~ previous~ past family fam father mother "
-    "parent~ baseline at_entry space fear"
-)
-_DIAGNOSIS = any_word("class classification diagnos[ie]s dx disease label condition")
-_LAST_DATE = any_word(
-    "last_(seen|contact|follow~|fu|known) (death|event|censor~|exit)_(date|dt) date_(of_)?death"
-)
-_ON_A_SCALE = "(age|time|t)?(at)?({})(age|time)?"  # which may be written with no spaces
-_ENTRY = any_word(
-    _ON_A_SCALE.format("entry|enter~|start|begin|enrol~|recruit~|diagnos~|baseline")
-    + " time_[01] t_[01] age age_(in|dx)"
-)
-_EXIT = any_word(_ON_A_SCALE.format("exit|stop|end") + " time_2 t_2 age age_(out|death)")
-_WEIGHT = any_word("(sampl~|survey|design|case|ip|p)_(weights?|wts?|wgt) ipw wt_(mec|int)")
 MIN_IDENTIFIERS = 20
 MAX_ROWS_A_PATIENT = 50
 # In days since 1900 or 1960, or written as 20240131.
@@ -226,7 +179,7 @@ def group_column(frame: pd.DataFrame, taken: Collection[str]) -> str | None:
     names = [
         name
         for name in map(str, frame.columns)
-        if _IDENTIFIER_NAME.search(_words(name)) and name not in taken
+        if names_identifier(name) and not names_person(name) and name not in taken
     ]
     columns = frame_values(frame, only=names)
     counts = {
@@ -247,82 +200,6 @@ def _year(cell: Cell) -> float | None:
     if 1800 * 10_000 < number < _LAST_YEAR * 10_000:  # 20240131
         return number // 10_000
     return number // 1 if 0 <= number < _LAST_YEAR else None
-
-
-def names_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER_NAME.search(_words(name)) or names_person(name))
-
-
-def names_person(name: str) -> bool:
-    return bool(_PERSONAL_NAME.search(_words(name)))
-
-
-def names_free_text(name: str) -> bool:
-    return bool(_FREE_TEXT_NAME.search(_words(name)))
-
-
-def names_sex(name: str) -> bool:
-    return bool(_SEX_NAME.search(_words(name)))
-
-
-def names_age(name: str) -> bool:
-    return bool(_AGE_NAME.search(_words(name)))
-
-
-def names_diagnosis(name: str) -> bool:
-    return bool(_DIAGNOSIS.search(words_of(name)))
-
-
-def names_later_event(name: str) -> bool:
-    """
-    >>> names_later_event("DFS_STATUS"), names_later_event("prior_relapse")
-    (True, False)
-    """
-    return bool(_LATER_EVENT.search(words_of(name)) and not _NO_LATER_EVENT.search(words_of(name)))
-
-
-def names_demographic(name: str) -> bool:
-    return bool(_DEMOGRAPHIC_NAME.search(_words(name)))
-
-
-def names_being_event_free(name: str) -> bool:
-    return bool(_EVENT_FREE_NAME.search(name.lower()))
-
-
-def names_follow_up(name: str, outcome: str = "") -> bool:
-    """By a word for a length of time, with no others but those for an endpoint.
-
-    >>> names_follow_up("OS_MONTHS"), names_follow_up("days_to_mi", "mi"), names_follow_up("years_smoking")
-    (True, True, False)
-    """
-    words = words_of(name)
-    rest = _ENDPOINT.sub("", _LENGTH_OF_TIME.sub("", words)).split()
-    # A lone letter is an endpoint's, as in d.time.
-    is_length = _LENGTH_OF_TIME.search(words) and all(
-        len(word) == 1 or word in words_of(outcome).split() for word in rest
-    )
-    return bool(is_length or _LAST_DATE.search(words))
-
-
-def names_entry(name: str, time: str) -> bool:
-    """Whether the two sound like the ends of one stretch of follow-up.
-
-    >>> names_entry("age_at_entry", "age_at_exit"), names_entry("baseline_ecog", "end")
-    (True, False)
-    >>> names_entry("age", "days")
-    False
-    """
-    words = words_of(name)
-    rest = _ENDPOINT.sub("", _LENGTH_OF_TIME.sub("", _ENTRY.sub("", words)))
-    return bool(_ENTRY.search(words) and not rest.strip() and _EXIT.search(words_of(time)))
-
-
-def names_sampling_weight(name: str) -> bool:
-    return bool(_WEIGHT.search(words_of(name)))
-
-
-def time_units_in(name: str) -> set[str]:
-    return {_TIME_UNITS[word] for word in words_of(name).split() if word in _TIME_UNITS}
 
 
 def is_identifier(name: str, values: Values) -> bool:
@@ -346,7 +223,7 @@ def is_serial(present: Floats) -> bool:
 
 
 def are_dates(name: str, present: Floats) -> bool:
-    if _DATE_NAME.search(_words(name)):
+    if names_date(name):
         return bool(np.median(np.abs(present)) > _MIN_DATE_NUMBER)
     return are_packed_dates(present)
 
@@ -363,8 +240,3 @@ def are_packed_dates(present: Floats) -> bool:
 
 def _are_whole(present: Floats) -> bool:
     return bool(np.isfinite(present).all() and not np.any(present % 1))
-
-
-def _words(name: str) -> str:
-    """PatientID and "patient id" both become patient_id."""
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from prognograph_core.errors import OpenQuestion, OpenQuestionsError, listed, quoted
+from prognograph_trainer.cohort.names import names_follow_up, names_sampling_weight
 from prognograph_trainer.cohort.outcome import Classes, Outcome, TimeToEvent
 from prognograph_trainer.cohort.outcome.hindsight import follow_up_among, later_events, other_times
 from prognograph_trainer.cohort.outcome.leaks import Finding, without_signs
 from prognograph_trainer.cohort.preparation import about_names
-from prognograph_trainer.cohort.roles import names_follow_up, names_sampling_weight
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.survival import CENSORED, EVENT
 

@@ -22,6 +22,7 @@ from prognograph_core.columns.cells import (
 from prognograph_core.columns.frames import column_array, frame_values
 from prognograph_core.columns.missing_codes import codes_for, without_codes
 from prognograph_core.columns.quantities import pressure_names, split_pressures, unit_key
+from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, quoted
 from prognograph_trainer.cohort.column_types import are_written_dates, blanks_of, tick_mark
 from prognograph_trainer.cohort.roles import ColumnChoices, Role, check_columns, is_identifier
@@ -42,6 +43,10 @@ class Tidy:
     choices: ColumnChoices
     notations: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
+
+    def labelled(self, column: Column) -> Column:
+        notation = self.notations.get(column.name, {})
+        return column.changed(label=notation.get("label", ""), unit=notation.get("unit", ""))
 
 
 def tidied(
@@ -64,9 +69,9 @@ def tidied(
             parts = dict(zip(pressure_names(name), split_pressures(values), strict=True))
             tidy.choices = tidy.choices.with_parts(name, tuple(parts))
         for part, cells in parts.items():
-            column = _Column(part, role, tidy.choices, answers if role in _DECISIVE else ())
+            reader = _ColumnReader(part, role, tidy.choices, answers if role in _DECISIVE else ())
             try:
-                plain[part] = column.read(
+                plain[part] = reader.read(
                     cells, codes_for(name, cells, choices.missing, roles), role in ticked
                 )
             except OpenQuestionsError as error:
@@ -74,8 +79,8 @@ def tidied(
             is_chosen = part not in tidy.choices.ignore and part in (tidy.choices.features or parts)
             tidy.roles[part] = role if part == name or is_chosen else Role.IGNORED
             side = "" if part == name else f"one side of {name}"
-            tidy.notes[part] = "; ".join(filter(None, [side, *column.notes]))
-            tidy.notations[part] = column.notation | {"source": "" if part == name else name}
+            tidy.notes[part] = "; ".join(filter(None, [side, *reader.notes]))
+            tidy.notations[part] = reader.notation | {"source": "" if part == name else name}
     if questions:
         raise OpenQuestionsError(*questions)
     check_columns([*tidy.choices.named, *tidy.choices.ignore], list(tidy.roles))
@@ -90,7 +95,7 @@ def _splits(name: str, values: Values, names: Collection[str]) -> bool:
     return isinstance(values, Coded) and is_free and are_pressures(values)
 
 
-class _Column:
+class _ColumnReader:
     def __init__(self, name: str, role: Role, choices: ColumnChoices, answers: Collection[str]) -> None:
         self._name = name
         self._role = role
@@ -182,11 +187,11 @@ class _Column:
         if doubtful and name not in self._choices.allow:
             codes = [*map(level_name, doubtful)]
             declarations = tuple(f"{name}={code}" for code in codes)
+            rows = np.isin(present, doubtful).sum()
             text = (
-                f"column {quoted(name)} has {' and '.join(codes)} in {np.isin(present, doubtful).sum():,} "
-                "rows, "
-                f"apart from its other values. If that means unknown, pass {_as_list(declarations)} to "
-                "`missing=`. If it is a real value, pass the column to `allow=`"
+                f"column {quoted(name)} has {' and '.join(codes)} in {rows:,} rows, apart from its other "
+                f"values. If that means unknown, pass {quoted(','.join(declarations))} to `missing=`. If it "
+                "is a real value, pass the column to `allow=`"
             )
             raise OpenQuestionsError(OpenQuestion(name, text, {"missing": declarations}))
         if clear:
@@ -210,7 +215,3 @@ def _is_ticked(name: str, values: Values) -> bool:
 
 def _are_yes_and_no(cells: Iterable[Any]) -> bool:
     return {BOOLEAN_KEYS.get(level_key(cell)) for cell in cells if cell is not None} == {0, 1}
-
-
-def _as_list(items: Iterable[str]) -> str:
-    return quoted(",".join(items))

@@ -147,9 +147,8 @@ def _stray(name: str, cells: Coded, words: list[int], is_needed: bool) -> OpenQu
     texts = tuple(level_name(cells.cells[index]) for index in words)
     text = (
         f"column {quoted(name)} holds numbers but row {row + 1} is not a plain number: correct it, or pass "
-        "the "
-        "cell to `missing=` if it means unknown. Or pass the column to `categorical=` if these are codes, "
-        "or to `ignore=`"
+        "the cell to `missing=` if it means unknown. Or pass the column to `categorical=` if these are "
+        "codes, or to `ignore=`"
     )
     guess = {"missing": tuple(f"{name}={text}" for text in texts)} if is_needed else {"ignore": (name,)}
     return OpenQuestionsError(OpenQuestion(name, text, guess, " | ".join(texts[:_MAX_CELLS_SHOWN])))

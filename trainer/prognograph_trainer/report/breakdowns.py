@@ -11,8 +11,8 @@ from prognograph_core.columns.profile import private_quantile
 from prognograph_core.columns.schema import Column
 from prognograph_core.intervals import Metrics, percent
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.cohort.names import names_demographic
 from prognograph_trainer.cohort.outcome import Outcome
-from prognograph_trainer.cohort.roles import names_demographic
 from prognograph_trainer.evaluation import Bin, Evaluation
 from prognograph_trainer.statistics.sampling import Mask, Rows, bands_of, count_patients
 

@@ -17,7 +17,7 @@ from prognograph_core.columns.redcap import layout_columns
 from prognograph_core.documents import named
 from prognograph_core.errors import InputError, listed
 from prognograph_trainer.cohort import Cohort, ColumnChoices, Role, build_cohort
-from prognograph_trainer.cohort.building import as_trained
+from prognograph_trainer.cohort.as_trained import as_trained
 from prognograph_trainer.cohort.cohort import data_hash
 from prognograph_trainer.cohort.fingerprints import are_among, count_of
 from prognograph_trainer.cohort.outcome import has_outcome

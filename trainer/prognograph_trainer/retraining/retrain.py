@@ -16,7 +16,7 @@ from prognograph_core.scoring.runner import Runner
 from prognograph_core.store import Store
 from prognograph_trainer import pipeline
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.cohort.building import for_model
+from prognograph_trainer.cohort.as_trained import for_model
 from prognograph_trainer.cohort.roles import check_columns
 from prognograph_trainer.discovery.constraints import constraints_of
 from prognograph_trainer.discovery.directions import without_baseless_arrows

@@ -14,8 +14,8 @@ from prognograph_core.columns.schema import Column
 from prognograph_core.columns.study import BLANK, Study
 from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, listed, quoted
 from prognograph_trainer.cohort.column_types import MAX_CLASSES, level_counts, listed_levels
+from prognograph_trainer.cohort.names import names_being_event_free
 from prognograph_trainer.cohort.outcome.incidence import OTHER_ENDING
-from prognograph_trainer.cohort.roles import names_being_event_free
 from prognograph_trainer.statistics.sampling import Rows
 from prognograph_trainer.statistics.survival import CENSORED, EVENT
 
@@ -94,11 +94,10 @@ def _check_known(name: str, counts: Counter[str], others: Sequence[str]) -> None
         or (has_no and level_meaning(level) != 0 and not NUMBER.fullmatch(level))
     ]
     if doubtful:
+        shown = listed_levels(Counter({level: counts[level] for level in doubtful}))
         text = (
-            f"the outcome {quoted(name)} has "
-            f"{listed_levels(Counter({level: counts[level] for level in doubtful}))}, "
-            "which would count as no event. If it means unknown, pass it to `missing=`. If not, pass the "
-            "column to `allow=`"
+            f"the outcome {quoted(name)} has {shown}, which would count as no event. If it means unknown, "
+            "pass it to `missing=`. If not, pass the column to `allow=`"
         )
         guess = {"missing": tuple(f"{name}={level}" for level in doubtful)}
         raise OpenQuestionsError(OpenQuestion(name, text, guess, min(doubtful, key=counts.__getitem__)))

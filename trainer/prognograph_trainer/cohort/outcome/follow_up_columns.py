@@ -9,15 +9,9 @@ from prognograph_core.columns.cells import Floats, Values
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError
+from prognograph_trainer.cohort.names import names_entry, names_follow_up, time_units_in
 from prognograph_trainer.cohort.outcome.clocks import read_clocks
-from prognograph_trainer.cohort.roles import (
-    check_columns,
-    group_column,
-    groups_of,
-    names_entry,
-    names_follow_up,
-    time_units_in,
-)
+from prognograph_trainer.cohort.roles import check_columns, group_column, groups_of
 from prognograph_trainer.statistics.sampling import Mask
 
 _NEARLY_ALL = 0.9

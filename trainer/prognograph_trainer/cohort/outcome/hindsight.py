@@ -8,7 +8,7 @@ import pandas as pd
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.timing.words import any_word, words_of
-from prognograph_trainer.cohort.roles import names_follow_up, names_later_event
+from prognograph_trainer.cohort.names import names_follow_up, names_later_event
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.sampling import Mask
 

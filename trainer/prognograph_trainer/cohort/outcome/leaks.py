@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.schema import Column
 from prognograph_core.timing.assumptions import Stage
-from prognograph_trainer.cohort.roles import names_diagnosis
+from prognograph_trainer.cohort.names import names_diagnosis
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.sampling import subsample
 
