@@ -1,5 +1,6 @@
 import gc
 import os
+import pickle
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -10,7 +11,9 @@ import torch
 from patients import cohort_of, make_patients, quick, serving
 from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client import Client
+from prognograph_core.documents import replacing
 from prognograph_core.store import Store
+from prognograph_trainer.execution import tasks
 from prognograph_trainer.pipeline import bundle_of
 from prognograph_trainer.tuning.tune import tune
 
@@ -38,14 +41,26 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def trained():
-    """Both presets, on a binary, a three-class and a numeric outcome."""
+def trained(tmp_path_factory, worker_id):
+    """Both presets, on a binary, a three-class and a numeric outcome. Test workers share them."""
+    folder = tmp_path_factory.getbasetemp()
+    shared = (folder if worker_id == "master" else folder.parent) / "trained.pickle"
+    if shared.exists():
+        return pickle.loads(shared.read_bytes())
     models = {}
     for name, (preset, outcome) in MODELS.items():
         cohort, settings = cohort_of(make_patients(), outcome), quick(preset)
         tuned = tune(cohort, settings)
         models[name] = SimpleNamespace(cohort=cohort, tuned=tuned, bundle=bundle_of(tuned, cohort, settings))
+    with replacing(shared) as file:
+        file.write_bytes(pickle.dumps(models))
     return models
+
+
+@pytest.fixture
+def few_resamples(monkeypatch):
+    """For tests that do not read an edge's stability, which takes a third of a small fit."""
+    monkeypatch.setattr(tasks, "RESAMPLES", 4)
 
 
 @pytest.fixture(params=MODELS)

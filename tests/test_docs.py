@@ -82,11 +82,11 @@ def test_the_demo(demo):
 
 
 def test_the_readme_and_then_the_manual(demo, folder, capsys, monkeypatch):
+    shorten_training(monkeypatch)  # the demo has trained on this cohort at the defaults
     follow(ROOT / "README.md", folder)
     risks = pd.read_csv("build/risks.csv")
     assert len(risks) == 1629 and abs(risks["p_1"].mean() - 318 / 1629) < 0.02
     assert f"{risks['p_1'][0]:.4f}" in capsys.readouterr().out
-    shorten_training(monkeypatch)
     for page in sorted(PAGES, key=lambda page: ORDER.index(page.stem) if page.stem in ORDER else len(ORDER)):
         follow(page, folder)
     assert pd.read_csv("filled.csv")["cholesterol"].notna().all() and Path("effect.html").exists()

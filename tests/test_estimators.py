@@ -8,6 +8,8 @@ import prognograph as pg
 from patients import PREDICTORS, make_patients, shorten_training
 from prognograph_trainer import JointClassifier, JointRegressor
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 SMALL = {"folds": 3, "kappas": (0.5,)}
 INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a row fall into other folds"}
 

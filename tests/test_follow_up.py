@@ -14,6 +14,8 @@ from prognograph_trainer.cohort import ColumnChoices, Study, build_cohort
 from prognograph_trainer.simulate import simulate_years
 from prognograph_trainer.tuning.tune import tune
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 
 def followed(rows=1500, seed=0):
     """Losses have nothing to do with x."""

@@ -15,6 +15,8 @@ from prognograph_trainer.report.verdict import verdict_on
 from prognograph_trainer.simulate import simulate, simulate_years
 from tools import tool
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 HOSTILE = "</svg><script>window.broken=1</script><img src=//x onerror='window.broken=1'> & {{ 7*7 }}"
 
 

@@ -22,6 +22,8 @@ from prognograph_trainer.pipeline import train
 from prognograph_trainer.retraining.retrain import retrain
 from prognograph_trainer.simulate import simulate_years
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 SMALL = quick(kappas=(0.5,), baselines=("linear",))
 
 

@@ -25,6 +25,8 @@ from prognograph_core.whatif.questions import Question
 from prognograph_trainer.simulate import simulate_years
 from prognograph_trainer.statistics.survival import FollowUp
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 SMALL = {"folds": 4, "kappa": 0.5}
 ENDINGS = {"time": "days", "event": "death", "censored": "lost"}
 QUESTION = "ending = death before days reaches 365"

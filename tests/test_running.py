@@ -21,7 +21,7 @@ from prognograph_trainer.tuning.settings import TrainSettings
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_the_model_does_not_depend_on_the_number_of_workers(preset, monkeypatch):
+def test_the_model_does_not_depend_on_the_number_of_workers(preset, monkeypatch, few_resamples):
     cohort, settings = cohort_of(make_patients(203), "stay"), quick(preset, folds=5, baselines=("linear",))
     bundles = []
     for count in (1, 2, 7):

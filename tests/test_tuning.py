@@ -19,6 +19,8 @@ from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
 from prognograph_trainer.workers import ignore_progress
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 each_preset = pytest.mark.parametrize("preset", ["default", "paper"])
 
 

@@ -13,6 +13,8 @@ from prognograph_trainer.cohort.splits import assign_folds, forward_splits
 from prognograph_trainer.pipeline import bundle_of
 from prognograph_trainer.tuning.tune import tune
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 
 def patients(rows=400, outcome="died"):
     return make_patients(rows)[[*PREDICTORS, outcome]]

@@ -73,8 +73,9 @@ def shifted(
     ends = np.array(estimates)
     ends[:, [0, 2]] += moves[:, None]
     if may_be_none:
-        ends[1, [0, 2]] = np.minimum(ends[1, [0, 2]], [ends[1, 1], 0 * before])
-        ends[2, [0, 2]] = np.maximum(ends[2, [0, 2]], [ends[2, 1], 0 * before])
+        lowest, highest = (np.array([ends[end, 1], 0 * before]) for end in (1, 2))
+        ends[1, ::2] = np.minimum(ends[1, ::2], lowest)
+        ends[2, ::2] = np.maximum(ends[2, ::2], highest)
     if are_probabilities:
         ends[1:, 0] = ends[1:, 0].clip(0, 1)
         ends[1:, 2] = ends[1:, 2].clip(-ends[2, 1], 1 - ends[1, 1])

@@ -75,7 +75,9 @@ class Mechanism(BaseModel, frozen=True):
         if not self.coding.levels:
             return AdditiveNoise(outputs[:, 0].clip(*self._mean_bounds), self._noise)
         if len(self.turns) == 2:  # the usual case, in a third of the time
-            return Categorical(1 / (1 + np.exp(np.minimum(outputs * self._signs, 30))))
+            log_odds = np.minimum(outputs * self._signs, 30)
+            odds_against = np.exp(log_odds)
+            return Categorical(1 / (1 + odds_against))
         return Categorical(continuation_probabilities(outputs, self.rest)[:, np.argsort(self.turns)])
 
 
@@ -145,7 +147,8 @@ class Mechanisms:
         for index, states in enumerate(parents, 1):
             inputs[:, index] = states
         low, high = self._input_bounds[node]
-        np.minimum(np.maximum(inputs, low, out=inputs), high, out=inputs)
+        np.maximum(inputs, low, out=inputs)
+        np.minimum(inputs, high, out=inputs)
         feed = {"node": self._indices[node, ...], "members": np.array([members], np.int64), "parents": inputs}
         outputs: np.ndarray = self._session.run(["outputs"], feed)[0]
         return outputs

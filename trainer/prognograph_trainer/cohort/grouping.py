@@ -25,12 +25,13 @@ from prognograph_trainer.statistics.sampling import Mask, Rows, subsample
 
 _MAX_COLUMNS = 200
 _MIN_PAIRS = 10
-_MIN_SHARE_REPEATED = 0.1
+_MIN_SHARE_REPEATED = _MIN_SHARE_CHANGING = 0.1
 _FEW_ROWS = 12  # that a code may have for each value, with nothing else to show that it is a patient's
 _MAX_PAIRS = 5000
 _MAX_SEARCHES = 4
 # As shares of the difference between any two rows.
 _SAME_SEX, _SAME_AGE = 0.25, 0.5
+_ALIKE, _UNRELATED = 0.3, 0.8
 _LONG_CODE = 100_000
 
 
@@ -135,7 +136,9 @@ class _Table:
             return None
         firsts, key, is_sure = found
         twins = alike([self.codes[name] for name in fixed])
-        twins = np.where(np.isin(twins, twins[rows[np.bincount(firsts)[firsts] > 1]]), twins, self._rows)
+        has_twin = np.bincount(firsts)[firsts] > 1
+        is_linked = np.isin(twins, twins[rows[has_twin]])
+        twins = np.where(is_linked, twins, self._rows)
         sizes = np.bincount(twins)[twins]
         is_usual = sizes.mean() <= _FEW_ROWS and (np.mean(sizes > 1) > 0.5 or any(map(names_age, fixed)))
         if not ((is_sure or is_usual) and self.may_be_patients(twins, is_named=False, is_sure=is_sure)):
@@ -192,12 +195,16 @@ class _Table:
         within, between = (subsample(np.flatnonzero(side), _MAX_PAIRS) for side in (same, ~same))
         if len(within) < 4 * _MIN_PAIRS:
             return False
-        return any(
-            self._difference(other, order[within], order[within + 1]) < 0.3
-            and self._difference(other, order[between], order[between + 1]) > 0.8
-            for other, codes in self.codes.items()
-            if other != name and np.mean(codes[order[between]] != codes[order[between + 1]]) > 0.1
-        )
+        tied: tuple[Rows, Rows] = (order[within], order[within + 1])
+        adjacent: tuple[Rows, Rows] = (order[between], order[between + 1])
+        for other, codes in self.codes.items():
+            first, second = (codes[rows] for rows in adjacent)
+            changes = first != second
+            if other == name or changes.mean() <= _MIN_SHARE_CHANGING:
+                continue
+            if self._difference(other, *tied) < _ALIKE and self._difference(other, *adjacent) > _UNRELATED:
+                return True
+        return False
 
     def _pairs(self, groups: Rows) -> tuple[Rows, Rows]:
         order = np.lexsort([np.random.default_rng(0).random(len(groups)), groups])

@@ -38,7 +38,9 @@ def balance_of(aipw: Aipw, arm: int, covariates: Covariates) -> tuple[Balance, .
     for name, (cells, levels, is_ordered) in covariates:
         for values in [cells] if is_ordered else (cells == level for level in range(levels)):
             spread = math.sqrt(np.mean([values[aipw.arms == side].var() for side in (arm, 0)]))
-            worst[name] = np.maximum(worst.get(name, 0), np.abs(contrasts @ values) / (spread or 1))
+            gaps = contrasts @ values
+            standardised = np.abs(gaps) / (spread or 1)
+            worst[name] = np.maximum(worst.get(name, 0), standardised)
     found = (Balance(column=name, before=before, after=after) for name, (before, after) in worst.items())
     return tuple(sorted(found, key=lambda balance: -balance.before))
 

@@ -131,7 +131,9 @@ class NumberHead(Head):
 
     @staticmethod
     def error_unit(outcome: Outcome, predictions: Floats) -> Floats:
-        return np.asarray(np.maximum(outcome.unit, np.abs(predictions[:, :1] - outcome.values.mean())))
+        deviations = predictions[:, :1] - outcome.values.mean()
+        units: Floats = np.abs(deviations).clip(outcome.unit)
+        return units
 
 
 class Hazards(NamedTuple):

@@ -81,7 +81,8 @@ class Basis:
         """[terms, n]"""
         x = np.vstack([np.ones(rows), *inputs], dtype=np.float32)
         factors = np.vstack([x, (1 - np.abs(self.mix.astype(np.float32) @ x)).clip(0)])
-        return np.asarray(factors[self.left] * factors[self.right])
+        left, right = factors[self.left], factors[self.right]
+        return np.asarray(left * right)
 
     def only(self, terms: Rows) -> Basis:
         ends = np.array([self.left[terms], self.right[terms]])

@@ -136,7 +136,9 @@ class Splines:
         if len(self._knots) < 3:
             return plain
         cubes = (values - self._knots[:, None]).clip(0) ** 3
-        slopes = (cubes[:-1] - cubes[-1]) / (self._knots[-1] - self._knots[:-1])[:, None]
+        rises = cubes[:-1] - cubes[-1]
+        spans = self._knots[-1] - self._knots[:-1]
+        slopes = rises / spans[:, None]
         return np.vstack([plain, slopes[:-1] - slopes[-1]])
 
 

@@ -73,7 +73,9 @@ class ColumnEncoder:
         if self.column.levels:
             return self.indicators(cells)
         score = np.interp(self.standardised(cells, MAX_DEVIATIONS), *self.knots)
-        bends = np.sin(np.outer(BEND_FREQUENCIES, score) + np.array(BEND_PHASES)[:, None])
+        phases = np.array(BEND_PHASES)[:, None]
+        angles = np.outer(BEND_FREQUENCIES, score) + phases
+        bends = np.sin(angles)
         terms = np.vstack([self.standardised(cells), score, bends]) * self.observed(cells)
         return np.asarray(terms[: max(len(self.distinct) - 1, 1)])
 

@@ -51,4 +51,6 @@ def _matched(
     order = np.argsort(predicted[~blank])
     donors = np.searchsorted(predicted[~blank][order], predicted[blank]).clip(_DONORS, len(order) - _DONORS)
     donors += generator.integers(-_DONORS, _DONORS, len(donors))
-    return np.asarray(cells[~blank][order[donors.clip(0, len(order) - 1)]])
+    ranks = donors.clip(0, len(order) - 1)
+    ranked = cells[~blank][order]
+    return np.asarray(ranked[ranks])

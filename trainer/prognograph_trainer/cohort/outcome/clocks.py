@@ -94,7 +94,10 @@ def _dates(texts: list[str], formats: tuple[str, ...]) -> Floats:
         left = np.isnan(found)
         found[left] = (pd.to_datetime(day[left], format=written, errors="coerce") - pd.Timestamp(0)) / _DAY
     within = _days(clock.fillna("0:00"))
-    return np.asarray(found + np.where(half.isna(), within, within % 0.5 + 0.5 * (half.str.lower() == "pm")))
+    is_afternoon = half.str.lower() == "pm"
+    of_twelve_hours = within % 0.5 + 0.5 * is_afternoon
+    time_of_day = np.where(half.isna(), within, of_twelve_hours)
+    return np.asarray(found + time_of_day)
 
 
 def _unreadable(cells: Mapping[str, Coded], rows: list[tuple[str, int]]) -> InputError:

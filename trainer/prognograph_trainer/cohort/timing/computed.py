@@ -122,7 +122,8 @@ class _FormulaFinder:
         self._columns = columns
         self._observed = ~np.isnan(columns)
         means = np.nansum(columns, axis=1) / self._observed.sum(axis=1).clip(1)
-        centred = np.nan_to_num(columns - means[:, None])
+        deviations: Floats = columns - means[:, None]
+        centred = np.nan_to_num(deviations)
         self._standard = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-30)
 
     def well_explained(self, among: np.ndarray) -> list[int]:

@@ -54,7 +54,9 @@ class _Climber:
             [np.where(is_edge.T, -np.inf, toggles), np.where(is_edge, toggles + toggles.T, -np.inf)]
         )
         paying = np.argwhere(gains > MIN_GAIN)
-        for reverses, source, target in paying[np.argsort(-gains[gains > MIN_GAIN], kind="stable")].tolist():
+        paid = gains[gains > MIN_GAIN]
+        best_first = np.argsort(-paid, kind="stable")
+        for reverses, source, target in paying[best_first].tolist():
             moved = dag.copy()
             moved.remove(source, target)
             if reverses or not is_edge[source, target]:

@@ -120,9 +120,9 @@ class TermScore:
         """Each parent's partial correlation with the node, given the others."""
         parents, kept = self._each_dropped(list(terms))
         residuals = self._log_residuals(list(terms), kept)
-        return dict(
-            zip(parents, np.sqrt(np.abs(np.expm1(residuals[0] - residuals[1:]))).tolist(), strict=True)
-        )
+        explained = np.expm1(residuals[0] - residuals[1:])
+        weights = np.sqrt(np.abs(explained))
+        return dict(zip(parents, weights.tolist(), strict=True))
 
     def most_correlated(self, candidates: int, count: int) -> list[int]:
         best = (self._gram[self._targets, : len(self._variance)] ** 2).sum(0)
