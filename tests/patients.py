@@ -1,10 +1,14 @@
 """Generated cohorts with known causes, and ways to run the product on them."""
 
 import json
+import multiprocessing
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +23,11 @@ from prognograph_trainer.model.feed import Feed, Schedule
 from prognograph_trainer.tuning.settings import TrainSettings
 
 COMMAND = [sys.executable, "-m", "prognograph_cli"]
+# Its forks have made the imports already, which take longer than most commands.
+FORK = multiprocessing.get_context("forkserver")
+FORK.set_forkserver_preload(
+    ["patients", "prognograph_cli.main", "prognograph.training", "prognograph_trainer.retraining.retrain"]
+)
 OUTCOMES = ["died", "grade", "stay"]
 PREDICTORS = ["age", "pressure", "marker", "smoker", "ward", "noise"]
 SHORT_PAPER = Schedule(rounds=4, steps=40, batch_rows=1000, learning_rate=1e-2)
@@ -94,10 +103,37 @@ def shorten_training(patch=None):
     patch.setattr(tasks, "RESAMPLES", 2)
 
 
-def run(*arguments, code=0, **options):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options
-    )
+def _run_forked(arguments, folder, environment, cwd):
+    from prognograph_cli.main import main
+
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(cwd)
+    for descriptor in (1, 2):
+        os.dup2(os.open(Path(folder, str(descriptor)), os.O_WRONLY | os.O_CREAT), descriptor)
+    sys.argv[1:] = arguments
+    main()
+
+
+def _forked(arguments, env=None, cwd=None):
+    with TemporaryDirectory() as folder:
+        process = FORK.Process(
+            target=_run_forked, args=(arguments, folder, dict(env or os.environ), cwd or Path.cwd())
+        )
+        process.start()
+        process.join(280)
+        process.kill()
+        stdout, stderr = (Path(folder, name).read_text() for name in "12")
+    return subprocess.CompletedProcess(arguments, process.exitcode, stdout, stderr)
+
+
+def run(*arguments, code=0, fresh=False, **options):
+    """The command in a process of its own, which if `fresh` makes its own imports."""
+    arguments = [*map(str, arguments)]
+    if fresh:
+        done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=280, **options)
+    else:
+        done = _forked(arguments, **options)
     assert done.returncode == code, done.stderr
     return done
 

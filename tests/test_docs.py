@@ -53,7 +53,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def demo(folder):
-    said = run(*re.search(r"prognograph (demo.*)", (ROOT / "Makefile").read_text())[1].split()).stdout
+    said = run(
+        *re.search(r"prognograph (demo.*)", (ROOT / "Makefile").read_text())[1].split(), fresh=True
+    ).stdout
     assert list(folder.iterdir()) == [folder / "build"]
     return said
 

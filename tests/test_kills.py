@@ -1,6 +1,5 @@
 """kill -9 at any moment leaves the store whole and the live model serving."""
 
-import multiprocessing
 import signal
 import time
 from itertools import count
@@ -9,21 +8,11 @@ import numpy as np
 import pytest
 
 import victims
-from patients import serving
+from patients import FORK, serving
 from prognograph_client import Client
 from prognograph_core.store import Store
 from prognograph_trainer.simulate import simulate_years
 
-FORK = multiprocessing.get_context("forkserver")
-FORK.set_forkserver_preload(
-    [
-        "pytest",
-        "patients",
-        "prognograph_cli.main",
-        "prognograph.training",
-        "prognograph_trainer.retraining.retrain",
-    ]
-)
 TRAIN = "--name m --outcome died --ignore days --folds 3 --kappa 0.5 --baselines none"
 
 

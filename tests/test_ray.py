@@ -23,7 +23,7 @@ def job(tmp_path_factory):
     arguments = ["train", folder / "t.csv", "--outcome", "died", "--ignore", "grade,stay", "--store", folder]
     every_core = {name: value for name, value in os.environ.items() if name != "LOKY_MAX_CPU_COUNT"}
     return SimpleNamespace(
-        arguments=arguments, in_process=run_json(*arguments, "--device", "cpu", env=every_core)
+        arguments=arguments, in_process=run_json(*arguments, "--device", "cpu", env=every_core, fresh=True)
     )
 
 

@@ -102,6 +102,9 @@ def test_random_labels_score_a_half_and_no_one_is_in_the_bundle(tmp_path):
     table["remark"] = [f"Secret {row}" if row % 9 else "Secret, as before" for row in table.index]
     model = pg.Model(train(build_cohort(table, "y"), quick(kappas=(0.5,))))
     assert model.metrics["auc"].low < 0.5 < model.metrics["auc"].high
+    assert not [
+        edge for edge in (*model.graph.edges, *pg.discover(table, resamples=4).edges) if edge.is_stable
+    ]
     assert "150 patients" in model.report.html
     assert model.schema.unused == ("called", "dose", "remark")
     for file in model.save(tmp_path, "m").iterdir():

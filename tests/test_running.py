@@ -11,8 +11,9 @@ import psutil
 import pytest
 import torch
 
-from patients import COMMAND, altered, cohort_of, make_patients, quick, run_json
+from patients import COMMAND, altered, cohort_of, make_patients, quick, run_json, shorten_training
 from prognograph_trainer import workers
+from prognograph_trainer.execution import tasks
 from prognograph_trainer.execution.dispatch import Dispatch
 from prognograph_trainer.execution.sizing import Capacity, StackShape, even_parts, gpu_is_faster
 from prognograph_trainer.execution.tasks import Unit, Workload
@@ -21,7 +22,9 @@ from prognograph_trainer.tuning.settings import TrainSettings
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_the_model_does_not_depend_on_the_number_of_workers(preset, monkeypatch, few_resamples):
+def test_the_model_does_not_depend_on_the_number_of_workers(preset, monkeypatch):
+    shorten_training(monkeypatch)
+    monkeypatch.setattr(tasks, "RESAMPLES", 8)  # enough to be cut into units in several ways
     cohort, settings = cohort_of(make_patients(203), "stay"), quick(preset, folds=5, baselines=("linear",))
     bundles = []
     for count in (1, 2, 7):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from prognograph_core.columns.frames import check_distinct
@@ -16,7 +17,7 @@ from prognograph_trainer.cohort.questions import Guesses, Provisional, guessed, 
 from prognograph_trainer.cohort.roles import ColumnChoices, Role
 from prognograph_trainer.cohort.tidying import Tidy, tidied
 from prognograph_trainer.cohort.typed_table import TypedTable, type_columns
-from prognograph_trainer.statistics.sampling import Mask
+from prognograph_trainer.statistics.sampling import Mask, one_for_each
 
 MAX_PREDICTORS = 500
 MAX_TRAINING_CELLS = 50_000_000
@@ -78,16 +79,20 @@ def prepared(
 
 
 def type_table(frame: pd.DataFrame, choices: ColumnChoices | None = None) -> TypedTable:
-    """Type and encode a table that has no outcome."""
-    return draft_table(frame, choices or ColumnChoices()).settled()
+    """Type and encode a table to search for a graph in: it has no outcome, and one row for each patient."""
+    return draft_table(frame, choices or ColumnChoices(), one_row_each=True).settled()
 
 
-def draft_table(frame: pd.DataFrame, choices: ColumnChoices) -> Provisional[TypedTable]:
+def draft_table(
+    frame: pd.DataFrame, choices: ColumnChoices, one_row_each: bool = False
+) -> Provisional[TypedTable]:
     def attempt(guesses: Guesses) -> TypedTable:
         names = [str(name) for name in frame.columns]
         chosen = with_guesses(choices, guesses).for_columns(names)
         table = prepared(frame, chosen.roles(names, None, Study()), chosen, Study())
-        typed = table.predictors(~table.spare)
+        rows = np.flatnonzero(~table.spare)
+        rows = one_for_each(rows, table.grouping.patients) if one_row_each else rows
+        typed = table.predictors(np.isin(np.arange(len(frame)), rows))
         if questions := list(about_names(typed)):
             raise OpenQuestionsError(*questions)
         return typed

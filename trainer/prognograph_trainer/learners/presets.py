@@ -28,6 +28,7 @@ from prognograph_trainer.model.layers import Draws
 from prognograph_trainer.model.paper import PaperNetwork
 from prognograph_trainer.model.scaler import Nodes
 from prognograph_trainer.model.stopping import BestValidation, Stopping, UntilAcyclic
+from prognograph_trainer.statistics.sampling import Rows, one_for_each
 
 EDGE_THRESHOLD = 0.2  # of the paper preset's largest weight
 _SEARCH_CELL_SECONDS = 1.5e-6
@@ -72,7 +73,7 @@ class JointLearner(NetworkLearner):
         return constraints_of(names, self.knowledge, cohort.assumptions, sink)
 
     def _settled(self, graph: CausalGraph, cohort: Cohort, constraints: Constraints) -> CausalGraph:
-        cells = _cells_for_search(cohort)
+        cells = _cells_for_search(cohort, np.arange(cohort.rows))
         return with_settled_directions(graph, cohort.schema.columns, cells, constraints.order, self.knowledge)
 
     def _kappa(self, job: Job) -> Tensor:
@@ -117,7 +118,7 @@ class DefaultPreset(JointLearner):
 
     def search(self, job: Job, split: Split) -> JointSearch:
         cohort, schema = job.cohort, job.cohort.schema
-        cells = _cells_for_search(cohort)[split.seen]
+        cells = _cells_for_search(cohort, split.seen)
         return JointSearch(
             schema.columns, cells, self.knowledge, cohort.assumptions, job.seed, schema.outcome.name
         )
@@ -200,8 +201,12 @@ class PaperPreset(JointLearner):
         return self._settled(published_graph(names, whole, np.stack(folds)), cohort, constraints)
 
 
-def _cells_for_search(cohort: Cohort) -> Floats:
-    return np.column_stack([cohort.inputs, cohort.outcome.values_for_search()])
+def _cells_for_search(cohort: Cohort, rows: Rows) -> Floats:
+    """A search takes rows for independent, and would find edges in the noise that a patient's rows share."""
+    # Of start and stop rows, only the first has the patient's outcome.
+    rows = one_for_each(rows, cohort.outcome.sample.patients, at_random=not cohort.study.patient)
+    cells = np.column_stack([cohort.inputs, cohort.outcome.values_for_search()])
+    return np.asarray(cells[rows])
 
 
 PRESETS: dict[str, type[JointLearner]] = {"default": DefaultPreset, "paper": PaperPreset}

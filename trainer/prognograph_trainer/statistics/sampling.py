@@ -24,6 +24,15 @@ def count_patients(rows: Mask, patients: Rows | None) -> int:
     return int(np.count_nonzero(rows if patients is None else np.bincount(patients[rows])))
 
 
+def one_for_each(rows: Rows, patients: Rows | None, at_random: bool = True) -> Rows:
+    """Of each patient's among these rows, any one or else the first."""
+    if patients is None:
+        return rows
+    order = np.random.default_rng(0).permutation(rows) if at_random else rows
+    _, firsts = np.unique(patients[order], return_index=True)
+    return np.sort(order[firsts])
+
+
 def chunked(rows: Rows, most: int) -> Iterator[Rows]:
     return (rows[first : first + most] for first in range(0, len(rows), most))
 
