@@ -176,6 +176,7 @@ def test_a_missing_extra_prints_its_install_line(tmp_path, origin, source):
         "--store",
         tmp_path,
         code=1,
+        fresh=True,
         env=os.environ | {"PYTHONPATH": str(tmp_path)},
     )
     assert done.stderr == f"error: this needs scipy. Run: pip install {source}\n"
