@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prognograph_core.columns.cells import Floats, plain_cell
 from prognograph_core.columns.frames import as_pandas
-from prognograph_core.columns.missing_codes import column_named
+from prognograph_core.columns.missing_codes import declared_among
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import DataWarning, InputError, listed
 from prognograph_core.scoring.frames import score_frame
@@ -113,7 +113,7 @@ class JointEstimator(BaseEstimator):  # type: ignore[misc]
         choices[kind] += (outcome,)
         table = pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
         known = read_knowledge(self.knowledge)
-        missing = tuple(item for item in known.missing if column_named(item) in ("", *table.columns))
+        missing = declared_among(known.missing, [*table.columns])
         reading = ColumnChoices(
             **choices, missing=missing, labels=known.labels, units=known.units, asks=False
         )

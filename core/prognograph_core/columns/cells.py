@@ -4,7 +4,7 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -100,11 +100,26 @@ def means_unknown(cell: Cell, among_measurements: bool = False) -> bool:
     return bool(_UNKNOWN.fullmatch(words) or (is_remark and _UNMEASURED.fullmatch(words)))
 
 
+def blanks_of(values: Values) -> NDArray[np.bool_]:
+    return _marked(values, is_missing)
+
+
 def unknowns_of(values: Values) -> NDArray[np.bool_]:
+    return _marked(values, means_unknown)
+
+
+def rows_of(values: Values, rows: NDArray[Any]) -> Values:
+    if isinstance(values, np.ndarray):
+        return np.asarray(values[rows])
+    coded = Coded.of(values)
+    return Coded(coded.cells, coded.codes[rows])
+
+
+def _marked(values: Values, lacks_value: Callable[[Cell], bool]) -> NDArray[np.bool_]:
     if isinstance(values, np.ndarray):
         return np.isnan(values)
     coded = Coded.of(values)
-    return np.asarray(np.array([*map(means_unknown, coded.cells)], bool)[coded.codes])
+    return np.asarray(np.array([*map(lacks_value, coded.cells)], bool)[coded.codes])
 
 
 def level_name(cell: Cell) -> str:

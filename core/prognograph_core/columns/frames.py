@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import Coded, Values, plain_cell
+from prognograph_core.columns.cells import Coded, Values, plain_cell, unknowns_of
 from prognograph_core.errors import InputError, listed
 
 
@@ -43,6 +43,10 @@ def column_array(values: Values) -> Any:
         return np.array(coded.cells, object)[coded.codes]
     codes, distinct = pd.factorize(np.array(coded.cells, object))
     return pd.Categorical.from_codes(codes[coded.codes], pd.Index(distinct, dtype=object), validate=False)
+
+
+def without_unknowns(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.mask(frame.apply(lambda cells: unknowns_of(column_values(cells))))
 
 
 def check_distinct(names: Iterable[str]) -> None:

@@ -51,6 +51,11 @@ def numeric_codes(codes: Iterable[str]) -> list[float]:
     return [float(code) for code in codes if NUMBER.fullmatch(code)]
 
 
+def declared_among(declared: Iterable[str], names: Collection[str]) -> tuple[str, ...]:
+    """Less the declarations for columns that this table lacks."""
+    return tuple(item for item in declared if column_named(item) in ("", *names))
+
+
 def column_named(item: str) -> str:
     """The part of a declaration that would be a column's name."""
     return item.rpartition("=")[0].strip()

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from prognograph_core.columns.cells import level_key, unknowns_of
-from prognograph_core.columns.frames import column_values
+from prognograph_core.columns.cells import level_key
+from prognograph_core.columns.frames import without_unknowns
 
 _EVENT = re.compile(r"(?i:redcap_(event_name|repeat_instrument))|Event Name|Repeat Instrument")
 _ADDED = re.compile(r"(redcap_)?(repeat[_ ]instance|survey[_ ]identifier)|survey timestamp", re.I)
@@ -64,8 +64,7 @@ def carried_forward(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame
     """In those columns, an event's row takes what it lacks from the same record's earlier rows."""
     if (layout := events_of(frame)) is None:
         return frame
-    cells = frame[[name for name in frame.columns if name in names]]
-    cells = cells.mask(cells.apply(lambda column: unknowns_of(column_values(column))))
+    cells = without_unknowns(frame[[name for name in frame.columns if name in names]])
     return frame.assign(
         **{str(name): filled for name, filled in cells.groupby(layout.records).ffill().items()}
     )

@@ -6,7 +6,7 @@ import pandas as pd
 from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.curve import RiskCurve
 from prognograph_core.columns.frames import frame_values
-from prognograph_core.columns.missing_codes import column_named
+from prognograph_core.columns.missing_codes import declared_among
 from prognograph_core.columns.schema import Schema
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError
@@ -68,7 +68,7 @@ def as_trained(frame: pd.DataFrame, schema: Schema, study: Study) -> Prepared:
     choices = ColumnChoices(
         numeric=() if outcome.levels else (outcome.name,),
         allow=tuple(name for name in (*schema.allowed, *schema.input_names) if name in roles),
-        missing=tuple(item for item in schema.declared_missing if column_named(item) in ("", *roles)),
+        missing=declared_among(schema.declared_missing, roles),
         units={outcome.name: outcome.unit},
         asks=False,
     )

@@ -14,6 +14,7 @@ from prognograph_core.columns.cells import (
     Coded,
     Floats,
     Values,
+    blanks_of,
     is_missing,
     key_aliases,
     level_key,
@@ -32,7 +33,7 @@ from prognograph_trainer.cohort.roles import (
     is_identifier,
     is_serial,
 )
-from prognograph_trainer.statistics.sampling import Mask, Rows, count_patients
+from prognograph_trainer.statistics.sampling import Rows, count_patients
 
 _MAX_STORED_LEVELS = 250
 MAX_CLASSES = 50
@@ -166,13 +167,6 @@ def tick_mark(values: Values, patients: Rows | None = None) -> str | None:
         return None
     (mark,) = counts
     return None if level_meaning(mark) == 0 else mark
-
-
-def blanks_of(values: Values) -> Mask:
-    if isinstance(values, np.ndarray):
-        return np.isnan(values)
-    coded = Coded.of(values)
-    return np.asarray(np.array([*map(is_missing, coded.cells)], bool)[coded.codes])
 
 
 def _are_no_and_yes(levels: Collection[str]) -> bool:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import level_meaning, unknowns_of
-from prognograph_core.columns.frames import column_values
+from prognograph_core.columns.cells import level_meaning
+from prognograph_core.columns.frames import without_unknowns
 from prognograph_core.columns.redcap import carried_forward, events_of
 from prognograph_core.errors import InputError, quoted
 from prognograph_trainer.cohort.roles import Role
@@ -30,7 +30,7 @@ def folded(frame: pd.DataFrame, roles: Mapping[str, Role], named: Collection[str
     if layout is None:
         return as_it_is
     frame = frame.reset_index(drop=True)
-    cells = frame.mask(frame.apply(lambda column: unknowns_of(column_values(column))))
+    cells = without_unknowns(frame)
     at_first = layout.events == layout.first
     outcome = next((name for name, role in roles.items() if role == Role.OUTCOME), None)
     if outcome and cells[outcome][at_first].nunique() > 1 and cells[outcome][~at_first].notna().any():

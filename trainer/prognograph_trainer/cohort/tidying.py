@@ -12,6 +12,7 @@ from prognograph_core.columns.cells import (
     Coded,
     Floats,
     Values,
+    blanks_of,
     is_missing,
     level_key,
     level_meaning,
@@ -24,7 +25,7 @@ from prognograph_core.columns.missing_codes import codes_for, without_codes
 from prognograph_core.columns.quantities import pressure_names, split_pressures, unit_key
 from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, quoted
-from prognograph_trainer.cohort.column_types import are_written_dates, blanks_of, tick_mark
+from prognograph_trainer.cohort.column_types import are_written_dates, tick_mark
 from prognograph_trainer.cohort.roles import ColumnChoices, Role, check_columns, is_identifier
 from prognograph_trainer.cohort.sentinels import Sentinels, has_two_units, sentinels_in
 from prognograph_trainer.cohort.written_numbers import MAX_BANDS, are_pressures, written_numbers

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import MIN_PATIENTS, Coded, Floats, Values
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats, Values, blanks_of, rows_of
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.schema import Column
 from prognograph_core.errors import InputError
 from prognograph_core.timing.assumptions import Assumption
-from prognograph_trainer.cohort.column_types import CONSTANT, blanks_of, rests_on_few, type_predictor
+from prognograph_trainer.cohort.column_types import CONSTANT, rests_on_few, type_predictor
 from prognograph_trainer.cohort.roles import ColumnChoices, Role
 from prognograph_trainer.cohort.tidying import Tidy
 from prognograph_trainer.cohort.timing import assumptions_of
@@ -88,11 +88,7 @@ def type_columns(tidy: Tidy, rows: Mask, patients: Rows | None = None, is_stored
     notes = dict(tidy.notes)
     patients = None if patients is None else patients[rows]
     for name, whole in frame_values(frame, only=set(chosen)).items():
-        values = (
-            whole[rows]
-            if isinstance(whole, np.ndarray)
-            else Coded(Coded.of(whole).cells, Coded.of(whole).codes[rows])
-        )
+        values = rows_of(whole, rows)
         column, note, roles[name] = type_predictor(
             name, values, choices.declared(name), name in choices.features, patients
         )

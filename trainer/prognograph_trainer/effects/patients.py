@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prognograph_core.columns.cells import MIN_PATIENTS, Coded, Floats, Values
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats, Values, rows_of
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, listed, quoted
@@ -255,11 +255,7 @@ def _prepared(frame: pd.DataFrame, design: Design, covariates: Sequence[str]) ->
 
 def _filled(cells: Values, blank: Mask) -> Values:
     """With any known outcome in the blanks, so that those rows are read too."""
-    rows = np.where(blank, blank.argmin(), np.arange(len(blank)))
-    if isinstance(cells, np.ndarray):
-        return np.asarray(cells[rows])
-    coded = Coded.of(cells)
-    return Coded(coded.cells, coded.codes[rows])
+    return rows_of(cells, np.where(blank, blank.argmin(), np.arange(len(blank))))
 
 
 def _first_rows(

@@ -12,7 +12,7 @@ from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.frames import column_array, frame_values
 from prognograph_core.columns.inputs import without_declared
-from prognograph_core.columns.missing_codes import column_named, stored_declarations
+from prognograph_core.columns.missing_codes import declared_among, stored_declarations
 from prognograph_core.columns.redcap import layout_columns
 from prognograph_core.documents import named
 from prognograph_core.errors import InputError, listed
@@ -158,7 +158,7 @@ def _choices(live: Manifest, names: Collection[str], missing: Sequence[str]) -> 
         numeric=numeric,
         categorical=categorical,
         allow=tuple(name for name in schema.allowed if name in names),
-        missing=tuple(item for item in (*declared, *codes) if column_named(item) in ("", *names)),
+        missing=declared_among([*declared, *codes], names),
         labels={column.name: column.label for column in schema.columns},
         units={column.name: column.unit for column in schema.columns},
         asks=False,

@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from prognograph_core.columns.cells import NUMBER, Floats, Values, level_name
+from prognograph_core.columns.cells import NUMBER, Floats, Values, blanks_of, level_name
 from prognograph_core.columns.schema import Column
 from prognograph_core.columns.study import BLANK, Study
 from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, listed, quoted
-from prognograph_trainer.cohort.column_types import blanks_of, level_counts, type_outcome
+from prognograph_trainer.cohort.column_types import level_counts, type_outcome
 from prognograph_trainer.cohort.grouping import Grouping
 from prognograph_trainer.cohort.outcome.base import Outcome
 from prognograph_trainer.cohort.outcome.causes import read_causes
