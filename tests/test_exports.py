@@ -92,6 +92,15 @@ def test_a_longitudinal_export_gives_the_clean_tables_effect_and_fills_later_row
         build_cohort(pd.concat([rows, undone]), "died")
 
 
+def test_deaths_at_the_first_event_do_not_make_later_events_predictors():
+    rows = longitudinal(TABLE)
+    early = rows["died"].shift(-1).where(rows.index % 10 == 0, 0)
+    cohort = build_cohort(rows.assign(died=rows["died"].fillna(early)), "died")
+    assert cohort.data_hash() == build_cohort(TABLE, "died").data_hash()
+    pain = rows.drop(columns="died").assign(pain=np.random.default_rng(0).normal(size=len(rows)))
+    assert build_cohort(pain, "pain").rows == len(rows)
+
+
 def test_a_row_with_one_cell_too_many_is_not_always_rs(tmp_path):
     (tmp_path / "t.csv").write_text("id,age\n1,50,a\n2,50,b\n3,61,c\n")
     with pytest.raises(pg.InputError, match="line 2 has 3 cells"):

@@ -33,13 +33,22 @@ def folded(frame: pd.DataFrame, roles: Mapping[str, Role], named: Collection[str
     cells = without_unknowns(frame)
     at_first = layout.events == layout.first
     outcome = next((name for name, role in roles.items() if role == Role.OUTCOME), None)
-    if outcome and cells[outcome][at_first].nunique() > 1 and cells[outcome][~at_first].notna().any():
-        # Each visit has an outcome of its own.
+    undone = _undone(cells[outcome], layout.records) if outcome else pd.Index([])
+    is_lasting = undone is not None and undone.empty
+    is_at_each_event = (
+        outcome and cells[outcome][at_first].nunique() > 1 and cells[outcome][~at_first].notna().any()
+    )
+    if is_at_each_event and not is_lasting:
         predictors = [name for name, role in roles.items() if role == Role.PREDICTOR]
-        return as_it_is._replace(frame=carried_forward(frame, predictors))
+        note = "Each event has its own outcome, and is a row. Its blanks are filled from earlier events."
+        return as_it_is._replace(frame=carried_forward(frame, predictors), notes=(note,))
+    if undone is not None and not undone.empty:
+        raise InputError(
+            f"the outcome {quoted(str(outcome))} goes from yes to no within a record, in row "
+            f"{undone[0] + 1}, "
+            "so it is unclear which event's is meant: export only the first event and that one"
+        )
     by_record = cells.groupby(layout.records)
-    if outcome:
-        _check_lasting(outcome, cells[outcome], layout.records)
     columns = cells[at_first].groupby(layout.records[at_first]).first().reindex(range(by_record.ngroups))
     later = []
     for name, role in roles.items():
@@ -61,14 +70,10 @@ def folded(frame: pd.DataFrame, roles: Mapping[str, Role], named: Collection[str
     return Folded(columns.set_axis(rows).reindex(frame.index), ~frame.index.isin(rows), tuple(later), (note,))
 
 
-def _check_lasting(name: str, cells: pd.Series, records: np.ndarray) -> None:
+def _undone(cells: pd.Series, records: np.ndarray) -> pd.Index | None:
+    """The rows that say no after the same record's yes. None for an outcome that is not yes or no."""
     meanings = cells.dropna().map(level_meaning)
     if not meanings.isin([0, 1]).all():
-        return
+        return None
     had_event = (meanings == 1).groupby(records[meanings.index]).cummax()
-    if (undone := had_event & (meanings == 0)).any():
-        raise InputError(
-            f"the outcome {quoted(name)} goes from yes to no within a record, in row "
-            f"{undone.index[undone][0] + 1}, so it is unclear which event's is meant: export only the first "
-            "event and that one"
-        )
+    return meanings.index[had_event & (meanings == 0)]
