@@ -37,8 +37,13 @@ def replay(name, table, folder):
         for year, cohort in table[table["year"] > first].groupby("year"):
             files.append(folder / f"{year:.0f}.csv")
             cohort.to_csv(files[-1], index=False)
-            cost = command("retrain", name, *files, "--store", folder, "--json", codes=(0, 3))
+            line = ["retrain", name, *files, "--store", folder, "--json"]
+            cost = command(*line, codes=(0, 3))
             decision = json.loads(cost.output)
+            if held := ",".join(decision["evidence"]["held"]):
+                print(decision["reason"])
+                cost = command(*line, "--accept", held, codes=(0, 3))
+                decision = json.loads(cost.output)
             evidence = decision["evidence"]
             candidates = [evidence["candidates"].get(own) for own in ("live", "recalibrated", "retrained")]
             rows.append(
@@ -48,13 +53,14 @@ def replay(name, table, folder):
                     f"{candidates[0]['metrics']['auc']['estimate']:.2f}",
                     *(f"{own['metrics']['log_loss']['estimate']:.3f}" if own else "" for own in candidates),
                     evidence["chosen"] if decision["action"] == "promoted" else "kept",
+                    held,
                     wait_for(client, name, table[:1], decision["live"]),
                     f"+{len(evidence['edges_added'])} −{len(evidence['edges_removed'])}",
                     f"{cost.seconds:.0f}",
                 ]
             )
     header = ["Year", "New patients", "Live AUC", "Live log loss", "Recalibrated", "Retrained"]
-    print_table(name, [*header, "Decision", "Version served", "Edges", "Seconds"], rows)
+    print_table(name, [*header, "Decision", "Accepted", "Version served", "Edges", "Seconds"], rows)
 
 
 if __name__ == "__main__":

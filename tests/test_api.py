@@ -51,14 +51,15 @@ def test_the_import_loads_nothing_and_the_client_waits_to_load_grpc():
     assert not modules_after("pg.Client, pg.AsyncClient, pg.fit, pg.load") & {"torch", "grpc"}
 
 
-def test_only_fitting_loads_torch(store, tmp_path):
+def test_only_fitting_loads_torch(store, patient, tmp_path):
     make_patients(200).to_csv(file := tmp_path / "t.csv", index=False)
     loaded = modules_after(
         f"""
 for method in ("joint", "order", "pc", "ges", "hill-climb", "mmhc"):
     assert pg.discover({str(file)!r}, method=method, resamples=2).edges
 pg.describe({str(file)!r}, "died"), pg.effect({str(file)!r}, "smoker", "died", adjust="age")
-pg.load({str(store.root)!r}, "default-died").validate({str(file)!r})"""
+model = pg.load({str(store.root)!r}, "default-died")
+model.validate({str(file)!r}).report, model.explain({patient!r})"""
     )
     assert "scipy" in loaded and not loaded & {"torch", "grpc"}
 
@@ -150,7 +151,7 @@ def test_validation_shows_a_shift_and_refuses_other_classes(model, tmp_path):
     fewer_deaths = table.assign(died=table["died"] * (table.index % 2))
     fewer_deaths.rename(columns=str.upper).to_csv(tmp_path / "other.csv", index=False)
     found = model.validate(tmp_path / "other.csv")
-    assert found.calibration["p_1"]["intercept"].high < -0.5 and "p_1 is too high" in str(found)
+    assert found.calibration["p_1"]["intercept"].high < -0.5 and "risks are too high" in str(found)
     assert "Do not use it" in model.validate(table.assign(died=1 - table["died"])).verdict.headline
     assert "Too few events (0)" in model.validate(table.assign(died=0)).verdict.headline
     with pytest.raises(pg.InputError, match="has a class other than '0', '1'"):

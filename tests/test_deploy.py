@@ -3,20 +3,25 @@
 import json
 import os
 import re
+import shlex
 import socket
 import subprocess
 import urllib.parse
 import urllib.request
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import kubernetes_validate
 import pytest
 import trustme
+import typer
 import yaml
 
+import prognograph as pg
 from calls import MODEL, SERVICE, wait_until
 from patients import make_patients, run
+from prognograph_cli.main import app
 from prognograph_client import Client, Tls
 from prognograph_core.bundles.decisions import Decision
 from tools import tool
@@ -28,6 +33,7 @@ def output(*line, **options):
     return subprocess.check_output([tool(line[0]), *map(str, line[1:])], text=True, timeout=60, **options)
 
 
+@cache
 def manifests(folder):
     return list(yaml.safe_load_all(output("kustomize", "build", DEPLOY / "kubernetes" / folder)))
 
@@ -39,12 +45,15 @@ def test_every_alert_fires_and_is_quiet():
     assert re.findall(r"alert: Prognograph(\w+)", alerts) == re.findall(r"name: (\w+) fires", tests)
 
 
-def test_a_real_prometheus_has_data_for_every_panel_and_alert(start, tmp_path):
+def test_a_real_prometheus_has_data_for_every_panel_and_fires_after_a_bad_validation(start, tmp_path):
     server, table = start("--refresh-time", 0.1), make_patients(100).assign(ward="maternity")
     server.store.set_shadow(MODEL, "2")
     server.store.record(MODEL, Decision(action="kept", reason="a test", before="1", live="1", data="x"))
     settings = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
-    settings |= {"global": {"scrape_interval": "200ms"}, "rule_files": []}
+    model, labelled = pg.load(server.store.root, MODEL), make_patients(600, seed=1)
+    model.validate(labelled, record=True)
+    settings["global"] = {"scrape_interval": "200ms", "evaluation_interval": "200ms"}
+    settings["rule_files"] = [str(DEPLOY / "prometheus/alerts.yml")]
     settings["scrape_configs"][0]["static_configs"] = [{"targets": [server.metrics_url.split("/")[2]]}]
     (tmp_path / "prometheus.yml").write_text(yaml.dump(settings))
     with socket.create_server(("127.0.0.1", 0)) as holder:
@@ -56,15 +65,22 @@ def test_a_real_prometheus_has_data_for_every_panel_and_alert(start, tmp_path):
         re.findall(r"\b(?:prognograph|process)_\w+", (DEPLOY / "prometheus/alerts.yml").read_text())
     )
 
+    def series_of(query):
+        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': query})}"
+        with suppress(OSError), urllib.request.urlopen(url) as reply:
+            return json.load(reply)["data"]["result"]
+        return []
+
     def all_have_data():
         server.client.predict(MODEL, table)
         for query in list(queries):
             filled = query.replace("$model", MODEL).replace("$__rate_interval", "1m")
-            url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': filled})}"
-            with suppress(OSError), urllib.request.urlopen(url) as reply:
-                if any(series["value"][1] != "NaN" for series in json.load(reply)["data"]["result"]):
-                    queries.remove(query)
+            if any(series["value"][1] != "NaN" for series in series_of(filled)):
+                queries.remove(query)
         return not queries
+
+    def firing():
+        return [series["metric"]["alertname"] for series in series_of('ALERTS{alertstate="firing"}')]
 
     line = [
         tool("prometheus"),
@@ -75,6 +91,11 @@ def test_a_real_prometheus_has_data_for_every_panel_and_alert(start, tmp_path):
     with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus:
         try:
             wait_until(all_have_data, lambda: queries)
+            assert not firing()
+            model.validate(labelled.assign(died=labelled["died"] | (labelled["age"] > 58)), record=True)
+            wait_until(lambda: firing() == ["PrognographCalibrationLost"], firing)
+            server.store.promote(MODEL, "3")
+            wait_until(lambda: not firing(), firing)
         finally:
             prometheus.kill()
 
@@ -152,8 +173,11 @@ def test_the_rollback_job_brings_back_the_version_before(start, patient):
 
 
 @pytest.mark.parametrize(("code", "expected"), [(0, 0), (3, 0), (2, 2), (1, 1)])
-def test_the_scheduled_job_fails_only_when_retraining_does(code, expected, tmp_path):
-    container = job_container("prognograph-retrain")
+@pytest.mark.parametrize("command", ["retrain", "validate"])
+def test_a_scheduled_job_fails_only_when_its_command_does(command, code, expected, tmp_path):
+    container = job_container(f"prognograph-{command}")
+    _, name, *arguments = shlex.split(container["args"][0].split(";")[0])
+    typer.main.get_command(app).commands[command].make_context(name, arguments)
     (tmp_path / "prognograph").write_text(f"#!/bin/sh\nexit {code}\n")
     (tmp_path / "prognograph").chmod(0o755)
     path = f"{tmp_path}:{os.defpath}"

@@ -50,7 +50,7 @@ def test_fifty_kills_at_random_moments(site, tmp_path):
         # Data that are not yet decided on.
         table.assign(visit=number).to_csv(tmp_path / "all.csv", index=False)
         store.promote("m", "1")
-        return "retrain", "m", tmp_path / "all.csv"
+        return "retrain", "m", tmp_path / "all.csv", "--accept", "died"
 
     def seconds_of(kind):
         began, process = time.monotonic(), started(*command(kind, 1000), "--store", store.root)

@@ -7,8 +7,9 @@ from sklearn.linear_model import LogisticRegression
 
 from prognograph_core.columns.schema import Column
 from prognograph_trainer.cohort.outcome import Classes, Number
-from prognograph_trainer.evaluation import evaluate, net_benefit, roc_curve
+from prognograph_trainer.evaluation import evaluate, roc_curve
 from prognograph_trainer.statistics.uncertainty import Sample
+from prognograph_trainer.thresholds import net_benefit
 
 
 def truth_of(outcome, predictions, weights=None):

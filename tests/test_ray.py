@@ -27,21 +27,31 @@ def job(tmp_path_factory):
     )
 
 
+def open_sockets():
+    tables = (path.read_text() for path in Path("/proc/net").glob("[tu][cd]p*"))
+    return {tuple(line.split()[1:3]) for table in tables for line in table.splitlines()}
+
+
 def watched(command, log):
     """Run a command, noting every process under it and every socket that they open."""
     processes, listeners, peers = set(), set(), set()
+    known, looked = set(), 0
     deadline = time.monotonic() + 240
     with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as root:
         while root.poll() is None:
             if time.monotonic() > deadline:
                 root.terminate()
+            time.sleep(0.1)
+            # Finding the sockets' owners takes a third of a core, so it waits for one that is new.
+            if (sockets := open_sockets()) <= known and time.monotonic() < looked + 2:
+                continue
+            known, looked = known | sockets, time.monotonic()
             with contextlib.suppress(psutil.NoSuchProcess):
                 processes |= {psutil.Process(root.pid), *psutil.Process(root.pid).children(recursive=True)}
             pids = {process.pid for process in processes}
             for connection in psutil.net_connections("inet"):
                 if connection.pid in pids:
                     (peers if connection.raddr else listeners).add(connection.raddr or connection.laddr)
-            time.sleep(0.1)
         assert root.returncode == 0, log.read_text()
         output = root.stdout.read().decode().splitlines()
     assert len(listeners) >= 4 and peers

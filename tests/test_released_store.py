@@ -57,7 +57,7 @@ def test_a_store_with_no_fingerprints_can_be_retrained_and_rolled_back(tmp_path)
     pd.read_csv(PATIENTS)[::-1].to_csv(tmp_path / "reversed.csv", index=False)
     with pytest.raises(InputError, match="do not start with exactly its cohort"):
         pg.retrain(store.root, "m", [tmp_path / "reversed.csv"])
-    decision = pg.retrain(store.root, "m", [PATIENTS])
+    decision = pg.retrain(store.root, "m", [PATIENTS], accept="died")
     assert (decision.action, decision.evidence.old_rows, decision.evidence.new_rows) == ("promoted", 200, 200)
     assert store.rollback("m") == "1"
 

@@ -1,5 +1,6 @@
 """The report: its verdict, and the page in a real browser."""
 
+import re
 from itertools import combinations
 
 import numpy as np
@@ -17,6 +18,7 @@ from tools import tool
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
 
+PRINTED_WIDTH = 688  # A4 within its margins, in CSS pixels
 HOSTILE = "</svg><script>window.broken=1</script><img src=//x onerror='window.broken=1'> & {{ 7*7 }}"
 
 
@@ -49,18 +51,14 @@ def test_the_whole_page_with_hostile_names(show):
     table["ward"] = table["ward"].replace({"renal": HOSTILE})
     table.loc[0, "weight"] = 187.654
     study = Study(time="days", horizon=365, year="year", subgroups=["ward"])
-    bundle = train(build_cohort(table, "died", study=study), quick(baselines=("linear",)))
+    bundle = train(build_cohort(table, "died", study=study), quick(baselines=("linear",), thresholds=(0.3,)))
     page = show(bundle.report)
 
     assert page.evaluate("[window.broken, document.scripts.length, document.images.length]") == [None, 0, 0]
     assert page.locator("#verdict").bounding_box()["y"] < 200 and "187.6" not in page.inner_text("body")
-    assert page.locator(".chart h4").all_inner_texts() == [
-        "ROC curve",
-        "Calibration",
-        "Decision curve",
-        "Risk over time",
-        "The weight κ",
-    ]
+    titles = page.locator(".chart h4").all_inner_texts()
+    assert titles[:5] == ["ROC curve", "Calibration", "Decision curve", "Risk over time", HOSTILE]
+    assert titles[-1] == "The weight κ"
     manifest = bundle.manifest
     shown = {
         "verdict": manifest.metrics["auc"],
@@ -80,10 +78,47 @@ def test_the_whole_page_with_hostile_names(show):
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
+    model = pg.Model(bundle)
+    others = simulate_years(300, 2, 0, seed=1).table.rename(columns={"age": HOSTILE})
+    pages = [
+        model.report,
+        model.validate(others, compare=HOSTILE).report,
+        model.explain(table[1:2], label=HOSTILE),
+    ]
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": PRINTED_WIDTH, "height": 800})
+    for report in pages:
+        show(report.html)
+        assert page.evaluate("[window.broken, document.documentElement.scrollWidth]") == [None, PRINTED_WIDTH]
+    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) == 1
+
+
+def test_a_patients_page_adds_up_to_the_prediction(trained, model_name, patient, show):
+    model = pg.Model(trained[model_name].bundle)
+    text = show(model.explain(patient).html).inner_text("body")
+    found = model.predictions(patient, contributions=True)
+    output = "p_1" if "p_1" in found.columns else max(found.explanations, key=lambda name: found[name][0])
+    factor = 1 if output == "prediction" else 100
+    changes = [
+        float(size) * (1 if way == "raises" else -1)
+        for way, size in re.findall(r"(raises|lowers) it by ([\d.e-]+)", text)
+    ]
+    assert sum(changes) == pytest.approx(
+        factor * (found[output][0] - found.explanations[output].baseline), abs=0.3
+    )
+    assert "not counted: marker" in text and "Far outside" not in text
+    with pytest.raises(pg.InputError, match="one patient, not 2"):
+        model.explain([patient, patient])
+    assert "Far outside what the model has seen: age" in model.explain(patient | {"age": 710}).html
+
 
 def test_every_kind_of_outcome_gets_its_charts(trained, model_name, show):
     page = show(trained[model_name].bundle.report)
-    assert page.locator(".chart").count() == {"died": 4, "grade": 10, "stay": 2}[model_name.split("-")[1]]
+    assert (
+        page.locator("#performance .chart").count()
+        == {"died": 3, "grade": 9, "stay": 1}[model_name.split("-")[1]]
+    )
+    assert page.locator("#inputs .chart").count() >= 3
     assert "nan" not in page.inner_text("body").lower().split()
 
 

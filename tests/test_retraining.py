@@ -1,8 +1,6 @@
 """Retraining, on simulated years whose truth is known."""
 
-import json
 import shutil
-import subprocess
 import time
 from types import SimpleNamespace
 
@@ -11,7 +9,8 @@ import pandas as pd
 import pytest
 
 import prognograph as pg
-from patients import COMMAND, PREDICTORS, make_patients, quick, run, run_json, serving
+import victims
+from patients import FORK, PREDICTORS, make_patients, quick, run, run_json, serving, shorten_training
 from prognograph_client import Client
 from prognograph_core.errors import InputError
 from prognograph_core.store import Store
@@ -19,7 +18,7 @@ from prognograph_core.tables import read_table
 from prognograph_trainer.cohort import Study, build_cohort
 from prognograph_trainer.cohort.fingerprints import are_among, fingerprints
 from prognograph_trainer.pipeline import train
-from prognograph_trainer.retraining.retrain import retrain
+from prognograph_trainer.retraining.retrain import Request, retrain
 from prognograph_trainer.simulate import simulate_years
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
@@ -60,26 +59,28 @@ def test_a_real_shift_is_promoted_and_served_and_the_same_data_then_do_nothing(s
     files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1, drift=0.8))
     later = simulate_years(3000, 2, 0.8, seed=2)
     patients, true_risk = later.table[3000:], later.true_risk(365)[3000:].mean()
-    line = [*COMMAND, "retrain", "m", *files, "--store", site.store.root, "--json"]
+    line = [*map(str, ["retrain", "m", *files, "--accept", "died", "--store", site.store.root])]
     with serving(site.store.root, tmp_path / "log") as server, Client(server.address) as client:
         assert client.predict("m", patients)["p_1"].mean() < true_risk - 0.1
-        twins = [subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for _ in range(2)]
-        results = {(result := json.loads(twin.communicate()[0]))["action"]: result for twin in twins}
-        assert set(results) == {"promoted", "unchanged"} and [twin.returncode for twin in twins] == [0, 0]
+        twins = [FORK.Process(target=victims.command, args=(line,)) for _ in range(2)]
+        for twin in twins:
+            twin.start()
+        for twin in twins:
+            twin.join()
+        assert [twin.exitcode for twin in twins] == [0, 0]
         deadline = time.monotonic() + 10
         while (answer := client.predict("m", patients)).version != "2":
             assert time.monotonic() < deadline
         assert answer["p_1"].mean() == pytest.approx(true_risk, abs=0.05)
 
-    evidence = results["promoted"]["evidence"]
-    assert (evidence["old_rows"], evidence["new_rows"], evidence["chosen"]) == (1000, 1000, "recalibrated")
+    evidence = run_json("models", "show", "m", "--store", site.store.root)["decisions"][-1]["evidence"]
+    assert (evidence["old_rows"], evidence["new_rows"], evidence["accepted"]) == (1000, 1000, ["died"])
     assert evidence["live_calibration"]["p_1"]["intercept"]["low"] > 0.4
     assert evidence["drift"]["age"]["psi"] > 0.05 > evidence["drift"]["weight"]["psi"]
-    assert "version 1, recalibrated on 1,000 new patients" in " ".join(site.store.read("m").report.split())
 
     site.store.rollback("m", "a doubt")
     together = saved(tmp_path, both=pd.concat(map(pd.read_csv, files)).sample(frac=1, random_state=0))
-    assert pg.retrain(site.store.root, "m", together).action == "unchanged"
+    assert pg.retrain(site.store.root, "m", together, accept="died").action == "unchanged"
     history = run_json("models", "history", "m", "--store", site.store.root)["decisions"]
     assert [(d["action"], d["before"], d["live"]) for d in history] == [
         ("promoted", None, "1"),
@@ -89,12 +90,16 @@ def test_a_real_shift_is_promoted_and_served_and_the_same_data_then_do_nothing(s
     assert history[-1]["reason"] == "a doubt" and site.store.versions("m") == ["1", "2"]
 
 
-def test_a_new_cause_is_learnt_by_retraining_and_shows_as_an_edge(site):
-    table = year(2021, 1, rows=2000)
+def test_a_new_cause_is_learnt_by_retraining_at_the_newest_level_of_risk(site):
+    table = year(2021, 1, rows=2000, drift=-0.3)
     table["weight"] += np.where(table["died"] & (table["days"] < 365), 14, 0) - 2
     decision = site.decide(second=table)
     assert (decision.action, decision.evidence.chosen) == ("promoted", "retrained")
     assert ("weight", "died") in decision.evidence.edges_added
+    served = pg.load(site.store.root, "m")
+    # Pooled with the year before, it would be 7% too high.
+    ratio = served.validate(table.assign(year=2022)).calibration["p_1"]["observed_over_expected"]
+    assert ratio.estimate == pytest.approx(1, abs=0.03) and served.manifest.baseline_rows == 2000
     before, after = (site.store.read("m", version).manifest for version in "12")
     assert (after.study, after.rows, list(after.baselines)) == (before.study, 3000, ["linear"])
     assert (after.settings["kappas"], after.settings["folds"], list(after.forward.years)) == (
@@ -109,10 +114,12 @@ def shuffled(table):
     return table.assign(days=table["days"].to_numpy()[order], died=table["died"].to_numpy()[order])
 
 
-def test_shuffled_labels_are_kept_out_even_beside_a_sound_year(site, tmp_path):
+def test_shuffled_labels_are_kept_out_even_beside_a_sound_year(site, tmp_path, monkeypatch):
+    shorten_training(monkeypatch)
     files = saved(tmp_path, first=year(2020, 0), second=shuffled(year(2021, 1)))
     done = run("retrain", "m", *files, "--store", site.store.root, code=3)
-    assert "Kept version 1" in done.stdout and "labels may be shuffled" in site.store.history("m")[-1].reason
+    assert "Kept version 1" in done.stdout and list(site.store.history("m")[-1].evidence.held) == ["died"]
+    assert "labels may be shuffled" in pg.retrain(site.store.root, "m", files, accept="died").reason
     decision = site.decide(second=shuffled(year(2021, 1)), third=year(2022, 2, rows=2000))
     assert decision.action == "kept" and "second.csv" in decision.reason and site.store.versions("m") == ["1"]
 
@@ -139,10 +146,45 @@ def test_a_column_in_other_units_or_codes_is_named(site, column, change, words):
     assert f"'{column}'" in decision.reason and words in decision.reason and ";" not in decision.reason
 
 
-def test_an_accepted_change_goes_on_to_the_comparison(site):
+def test_an_accepted_change_goes_on_to_the_comparison(site, monkeypatch):
+    shorten_training(monkeypatch)
     table = year(2021, 1, rows=300).assign(weight=lambda t: t["weight"] * 2.2)
     assert list(site.decide(second=table).evidence.candidates) == ["live"]
     assert len(site.decide(["weight"], second=table).evidence.candidates) == 3
+
+
+def test_held_data_stay_held_and_a_dry_run_changes_nothing(site, tmp_path):
+    files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1).assign(smoker=lambda t: ~t["smoker"]))
+
+    def contents():
+        return {path: path.read_bytes() for path in site.store.root.rglob("*") if path.is_file()}
+
+    before = contents()
+    shown = run_json("retrain", "m", *files, "--dry-run", "--store", site.store.root, code=3)
+    assert list(shown["evidence"]["held"]) == ["smoker"] and "--accept" in shown["reason"]
+    sound = [year(2020, 0), year(2021, 1, rows=300, drift=0.8)]
+    assert pg.retrain(site.store.root, "m", sound, accept="died", dry_run=True).action == "promoted"
+    assert contents() == before
+    first, again = (pg.retrain(site.store.root, "m", files) for _ in range(2))
+    assert first.is_held and again == first and len(site.store.history("m")) == 2
+
+
+def test_corrected_outcomes_replace_a_model_that_learnt_the_wrong_ones(site, monkeypatch):
+    shorten_training(monkeypatch)
+    corrected = year(2021, 1)
+    not_linked = corrected.assign(died=corrected["died"] * (corrected.index % 3 == 0))
+    assert list(site.decide(second=not_linked).evidence.held) == ["died"]
+
+    def served_risk():
+        return pg.load(site.store.root, "m").predict(corrected)["p_1"].mean()
+
+    truth = simulate_years(1000, 2, 0, 1).true_risk(365)[1000:].mean()
+    assert site.decide(["died"], second=not_linked).action == "promoted" and served_risk() < truth / 2
+    decision = site.decide(second=corrected)
+    assert (decision.action, decision.evidence.new_rows) == ("promoted", 1000)
+    changed = (corrected["died"] != not_linked["died"]) & (corrected["days"] < 365)
+    assert decision.evidence.corrected_rows == pytest.approx(changed.sum(), abs=3)
+    assert served_risk() == pytest.approx(truth, abs=0.04)
 
 
 def test_too_little_that_is_new_keeps_the_model(site):
@@ -169,20 +211,22 @@ def test_a_failure_is_recorded_once_and_can_be_tried_again(site, tmp_path):
         site.decide(second=year(2021, 1).assign(smoker="often"))
 
 
-def test_a_promotion_by_hand_during_the_run_stands(site, tmp_path):
+def test_a_promotion_by_hand_during_the_run_stands(site, tmp_path, monkeypatch):
+    shorten_training(monkeypatch)
     other = site.store.publish("m", site.store.read("m"))
     files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1, drift=0.8))
     decision = retrain(
         site.store,
         "m",
         lambda: {str(file): read_table(file) for file in files},
+        Request(accept=("died",)),
         progress=lambda done: site.store.promote("m", other),
     )
     assert (decision.action, site.store.live_version("m")) == ("failed", other)
 
 
 @pytest.mark.parametrize("outcome", ["stay", "grade"])
-def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path):
+def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path, monkeypatch):
     def wave(seed, shift):
         table = make_patients(700, seed)
         table["stay"] += shift
@@ -191,9 +235,14 @@ def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path):
 
     store, waves = Store(tmp_path / "store"), {"a": wave(0, 0)}
     store.publish("m", train(build_cohort(waves["a"], outcome), SMALL))
+    shorten_training(monkeypatch)  # so that retraining loses
     for seed, shift in [(1, 2), (2, -1.5)]:
         waves[f"w{seed}"] = wave(seed, shift)
-        assert pg.retrain(store.root, "m", saved(tmp_path, **waves)).evidence.chosen == "recalibrated"
+        assert (
+            pg.retrain(store.root, "m", saved(tmp_path, **waves), accept=outcome).evidence.chosen
+            == "recalibrated"
+        )
+        assert "recalibrated on 700 new patients" in " ".join(store.read("m").report.split())
         later = wave(9, shift)
         found = pg.load(store.root, "m").predict(later)
         if outcome == "stay":
@@ -223,6 +272,10 @@ def test_fingerprints_find_old_rows_in_any_order_and_count_copies():
     rows = np.where(random.random((2000, 5)) < 0.1, np.nan, random.normal(size=(2000, 5)))
     order = random.permutation(2000)
     exported = rows[order].astype(np.float32).astype(float)
-    assert (are_among(exported, None, fingerprints(rows[:1000], None)) == (order < 1000)).all()
+    assert (
+        are_among(exported, None, fingerprints(rows[:1000], None, np.zeros(1000))) == (order < 1000)
+    ).all()
     flags = random.integers(2, size=(300, 2)).astype(float)
-    assert (are_among(flags, None, fingerprints(flags[:200], None)) == (np.arange(300) < 200)).all()
+    assert (
+        are_among(flags, None, fingerprints(flags[:200], None, np.zeros(200))) == (np.arange(300) < 200)
+    ).all()

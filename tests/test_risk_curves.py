@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 import prognograph as pg
 from calls import INFER, refusal, scrape, tensors
-from patients import PREDICTORS, make_followed, serving
+from patients import PREDICTORS, make_followed, serving, shorten_training
 from prognograph.inference import inference_pb2 as oip
 from prognograph_cli.main import app
 from prognograph_client import InvalidInputError
@@ -265,7 +265,8 @@ def test_a_recalibrated_curve_follows_new_hazards(site):
     np.testing.assert_allclose(curves[:, 0, 1], after[:, 1])
 
 
-def test_a_released_bundle_with_a_horizon_serves_and_retrains(site, tmp_path):
+def test_a_released_bundle_with_a_horizon_serves_and_retrains(site, tmp_path, monkeypatch):
+    shorten_training(monkeypatch)
     years = pd.read_csv(Path(__file__).with_name("stores") / "simulated_years.csv")
     expected = pd.read_csv(Path(__file__).with_name("stores") / "format-1-horizon" / "expected.csv")
     found = site.client.predict("released", years[:20], horizon=365)
@@ -276,7 +277,7 @@ def test_a_released_bundle_with_a_horizon_serves_and_retrains(site, tmp_path):
     assert answer["risk_365"] == answer["p_1"]
     shutil.copytree(site.folder / "released", tmp_path / "m")
     later = simulate_years(300, 6, drift=0.2, seed=1).table.tail(600)
-    decision = pg.retrain(tmp_path, "m", [years, later])
+    decision = pg.retrain(tmp_path, "m", [years, later], accept="died")
     assert decision.action == "promoted"
     assert json.loads((tmp_path / "m/2/manifest.json").read_text())["study"]["horizon"] == 365
 

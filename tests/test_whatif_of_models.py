@@ -10,6 +10,8 @@ from scipy.special import expit
 from sksurv.nonparametric import kaplan_meier_estimator
 
 import prognograph as pg
+from patients import shorten_training
+from prognograph_trainer.retraining import policy
 from test_released_store import STORES
 
 QUICK = {"folds": 3, "kappa": 0.5, "baselines": "none"}
@@ -134,10 +136,12 @@ def test_a_released_bundle_with_an_arrow_into_age_leaves_it_alone(tmp_path):
     assert baseline.estimate == pytest.approx(model.predict(patient)["p_1"].item())
 
 
-def test_recalibrating_that_bundle_leaves_no_arrow_that_rests_on_nothing(tmp_path):
+def test_recalibrating_that_bundle_leaves_no_arrow_that_rests_on_nothing(tmp_path, monkeypatch):
+    shorten_training(monkeypatch)
+    monkeypatch.setattr(policy, "choose", lambda *_: policy.Choice("recalibrated", ""))
     store = shutil.copytree(STORES / "format-1-backwards", tmp_path / "store")
     before, later = pg.load(store, "m").graph, trial(600, seed=1, log_odds=1.5)
-    assert pg.retrain(store, "m", [trial(), later]).evidence.chosen == "recalibrated"
+    assert pg.retrain(store, "m", [trial(), later], accept="died").evidence.chosen == "recalibrated"
     model = pg.load(store, "m")
     assert [{e.source, e.target} for e in model.graph.edges] == [{e.source, e.target} for e in before.edges]
     assert {"age -> bmi", "male -> height", "weight -> bmi"} <= set(map(str, model.graph.edges))

@@ -29,7 +29,22 @@ def frame_of(
     only: Collection[str] | None = None,
     also: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
-    """Of a file, `only` those columns are read, and any others whose names `also` picks."""
+    """The rows of `frames_of`, which must all have the same columns."""
+    frames = frames_of(table, reading, only, also)
+    (first_name, first), *others = frames.items()
+    for name, frame in others:
+        if differing := set(frame.columns) ^ set(first.columns):
+            raise InputError(f"only one of {first_name} and {name} has {listed(sorted(map(str, differing)))}")
+    return pd.concat(frames.values(), ignore_index=True) if others else first
+
+
+def frames_of(
+    table: Table,
+    reading: dict[str, Any],
+    only: Collection[str] | None = None,
+    also: Callable[[str], bool] | None = None,
+) -> dict[str, pd.DataFrame]:
+    """Each under its name. Of a file, `only` those columns are read, and any others that `also` picks."""
     if unknown := reading.keys() - vars(Reading()).keys():
         raise TypeError(f"unexpected keyword argument {listed(sorted(unknown))}")
     settings = Reading(**reading)
@@ -38,13 +53,10 @@ def frame_of(
         file = TableFile(path, settings)
         return file.frame([*only, *filter(also, file.others(only))] if only and also else only)
 
-    parts = list(distinct_parts(table))
-    frames = [read(part) if is_path(part) else as_frame(part) for part in parts]
-    for part, frame in zip(parts, frames, strict=True):
-        if differing := set(frame.columns) ^ set(frames[0].columns):
-            pair = f"{parts[0]} and {part}" if is_path(part) and is_path(parts[0]) else "the tables"
-            raise InputError(f"only one of {pair} has {listed(sorted(map(str, differing)))}")
-    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+    return {
+        str(part) if is_path(part) else f"table {number}": read(part) if is_path(part) else as_frame(part)
+        for number, part in enumerate(distinct_parts(table), 1)
+    }
 
 
 def distinct_parts(table: Table) -> Iterable[Any]:

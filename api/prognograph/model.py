@@ -29,11 +29,11 @@ from prognograph_core.whatif.questions import Answer, Between, Condition, Filled
 if TYPE_CHECKING:
     import pandas as pd
 
-    from prognograph.arguments import Table
+    from prognograph.arguments import Names, Table
     from prognograph_core.scoring.predictions import Predictions
     from prognograph_core.scoring.scorer import Scorer
     from prognograph_core.whatif.network import CausalNetwork
-    from prognograph_trainer.validation import Validation
+    from prognograph_trainer.validation.result import Validation
 
 # By default Python shows a warning once for each line of code, and a loop's later patients would get none.
 warnings.filterwarnings("always", category=DataWarning, append=True)
@@ -156,6 +156,8 @@ class Model(AnyModel):
         schema: Its predictors and outcome, with their types and levels.
         metrics: From cross-validation, each with a 95% interval.
         manifest: All that is recorded of how it was made and how well it did.
+        verdict: Its report's `headline` and `points`, and whether it is `usable`. None in an older bundle.
+        out_of_fold: Straight from `fit`, each row's prediction by a model that had not seen it. Never stored.
         name: Its name in the store that it was loaded from, or empty. So too `version`.
     """
 
@@ -163,6 +165,8 @@ class Model(AnyModel):
         self.manifest = bundle.manifest
         self.schema = bundle.manifest.columns
         self.metrics = bundle.manifest.metrics
+        self.verdict = bundle.manifest.verdict
+        self.out_of_fold: pd.DataFrame | None = None
         self.name = name
         self.version = version
         self._bundle = bundle
@@ -177,28 +181,90 @@ class Model(AnyModel):
         """The page that says how far to trust it, if its bundle has one."""
         return Page(self._bundle.report) if self._bundle.report else None
 
-    def validate(self, table: Table, **reading: Any) -> Validation:
+    def validate(
+        self,
+        table: Table,
+        *,
+        horizon: Names = None,
+        compare: Names = None,
+        threshold: Names = None,
+        subgroups: Names = None,
+        group: str | None = None,
+        year: str | None = None,
+        record: bool = False,
+        **reading: Any,
+    ) -> Validation:
         """Test the model on other patients, such as another hospital's. It needs the `train` extra.
 
         Args:
-            table: A file or a frame with the predictors, the outcome and any follow-up, coded as in training.
+            table: Files or frames with the predictors, the outcome and any follow-up, coded as in training.
                 Rows that it was fitted on are left out, or the `notes` say that they cannot be recognised.
+            horizon: The times to validate at. By default the model's, or as far as follow-up goes.
+            compare: Columns with an existing score or risk, to set beside the model.
+            threshold: Risks at which one would act, such as 0.2 or "20%". By default, the model's.
+            subgroups: More columns to report results by.
+            group: A column of sites or patients, whose rows are alike. "none" if no patient has two.
+            year: A column of years or dates, to report results by.
+            record: Keep the result in the store that the model was loaded from, for servers to export.
             reading: How to read a file, as for `fit`.
         """
-        from prognograph.arguments import frame_of, missing_in
+        from prognograph.arguments import frames_of, missing_in, names_of
         from prognograph_core.columns.inputs import without_declared
-        from prognograph_trainer.cohort.names import names_identifier
-        from prognograph_trainer.validation import validate
+        from prognograph_trainer.cohort.names import names_identifier, names_period, names_site
+        from prognograph_trainer.validation.validate import Request, validate
 
+        store = self._store
+        if record:
+            if not store:
+                raise InputError("`record=True` needs a model that was loaded from a store")
+            store.check_writable(self.name)
         missing = missing_in(reading)
-        names = [*self.schema.input_names, self.schema.outcome.name, *self.manifest.study.columns]
-        frame = frame_of(table, reading, names, names_identifier)
-        return validate(self._scorer, without_declared(frame, self.schema, missing), self._fingerprints())
+        request = Request(
+            names_of(horizon), names_of(compare), names_of(threshold), names_of(subgroups), group, year
+        )
+        schema = self.schema
+        names = [*schema.input_names, schema.outcome.name, *self.manifest.study.columns, *request.columns]
+        frames = frames_of(
+            table,
+            reading,
+            dict.fromkeys(names),
+            lambda name: names_identifier(name) or names_site(name) or names_period(name),
+        )
+        tables = {name: without_declared(frame, schema, missing) for name, frame in frames.items()}
+        found = validate(self._scorer, tables, self._fingerprints(), request, self._title)
+        if record and store:
+            return replace(
+                found, recorded=store.record_validation(self.name, self.version, found.as_record())
+            )
+        return found
+
+    def explain(self, patient: Table, *, label: str = "", **reading: Any) -> Page:
+        """One page on one patient: the prediction, how sure it is, and what moves it. It needs `train`.
+
+        Args:
+            patient: A dict or a table of one row, with every predictor.
+            label: Who it is, to print on the page.
+            reading: How to read a file, as for `fit`.
+        """
+        from prognograph_core.columns.frames import frame_values
+        from prognograph_trainer.report.patient import patient_page
+
+        frame = self._predictors(patient, reading)
+        if len(frame) != 1:
+            raise InputError(f"an explanation is of one patient, not {len(frame):,}")
+        inputs = self.schema.encode(frame_values(frame))
+        answer = None
+        if self._bundle.mechanisms and self.schema.outcome.levels:
+            curve, horizons = self.manifest.curve, self.manifest.study.horizons
+            # The curve is validated only that far.
+            times = [time for time in curve.times[1:] if time <= max(horizons)] if curve else None
+            answer = self.whatif(patient=frame, horizon=times)
+        return patient_page(self._scorer, inputs, answer, self._title, label)
 
     def save(self, store: Path | str, name: str) -> Path:
         """Add it to the folder `store` as the next version of `name`, and return that version's folder.
 
-        A model's first version goes live. Later ones wait for `prognograph models promote`.
+        A model's first usable version goes live. Others wait for `prognograph models promote`.
         """
         bundle = replace(self._bundle, fingerprints=self._fingerprints())
         models = Store(store)
@@ -217,6 +283,10 @@ class Model(AnyModel):
 
     def __reduce__(self) -> tuple[object, ...]:
         return Model, (self._bundle, self._store, self.name, self.version)
+
+    @property
+    def _title(self) -> str:
+        return f"Model {self.name}, version {self.version}" if self.name else "A Prognograph model"
 
     def _fingerprints(self) -> bytes:
         """A store keeps them beside the bundle."""

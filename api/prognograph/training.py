@@ -10,9 +10,8 @@ from prognograph.arguments import (
     Table,
     answered,
     choices_of,
-    distinct_parts,
     frame_of,
-    is_path,
+    frames_of,
     missing_in,
     names_of,
     study_of,
@@ -23,6 +22,7 @@ from prognograph_core.bundles.decisions import Decision
 from prognograph_core.documents import replacing
 from prognograph_core.errors import InputError
 from prognograph_core.graphs.graph import CausalGraph
+from prognograph_core.scoring.bands import thresholds_of
 from prognograph_core.store import Store
 from prognograph_trainer.cohort import build_cohort
 from prognograph_trainer.cohort.roles import Role
@@ -124,6 +124,7 @@ def fit(
     year: str | None = None,
     group: str | None = None,
     subgroups: Names = None,
+    threshold: Names = None,
     knowledge: Knowledge | Path | str | None = None,
     assumptions: bool = True,
     graph: CausalGraph | Path | str | None = None,
@@ -158,6 +159,7 @@ def fit(
         year: A column of years or dates. Each year is also tested on those before it.
         group: A column of patients or sites, whose rows stay in one fold. "none" if no patient has two.
         subgroups: More columns to report results by.
+        threshold: Risks at which one would act, such as 0.2 or "20%". Predictions then have a `band`.
         knowledge: Time tiers, required and forbidden edges, and any of the above, or a YAML file of them.
         assumptions: Order the columns by what their names and values suggest, where the knowledge is silent.
         graph: Use exactly the edges of this graph, or graph file.
@@ -201,17 +203,21 @@ def fit(
         year=year,
         group=group,
         subgroups=subgroups,
+        threshold=threshold,
     )
     study = study_of(options)
-    cohort = build_cohort(frame_of(table, reading), outcome, choices_of(options, known), study)
+    frame = frame_of(table, reading)
+    cohort = build_cohort(frame, outcome, choices_of(options, known), study)
+    thresholds = thresholds_of(options["threshold"], cohort.schema.outcome)
     known = known.with_parts(cohort.predictors.parts)
     if verbose:
         print_columns(cohort.summary(known.assumed(cohort.assumptions)), cohort.notes)
 
     # These load torch, which a mistake in the table should not have to wait for.
     from prognograph_trainer.learners.baselines import BASELINES
-    from prognograph_trainer.pipeline import train
+    from prognograph_trainer.pipeline import bundle_of, out_of_fold
     from prognograph_trainer.tuning.settings import TrainSettings
+    from prognograph_trainer.tuning.tune import tune
 
     compared = names_of(baselines)
     if baselines is None or compared == ("all",):
@@ -224,9 +230,15 @@ def fit(
     except ValueError:
         raise InputError(f"`kappa=` takes numbers, not {','.join(names_of(kappa))!r}") from None
     folder = Path(checkpoints).expanduser() if checkpoints else None
-    settings = TrainSettings(preset, kappas, folds, compared, seed, known, None, device, ray, folder)
+    settings = TrainSettings(
+        preset, kappas, folds, compared, seed, known, None, device, ray, folder, thresholds
+    )
     with progress_bar("Training", verbose) as progress:
-        return Model(train(cohort, settings, progress))
+        tuned = tune(cohort, settings, progress)
+        model = Model(bundle_of(tuned, cohort, settings))
+    held_out = out_of_fold(tuned, cohort)
+    model.out_of_fold = held_out.set_axis(frame.index[held_out.index.to_numpy()])
+    return model
 
 
 def retrain(
@@ -235,6 +247,7 @@ def retrain(
     tables: Table,
     *,
     accept: Names = None,
+    dry_run: bool = False,
     ray: str | None = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     verbose: bool = False,
@@ -249,20 +262,18 @@ def retrain(
         name: The model's name.
         tables: All cohorts so far, old and new: a file or a frame, or a list of them.
         accept: Columns whose change is real, and no fault in the data.
+        dry_run: Say what would be done, and change nothing.
         ray, device, verbose, reading: As for `fit`.
     """
     models = Store(store)
     models.live_version(name)
-    models.check_writable(name)
+    if not dry_run:
+        models.check_writable(name)
+    from prognograph_trainer.retraining.retrain import Request
     from prognograph_trainer.retraining.retrain import retrain as decide
 
     missing = missing_in(reading)
 
-    def read_tables() -> dict[str, pd.DataFrame]:
-        return {
-            str(part) if is_path(part) else f"table {number}": frame_of(part, reading)
-            for number, part in enumerate(distinct_parts(tables), 1)
-        }
-
+    request = Request(names_of(accept), missing, device, ray, dry_run)
     with progress_bar("Retraining", verbose) as progress:
-        return decide(models, name, read_tables, names_of(accept), device, ray, progress, missing)
+        return decide(models, name, lambda: frames_of(tables, reading), request, progress)

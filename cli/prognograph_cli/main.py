@@ -7,7 +7,19 @@ import sys
 import typer
 
 from prognograph.console import printable_lines
-from prognograph_cli import demo, discover, effect, graph, models, predict, serve, simulate, train, whatif
+from prognograph_cli import (
+    demo,
+    discover,
+    effect,
+    graph,
+    models,
+    predict,
+    serve,
+    simulate,
+    train,
+    validate,
+    whatif,
+)
 from prognograph_cli.extras import extra_with, install_line
 from prognograph_cli.output import as_flags
 from prognograph_core.errors import InputError, OpenQuestionsError
@@ -23,7 +35,9 @@ for command in (
     train.describe,
     train.train,
     train.retrain,
+    validate.validate,
     predict.predict,
+    validate.explain,
     serve.serve,
     graph.graph,
     whatif.whatif,

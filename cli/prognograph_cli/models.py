@@ -7,7 +7,7 @@ import typer
 
 from prognograph.console import print_table
 from prognograph_cli.options import DEFAULT_STORE, JsonOption, ModelArgument, StoreOption
-from prognograph_cli.output import as_flags, decision_json, print_json, print_metrics, say
+from prognograph_cli.output import as_flags, decision_json, print_json, print_metrics, print_verdict, say
 
 if TYPE_CHECKING:
     from prognograph_core.store import Store
@@ -21,12 +21,13 @@ ReasonOption = Annotated[str, typer.Option(help="Why, for the record.")]
 def list_models(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
     """List the store's models and their versions."""
     models = _open(store)
-    rows = [(name, models.live_version(name), models.versions(name)) for name in models.names()]
+    rows = [(name, models.pointer(name).served, models.versions(name)) for name in models.names()]
     if as_json:
         print_json({"models": [{"name": name, "live": live, "versions": kept} for name, live, kept in rows]})
     else:
         print_table(
-            ["name", "live", "versions"], ([name, live, ", ".join(kept)] for name, live, kept in rows)
+            ["name", "live", "versions"],
+            ([name, live or "none", ", ".join(kept)] for name, live, kept in rows),
         )
 
 
@@ -45,6 +46,7 @@ def show(
     bundle = models.read(name, version)
     decisions = models.history(name)
     manifest = bundle.manifest
+    checked = models.last_validation(name, version)
     if as_json:
         history = [decision_json(decision) for decision in decisions]
         print_json(
@@ -54,6 +56,7 @@ def show(
                 "question": manifest.question,
                 **manifest.model_dump(mode="json"),
                 "decisions": history,
+                "validation": checked and checked.model_dump(mode="json"),
             }
         )
         return
@@ -65,6 +68,9 @@ def show(
     print_metrics(manifest)
     if bundle.report:
         say(f"Its report: {models.path(name, version) / REPORT_FILE}")
+    if checked:
+        say(f"\nIt was checked against outcomes on {checked.time:%Y-%m-%d}.")
+        print_verdict(checked.verdict)
     for last in decisions[-1:]:
         action = last.action.replace("_", " ")
         say(f"The last decision, on {last.time:%Y-%m-%d}, was {action}: {as_flags(last.reason)}.")

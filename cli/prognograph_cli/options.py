@@ -2,6 +2,7 @@
 
 import csv
 import inspect
+import os
 from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
@@ -34,6 +35,9 @@ ServerOption = Annotated[
 ]
 SeedOption = Annotated[int, typer.Option(help="The same seed repeats a run.")]
 KeepOption = Annotated[list[str] | None, list_option("Copy these columns, such as an ID, to the output.")]
+ExportOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write the report's tables as CSV, and its figures as SVG.")
+]
 VersionOption = Annotated[str | None, typer.Option(help="By default, the live one.")]
 TablesArgument = Annotated[list[Path], typer.Argument(metavar="FILE...", help=TABLE_HELP)]
 TableArgument = Annotated[Path, typer.Argument(metavar="FILE", help=TABLE_HELP)]
@@ -49,17 +53,24 @@ def open_table(file: Path, keywords: dict[str, Any], known: Answers | None = Non
     return TableFile(file, Reading(**(known.completing(None, reading) if known else reading)))
 
 
-def check_output(out: Path, source: Path | None = None) -> None:
+def check_output(out: Path, *sources: Path | None) -> None:
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"cannot write {out}: give a file in a folder that exists")
-    if source and (source := source.expanduser()).exists() and out.exists() and out.samefile(source):
-        raise InputError(f"--out would overwrite the input file {source}")
+    for source in (path.expanduser() for path in sources if path):
+        if source.exists() and out.exists() and out.samefile(source):
+            raise InputError(f"writing {out} would overwrite the input file {source}")
 
 
-def check_table_output(out: Path, source: Path | None = None) -> None:
+def check_folder_output(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"cannot write into {folder}: {nearest} is not a writable folder")
+
+
+def check_table_output(out: Path, *sources: Path | None) -> None:
     from prognograph_core.tables import check_table_file
 
-    check_output(out, source)
+    check_output(out, *sources)
     check_table_file(out)
 
 
@@ -118,6 +129,14 @@ _KEYWORDS = READING | {
     "year": _column("A year or date: also test each year on those before."),
     "group": _column("A patient or site, whose rows are kept together. Or `none`."),
     "subgroups": _names("Also report results by these columns."),
+    "threshold": Annotated[
+        list[str] | None,
+        typer.Option(metavar="P,...", help="Risks at which one would act, such as 0.1,0.2 or 20%."),
+    ],
+    "compare": Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="An existing score or risk, to set beside the model."),
+    ],
     "knowledge": _option(
         Path, "Time tiers, edges, labels, and answers to the table's questions.", metavar="FILE.yaml"
     ),

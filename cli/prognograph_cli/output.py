@@ -15,6 +15,7 @@ from prognograph_core.errors import DataWarning
 if TYPE_CHECKING:
     from prognograph_core.bundles.decisions import Decision
     from prognograph_core.bundles.manifest import Manifest
+    from prognograph_core.bundles.verdicts import Verdict
     from prognograph_core.graphs.edges import Edge
     from prognograph_core.intervals import Metrics
 
@@ -80,10 +81,10 @@ def print_metrics(manifest: Manifest) -> None:
         endings = f", and that of ending in {' or '.join(curve.competing)}" if curve.competing else ""
         say(f"It gives that risk at any horizon up to {curve.times[-1]:.10g}{endings}.")
     say(f"Cross-validated on {manifest.rows:,} rows, with 95% intervals:")
-    _print_scores({"prognograph": manifest.metrics} | manifest.baselines)
+    print_scores({"prognograph": manifest.metrics} | manifest.baselines)
     if len(manifest.horizons) > 1:
-        say("At each horizon, with the calibration's slope and intercept:")
-        _print_scores(
+        say("At each horizon, with its calibration:")
+        print_scores(
             {name: found.metrics | found.calibration for name, found in manifest.horizons.items()}, "before"
         )
     if forward := manifest.forward:
@@ -91,13 +92,35 @@ def print_metrics(manifest: Manifest) -> None:
             "Trained on earlier years and tested on the next, "
             f"from {min(forward.years)} to {max(forward.years)}:"
         )
-        _print_scores({"prognograph": forward.metrics} | forward.baselines)
+        print_scores({"prognograph": forward.metrics} | forward.baselines)
+    print_bands(manifest)
+    if manifest.verdict:
+        print_verdict(manifest.verdict)
 
 
-def print_decision(decision: Decision) -> None:
-    if (evidence := decision.evidence) and evidence.candidates:
-        say(f"On {evidence.new_rows:,} new patients, none of whom a model was fitted on when it was scored:")
-        _print_scores({name: candidate.metrics for name, candidate in evidence.candidates.items()})
+def print_verdict(verdict: Verdict) -> None:
+    say(verdict.headline)
+    for point in verdict.points:
+        say(f"- {point}")
+
+
+def print_bands(manifest: Manifest) -> None:
+    from prognograph_core.scoring.bands import band_names
+
+    if manifest.thresholds:
+        bands = (f"{number} is {name}" for number, name in enumerate(band_names(manifest.thresholds)))
+        say(f"Its bands of risk: {', '.join(bands)}.")
+
+
+def print_decision(decision: Decision, dry_run: bool = False) -> None:
+    evidence = decision.evidence
+    if evidence and evidence.repeated_rows:
+        say(f"{evidence.repeated_rows:,} rows are in more than one file, and count once.")
+    if evidence and evidence.corrected_rows:
+        say(f"{evidence.corrected_rows:,} of the live model's own patients now have another outcome.")
+    if evidence and evidence.candidates:
+        say(f"On {evidence.new_rows:,} patients whose outcomes no model was fitted on when it was scored:")
+        print_scores({name: candidate.metrics for name, candidate in evidence.candidates.items()})
         for output, fit in evidence.live_calibration.items():
             say(
                 f"The live model's {output} has calibration slope "
@@ -110,11 +133,15 @@ def print_decision(decision: Decision) -> None:
         for word, edges in (("came", evidence.edges_added), ("went", evidence.edges_removed)):
             if edges:
                 say(f"Edges that {word}: {', '.join(f'{source} -- {target}' for source, target in edges)}")
-    verb = {"promoted": "Promoted", "rolled_back": "Rolled back to"}.get(decision.action, "Kept")
-    say(f"{verb} version {decision.live}: {as_flags(decision.reason)}.")
+    reason = as_flags(decision.reason)
+    if dry_run:
+        verb = "replace" if decision.action == "promoted" else "keep"
+        say(f"Nothing was changed. A real run would {verb} version {decision.live}: {reason}.")
+    else:
+        say(f"{'Promoted' if decision.action == 'promoted' else 'Kept'} version {decision.live}: {reason}.")
 
 
-def _print_scores(models: Mapping[str, Metrics], heading: str = "model") -> None:
+def print_scores(models: Mapping[str, Metrics], heading: str = "model") -> None:
     columns = list(next(iter(models.values())))
     rows = ([name, *(str(metrics.get(column, "")) for column in columns)] for name, metrics in models.items())
     print_table([heading, *columns], rows)

@@ -58,6 +58,8 @@ def predict(
     else:
         say(f"Wrote {len(found):,} predictions from {model} version {found.version} to {out}")
         say(f"They are of {found.question}.")
+        if "band" in found.columns:
+            say("The column band is how many of the model's thresholds the risk reaches: see `models show`.")
         if "horizon" in keywords:
             say("A column risk_H is the same before H, and risk_H_ENDING is the risk of that ending instead.")
 

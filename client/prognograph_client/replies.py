@@ -50,6 +50,7 @@ class ModelDescription:
     question: str
     event: tuple[str, ...]
     follow_up: FollowUp | None
+    thresholds: tuple[float, ...]
 
 
 def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
@@ -76,6 +77,7 @@ def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
         reply.question,
         tuple(reply.event),
         follow_up if reply.HasField("follow_up") else None,
+        tuple(reply.thresholds),
     )
 
 

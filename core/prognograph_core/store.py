@@ -4,13 +4,14 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from prognograph_core.bundles.bundle import Bundle, read_bundle
 from prognograph_core.bundles.decisions import Decision
+from prognograph_core.bundles.verdicts import ValidationRecord
 from prognograph_core.errors import BundleError, InputError, NotFoundError, quoted, unknown_name
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -18,6 +19,7 @@ _VERSION = re.compile(r"[1-9][0-9]{0,17}")
 _POINTER_FILE = "live.json"
 _DECISIONS = "decisions"
 _FINGERPRINTS = "fingerprints"
+_VALIDATIONS = "validations"
 
 
 class Pointer(BaseModel, frozen=True):
@@ -25,6 +27,11 @@ class Pointer(BaseModel, frozen=True):
     earlier: tuple[str, ...] = ()
     shadow: str | None = None  # a candidate that servers score too, and answer nothing with
     decisions: int = 0  # a decision's file counts once this does, so both appear by one rename
+    withheld: bool = False  # no version has been fit to serve, and this one is only read offline
+
+    @property
+    def served(self) -> str | None:
+        return None if self.withheld else self.version
 
 
 def check_model_name(name: str) -> None:
@@ -45,7 +52,6 @@ class Store:
         self.root = Path(root).expanduser().absolute()
 
     def names(self) -> list[str]:
-        """The models that have a live version."""
         folders = (pointer.parent.name for pointer in self.root.glob(f"*/{_POINTER_FILE}"))
         return sorted(filter(_NAME.fullmatch, folders))
 
@@ -73,8 +79,8 @@ class Store:
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise InputError(f"cannot write to the store: {nearest} is not a writable folder")
 
-    def publish(self, name: str, bundle: Bundle) -> str:
-        """Add the next version. Only a model's first goes live by itself."""
+    def publish(self, name: str, bundle: Bundle, as_candidate: bool = False) -> str:
+        """Add the next version. Only a model's first usable one goes live by itself."""
         self._folder(name).mkdir(parents=True, exist_ok=True)
         with self._changing(name) as folder:
             version = str(max(map(int, self.versions(name)), default=0) + 1)
@@ -86,17 +92,22 @@ class Store:
             _write(folder / _FINGERPRINTS / version, bundle.fingerprints or b"")
             staging.rename(folder / version)
             _sync(folder)
-            if not (folder / _POINTER_FILE).exists():
-                self._commit(
-                    name, Decision(action="promoted", reason="the first version", live=version), None
-                )
+            old = self.pointer(name) if (folder / _POINTER_FILE).exists() else None
+            if old is None or (old.withheld and not as_candidate):
+                self._commit(name, _first_decision(version, bundle, old), old)
         return version
+
+    def may_serve(self, name: str, version: str, bundle: Bundle) -> bool:
+        """A version whose verdict is not to use it must first be promoted."""
+        return bundle.manifest.is_usable or any(
+            past.action == "promoted" and past.live == version for past in self.history(name)
+        )
 
     def promote(self, name: str, version: str, reason: str = "by hand") -> None:
         self.read(name, version)
         with self._changing(name):
             live = self.pointer(name)
-            if live.version != version:
+            if live.served != version:
                 self._commit(name, Decision(action="promoted", reason=reason, live=version), live)
 
     def rollback(self, name: str, reason: str = "by hand") -> str:
@@ -114,7 +125,7 @@ class Store:
         self.read(name, version)
         with self._changing(name):
             live = self.pointer(name)
-            if version == live.version:
+            if version == live.served:
                 raise InputError(f"version {version} of {quoted(name)} is live already")
             self._point(name, live.model_copy(update={"shadow": version}))
 
@@ -140,6 +151,31 @@ class Store:
             return [Decision.model_validate_json((folder / f"{n}.json").read_bytes()) for n in numbers]
         except FileNotFoundError, ValidationError:
             raise BundleError(f"a record in {folder} is missing or damaged") from None
+
+    def record_validation(self, name: str, version: str, record: ValidationRecord) -> bool:
+        """False if it repeats the latest, since old outcomes must not pass for a fresh check."""
+        self.path(name, version)
+        with self._changing(name) as folder:
+            files = self._validation_files(name, version)
+            with suppress(BundleError):
+                if (last := self.last_validation(name, version)) and last.data == record.data:
+                    return False
+            path = folder / _VALIDATIONS / version / f"{int(files[-1].stem) + 1 if files else 1}.json"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _replace(path, record.model_dump_json(indent=2).encode())
+        return True
+
+    def last_validation(self, name: str, version: str) -> ValidationRecord | None:
+        if not (files := self._validation_files(name, version)):
+            return None
+        try:
+            return ValidationRecord.model_validate_json(files[-1].read_bytes())
+        except OSError, ValidationError:
+            raise BundleError(f"{files[-1]} is damaged") from None
+
+    def _validation_files(self, name: str, version: str) -> list[Path]:
+        files = (self._folder(name) / _VALIDATIONS / version).glob("*.json")
+        return sorted((file for file in files if _VERSION.fullmatch(file.stem)), key=lambda f: int(f.stem))
 
     def fingerprints(self, name: str, version: str) -> bytes:
         """Of the rows that a version was fitted on. Empty for a bundle that came without them."""
@@ -167,20 +203,25 @@ class Store:
     def _commit(self, name: str, decision: Decision, old: Pointer | None) -> Decision:
         decision = decision.model_copy(update={"before": old and old.version})
         earlier, number = (old.earlier, old.decisions + 1) if old else ((), 1)
-        if old and old.version != decision.live:
+        if old and not old.withheld and old.version != decision.live:
             earlier = earlier[:-1] if decision.action == "rolled_back" else (*earlier, old.version)
         shadow = old.shadow if old and old.shadow != decision.live else None
         _write(
             self._folder(name) / _DECISIONS / f"{number}.json", decision.model_dump_json(indent=2).encode()
         )
-        self._point(name, Pointer(version=decision.live, earlier=earlier, shadow=shadow, decisions=number))
+        withheld = decision.action == "withheld" or bool(
+            old and old.withheld and decision.action != "promoted"
+        )
+        self._point(
+            name,
+            Pointer(
+                version=decision.live, earlier=earlier, shadow=shadow, decisions=number, withheld=withheld
+            ),
+        )
         return decision
 
     def _point(self, name: str, pointer: Pointer) -> None:
-        folder = self._folder(name)
-        _write(folder / ".pointer", pointer.model_dump_json().encode())
-        (folder / ".pointer").replace(folder / _POINTER_FILE)
-        _sync(folder)
+        _replace(self._folder(name) / _POINTER_FILE, pointer.model_dump_json().encode())
 
     @contextmanager
     def _changing(self, name: str, lock_file: str = ".lock") -> Iterator[Path]:
@@ -190,6 +231,19 @@ class Store:
         with (folder / lock_file).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield folder
+
+
+def _first_decision(version: str, bundle: Bundle, old: Pointer | None) -> Decision:
+    if not bundle.manifest.is_usable:
+        return Decision(action="withheld", reason="its verdict is not to use it", live=version)
+    return Decision(action="promoted", reason=f"the first {'usable ' if old else ''}version", live=version)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    draft = path.with_name(".draft")
+    _write(draft, content)
+    draft.replace(path)
+    _sync(path.parent)
 
 
 def _write(path: Path, content: bytes) -> None:

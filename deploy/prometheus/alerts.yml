@@ -101,3 +101,36 @@ groups:
           summary: >-
             The live version is over 18 months old. `prognograph models history` says whether retraining has
             run, and why it was kept.
+      - alert: PrognographRetrainingHeld
+        expr: |
+          max by (model) (prognograph_retraining_held) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Retraining found what looks like a fault in the new data. `prognograph models history` names the
+            column. Correct it, or retrain with --accept.
+      - alert: PrognographCalibrationLost
+        expr: |
+          max by (model) (prognograph_outcome_check_lost{quality="calibration"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Against recent outcomes, the live version's predictions are clearly too high, too low or wrongly
+            spread. `prognograph models show` says how. Check that the outcomes are complete, and retrain.
+      - alert: PrognographDiscriminationLost
+        expr: |
+          max by (model) (prognograph_outcome_check_lost{quality="discrimination"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Against recent outcomes, the live version tells patients apart clearly less well than it did. Run
+            `prognograph validate` with --report, and look for an input that has changed.
+      - alert: PrognographOutcomeCheckStale
+        expr: |
+          time() - (max by (model) (prognograph_outcome_check_timestamp_seconds)
+          or max by (model) (prognograph_model_created_timestamp_seconds)) > 200 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The live version has not been checked against new outcomes for 200 days. See that they arrive, and
+            that `prognograph validate --record` runs.

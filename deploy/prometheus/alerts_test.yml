@@ -228,3 +228,85 @@ tests:
       - expr: count(ALERTS{alertname="PrognographModelOld",alertstate="firing"})
         eval_time: 5m
         exp_samples: []
+  - name: RetrainingHeld fires
+    interval: 1m
+    input_series:
+      - series: prognograph_retraining_held{model="m"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographRetrainingHeld",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+  - name: RetrainingHeld is quiet
+    interval: 1m
+    input_series:
+      - series: prognograph_retraining_held{model="m"}
+        values: 0x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographRetrainingHeld",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+  - name: CalibrationLost fires
+    interval: 1m
+    input_series:
+      - series: prognograph_outcome_check_lost{model="m",quality="calibration"}
+        values: 1x60
+      - series: prognograph_outcome_check_lost{model="m",quality="discrimination"}
+        values: 0x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographCalibrationLost",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+  - name: CalibrationLost is quiet
+    interval: 1m
+    input_series:
+      - series: prognograph_outcome_check_lost{model="m",quality="calibration"}
+        values: 0x60
+      - series: prognograph_outcome_check_lost{model="m",quality="discrimination"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographCalibrationLost",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+  - name: DiscriminationLost fires
+    interval: 1m
+    input_series:
+      - series: prognograph_outcome_check_lost{model="m",quality="discrimination"}
+        values: 1x60
+      - series: prognograph_outcome_check_lost{model="m",quality="calibration"}
+        values: 0x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographDiscriminationLost",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+  - name: DiscriminationLost is quiet
+    interval: 1m
+    input_series:
+      - series: prognograph_outcome_check_lost{model="m",quality="discrimination"}
+        values: 0x60
+      - series: prognograph_outcome_check_lost{model="m",quality="calibration"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographDiscriminationLost",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+  - name: OutcomeCheckStale fires
+    interval: 1m
+    input_series:
+      - series: prognograph_model_created_timestamp_seconds{model="m"}
+        values: -18000000x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographOutcomeCheckStale",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+  - name: OutcomeCheckStale is quiet
+    interval: 1m
+    input_series:
+      - series: prognograph_model_created_timestamp_seconds{model="m"}
+        values: -18000000x60
+      - series: prognograph_outcome_check_timestamp_seconds{model="m"}
+        values: 0x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographOutcomeCheckStale",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []

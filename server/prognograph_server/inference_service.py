@@ -58,12 +58,14 @@ class InferenceService:
         reply.versions.append(model.version)
         for column in schema.predictors:
             reply.inputs.add(name=column.name, datatype=_DATATYPES[column.kind], shape=[-1])
-        for name in schema.output_names:
+        for name in model.scorer.output_names:
             reply.outputs.add(name=name, datatype="FP64", shape=[-1])
         reply.outputs.add(name=_FLAGGED, datatype="BOOL", shape=[-1, len(schema.predictors)])
         shape = [-1, len(model.scorer.explained_outputs), len(schema.predictors)]
         reply.outputs.add(name=CONTRIBUTIONS, datatype="FP64", shape=shape)
         reply.properties["question"] = model.scorer.question
+        if thresholds := model.scorer.manifest.thresholds:
+            reply.properties["thresholds"] = json.dumps(thresholds)
         if curve := model.scorer.manifest.curve:
             reply.outputs.add(name=_CURVE, datatype="FP64", shape=[-1, curve.causes, curve.intervals])
             reply.properties["curve_times"] = json.dumps(curve.times[1:])
@@ -72,7 +74,7 @@ class InferenceService:
 
     def ModelInfer(self, request: oip.ModelInferRequest) -> oip.ModelInferResponse:
         model = self._models.get(request.model_name, request.model_version)
-        names = model.scorer.schema.output_names
+        names = model.scorer.output_names
         wanted = dict.fromkeys([output.name for output in request.outputs] or names)
         curve = model.scorer.manifest.curve
         knots = [level_name(time) for time in curve.times[1:]] if curve and _CURVE in wanted else []

@@ -66,6 +66,7 @@ class _ModelCollector(Collector):
         yield from self._versions()
         yield from self._traffic()
         yield from self._upkeep()
+        yield from self._outcomes()
 
     def _versions(self) -> Iterator[Metric]:
         serving = _gauge("model_info", "The version being served.", "version")
@@ -115,14 +116,37 @@ class _ModelCollector(Collector):
         )
         result = _gauge("retraining_result", "1 for how the last retraining ended.", "result")
         when = _gauge("retraining_timestamp_seconds", "When the last retraining ended.")
+        held = _gauge("retraining_held", "The last retraining waits for a person to look at the data.")
         for name in {*models.live, *models.failures}:
             failing.add_metric([name], name in models.failing)
             failures.add_metric([name], models.failures[name])
         for name, decision in models.retrainings.items():
             when.add_metric([name], decision.time.timestamp())
+            held.add_metric([name], decision.is_held)
             for action in ("promoted", "kept", "failed"):
                 result.add_metric([name, action], decision.action == action)
-        yield from (failing, failures, result, when)
+        yield from (failing, failures, result, when, held)
+
+    def _outcomes(self) -> Iterator[Metric]:
+        """From the live version's latest recorded validation."""
+        when = _gauge("outcome_check_timestamp_seconds", "When it was last checked against outcomes.")
+        rows = _gauge("outcome_check_rows", "The rows that were scored then.")
+        score = _gauge("outcome_check_score", "Its metrics then, with 95% intervals.", "metric", "bound")
+        fit = _gauge("outcome_check_calibration", "Its calibration then.", "output", "measure", "bound")
+        lost = _gauge("outcome_check_lost", "1 if that check found this quality lost.", "quality")
+        for name, record in self._models.validations.items():
+            when.add_metric([name], record.time.timestamp())
+            rows.add_metric([name], record.rows)
+            for metric, interval in record.metrics.items():
+                for bound, value in interval:
+                    score.add_metric([name, metric, bound], value)
+            for output, measures in record.calibration.items():
+                for measure, interval in measures.items():
+                    for bound, value in interval:
+                        fit.add_metric([name, output, measure, bound], value)
+            for quality in ("calibration", "discrimination"):
+                lost.add_metric([name, quality], quality in record.verdict.lost)
+        yield from (when, rows, score, fit, lost)
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:

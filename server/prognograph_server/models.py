@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from prognograph_core.bundles.bundle import MANIFEST_FILE
 from prognograph_core.bundles.decisions import Decision
+from prognograph_core.bundles.verdicts import ValidationRecord
 from prognograph_core.errors import BundleError, NotFoundError, quoted, unknown_name
 from prognograph_core.scoring.runner import check_device
 from prognograph_core.scoring.scorer import Scorer
@@ -50,6 +52,7 @@ class Models:
         self.live: dict[str, Loaded] = {}
         self.shadows: dict[str, Loaded] = {}
         self.retrainings: dict[str, Decision] = {}
+        self.validations: dict[str, ValidationRecord] = {}  # the latest, of the live version
         self.failing: dict[str, str] = {}
         self.failures: Counter[str] = Counter()
         self._pinned: dict[tuple[str, str], Loaded] = {}
@@ -86,6 +89,8 @@ class Models:
             self._pinned = {key: pinned for key, pinned in self._pinned.items() if self._is_current(pinned)}
 
     def _follow(self, name: str, pointer: Pointer) -> None:
+        if pointer.withheld:
+            return
         live = self._kept_or_loaded(self.live.get(name), name, pointer.version, "live")
         if live is not self.live.get(name):
             self.live = self.live | {name: live}
@@ -98,6 +103,11 @@ class Models:
             if runs := [decision for decision in self.store.history(name) if decision.is_retraining]:
                 self.retrainings = self.retrainings | {name: runs[-1]}
             self._pointers[name] = pointer
+        validations = {key: record for key, record in self.validations.items() if key != name}
+        with suppress(BundleError):  # the model serves on, and its check goes stale
+            if record := self.store.last_validation(name, live.version):
+                validations[name] = record
+        self.validations = validations
 
     def _kept_or_loaded(self, current: Loaded | None, name: str, version: str, role: str) -> Loaded:
         if current and current.version == version and self._is_current(current):
@@ -110,7 +120,7 @@ class Models:
         with self._pinning:
             if (name, version) not in self._pinned:
                 try:
-                    loaded = self._load(name, version)
+                    loaded = self._load(name, version, is_pinned=True)
                 except NotFoundError:
                     raise
                 except Exception:  # its text has the store's paths
@@ -120,9 +130,14 @@ class Models:
                 self._pinned = dict([*self._pinned.items(), ((name, version), loaded)][-_MAX_PINNED:])
             return self._pinned[name, version]
 
-    def _load(self, name: str, version: str) -> Loaded:
+    def _load(self, name: str, version: str, is_pinned: bool = False) -> Loaded:
         stamp = self._stamp(name, version)
         bundle = self.store.read(name, version)
+        if is_pinned and not self.store.may_serve(name, version, bundle):
+            raise NotFoundError(
+                f"version {version} of {quoted(name)} is not served until it is promoted, "
+                "as its verdict is not to use it"
+            )
         scorer = Scorer(bundle, self._device)
         # The first run is slow, and proves that the model runs at all.
         if not np.isfinite(scorer.run(np.full((1, len(scorer.schema.predictors)), np.nan))).all():

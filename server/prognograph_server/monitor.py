@@ -6,7 +6,6 @@ import threading
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
-from prognograph_core.columns.events import event_among
 from prognograph_core.columns.profile import bin_counts
 from prognograph_core.scoring.scorer import Scorer
 
@@ -25,10 +24,7 @@ class Monitor:
     def __init__(self, scorer: Scorer) -> None:
         self._profiles = [scorer.manifest.profiles.get(name) for name in scorer.schema.predictor_names]
         self._names = scorer.schema.predictor_names
-        # An older bundle has its classes by the alphabet, and so `died` before `survived`.
-        levels = scorer.schema.outcome.levels
-        event = event_among(levels)
-        self._output = levels.index(event) if event else len(scorer.explained_outputs) - 1
+        self._output = scorer.schema.outputs.main
         outcome = scorer.manifest.profiles.get(scorer.schema.outcome.name)
         self.buckets = scorer.schema.outputs.buckets or (outcome.edges if outcome else ())
         self._predictions = np.zeros(len(self.buckets) + 2, int)

@@ -50,7 +50,12 @@ class Server:
         models = Models(store, settings.device)
         models.refresh()
         if not models.live:
-            raise InputError("no model could be loaded: " + "; ".join(models.failing.values()))
+            reasons = "; ".join(models.failing.values())
+            raise InputError(
+                f"no model could be loaded: {reasons}"
+                if reasons
+                else "no model is live, as each one's verdict is not to use it: see `prognograph models list`"
+            )
         admission = Admission(settings)
         self._shared = Shared(
             models, ServerMetrics(models, lambda: admission.large.queued), admission, tokens

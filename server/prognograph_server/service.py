@@ -77,6 +77,7 @@ class Service(CausalService):
             question=manifest.question,
             event=manifest.study.event,
             follow_up=_follow_up(manifest),
+            thresholds=manifest.thresholds,
         )
 
     def _predict(self, request: pb.PredictRequest, reply: pb.PredictResponse) -> None:

@@ -3,8 +3,8 @@
 Curves are coarse, so that no point is one patient.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,13 +13,13 @@ import numpy as np
 from prognograph_core.bundles.manifest import HorizonScores, Scores
 from prognograph_core.columns.cells import Floats, level_name
 from prognograph_core.intervals import Interval, Metrics
+from prognograph_trainer.calibration import calibration_of
 from prognograph_trainer.cohort.outcome import Incidence, Outcome
 from prognograph_trainer.curve_evaluation import CurveScorer
-from prognograph_trainer.statistics.sampling import Mask, Rows
+from prognograph_trainer.statistics.sampling import Mask, Rows, in_order_of
 from prognograph_trainer.statistics.uncertainty import Statistic
+from prognograph_trainer.thresholds import at_threshold
 
-# Keeps a calibration finite when the predictions separate the classes, or are all the same.
-_RIDGE = 1e-3
 _MAX_BINS = 10
 _MIN_BIN_ROWS = 10
 _ROC_POINTS = 101
@@ -32,18 +32,33 @@ class Bin(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Made by `evaluate`. `rows` has the index that each row had there."""
+    """Made by `evaluate`. `rows` has the index that each row had there.
+
+    The `rankings` are those of the `others` that only put patients in order, as a score in points does.
+    """
 
     outcome: Outcome
     predictions: Floats
     others: Mapping[str, Floats]
     rows: Rows
+    rankings: frozenset[str] = frozenset()
 
     def among(self, marked: Mask) -> Evaluation:
         """For some of the rows that `evaluate` was given."""
         kept = marked[self.rows]
         others = {name: predictions[kept] for name, predictions in self.others.items()}
-        return Evaluation(self.outcome.take(kept), self.predictions[kept], others, self.rows[kept])
+        return replace(
+            self,
+            outcome=self.outcome.take(kept),
+            predictions=self.predictions[kept],
+            others=others,
+            rows=self.rows[kept],
+        )
+
+    def subgroup(self, marked: Mask) -> Evaluation:
+        """As `among`, for this model alone and with those patients' own losses to follow-up."""
+        kept = marked[self.rows]
+        return Evaluation(self.outcome.take(kept).reweighted(), self.predictions[kept], {}, self.rows[kept])
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -53,7 +68,7 @@ class Evaluation:
     def scores(self) -> Scores:
         outcome = self.outcome
         ours = self._statistics(self.predictions)
-        others = {name: self._statistics(predictions) for name, predictions in self.others.items()}
+        others = {name: self._statistics_of_other(name) for name in self.others}
         return Scores(
             metrics=outcome.intervals(ours),
             baselines={name: outcome.intervals(theirs) for name, theirs in others.items()},
@@ -87,7 +102,7 @@ class Evaluation:
         evaluations = {level_name(horizon): at(horizon) for horizon in self.curves.horizons}
         return {name: part for name, part in evaluations.items() if part.outcome.effective_size >= 2}
 
-    @property
+    @cached_property
     def horizon_scores(self) -> dict[str, HorizonScores]:
         return {
             name: HorizonScores(
@@ -100,48 +115,39 @@ class Evaluation:
 
     @cached_property
     def calibration(self) -> dict[str, Metrics]:
-        """For each output, on the log odds of a class. Ideally the slope is 1 and the intercept 0.
+        outputs = self.outcome.reported_outputs.items()
+        return {name: calibration_of(self.outcome, self.predictions, output) for name, output in outputs}
 
-        The intercept is fitted with the slope held at 1, so it is positive when predictions are too low.
-        """
-        return {name: self._calibration(output) for name, output in self.outcome.reported_outputs.items()}
+    def at_thresholds(self, thresholds: Sequence[float]) -> dict[float, Metrics]:
+        risks = self.predictions[:, self.outcome.main_output]
+        return {threshold: at_threshold(self.outcome, risks, threshold) for threshold in thresholds}
 
     def predicted_and_observed(self, output: int, rows: Rows | None = None) -> Bin:
-        rows = np.arange(len(self.outcome)) if rows is None else rows
-        outcome = self.outcome.take(rows).with_sample(folds=None)  # what happened does not depend on them
+        """Of all rows, or of some whose outcome is known."""
+        outcome = self.outcome.with_sample(folds=None)  # what happened does not depend on them
+        if rows is None:
+            return Bin(outcome.expected_mean(self.predictions, output), outcome.observed_mean(output))
+        outcome = outcome.take(rows)
         return Bin(outcome.sample.mean(self.predictions[rows, output]).value, outcome.observed_mean(output))
 
     def calibration_bins(self, output: int) -> list[Bin]:
         """Patients in equal groups by prediction. Smaller cohorts get fewer groups."""
         known = np.flatnonzero(self.outcome.weights)
         count = min(_MAX_BINS, len(known) // _MIN_BIN_ROWS, max(self.outcome.effective_size // 5, 3))
-        ordered = known[np.argsort(self.predictions[known, output], kind="stable")]
+        ordered = known[in_order_of(self.predictions[known, output])]
         return [self.predicted_and_observed(output, rows) for rows in np.array_split(ordered, max(count, 1))]
+
+    def _statistics_of_other(self, name: str) -> dict[str, Statistic]:
+        found = self._statistics(self.others[name])
+        if name in self.rankings:
+            return {metric: found[metric] for metric in found if metric in ("auc", "c_index")}
+        return found
 
     def _statistics(self, predictions: Floats) -> dict[str, Statistic]:
         found = self.outcome.statistics(predictions)
-        if self.curves and predictions.shape[1] > self.outcome.width:
+        if self.curves:
             found |= self.curves.statistics(predictions)
         return found
-
-    def _calibration(self, output: int) -> Metrics:
-        outcome, unit = self.outcome, self.outcome.unit
-        target = outcome.targets[:, output] / unit
-        score = outcome.family.link(self.predictions[:, output]) / unit
-
-        def last_coefficient(*design: Floats) -> Statistic:
-            """With the influences of the sandwich estimate."""
-            glm = outcome.family(np.array(design), target, outcome.weights, offset=score)
-            coefficients, covariance = glm.fit(np.full(len(design), _RIDGE))
-            _, residuals = glm.curvature_and_residuals(coefficients)
-            return Statistic(coefficients[-1], covariance[-1] @ glm.design * residuals)
-
-        shift = last_coefficient(np.ones_like(score))
-        stretch = last_coefficient(np.ones_like(score), score - score.mean())
-        return {
-            "slope": outcome.interval(Statistic(1 + stretch.value, stretch.influence)),
-            "intercept": outcome.interval(Statistic(unit * shift.value, unit * shift.influence)),
-        }
 
 
 def evaluate(outcome: Outcome, predictions: Floats, others: Mapping[str, Floats] | None = None) -> Evaluation:
@@ -160,12 +166,3 @@ def roc_curve(outcome: Outcome, predictions: Floats, output: int) -> tuple[Float
     )
     grid = np.linspace(0, 1, _ROC_POINTS) ** 2  # the curve bends most near 0
     return np.append(0, grid), np.append(0, np.interp(grid, false / false[-1], true / true[-1]))
-
-
-def net_benefit(outcome: Outcome, risks: Floats, output: int, thresholds: Floats) -> Floats:
-    """Vickers and Elkin's: true positives, less false ones at the threshold's odds, for each patient."""
-    is_case = outcome.targets[:, output] > 0
-    gains = (
-        np.where(is_case, 1, -threshold / (1 - threshold)) * (risks >= threshold) for threshold in thresholds
-    )
-    return np.array([np.average(gain, weights=outcome.weights) for gain in gains])

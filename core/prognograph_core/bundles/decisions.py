@@ -5,19 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from prognograph_core.columns.drift import Drift
 from prognograph_core.intervals import Metrics
 
 # The last is only ever returned, and never recorded.
-type Action = Literal["promoted", "rolled_back", "kept", "failed", "unchanged"]
+type Action = Literal["promoted", "withheld", "rolled_back", "kept", "failed", "unchanged"]
 type CandidateName = Literal["live", "recalibrated", "retrained"]
-
-
-class Drift(BaseModel, frozen=True):
-    """A column in the new patients, against those that the live model was fitted on."""
-
-    psi: float  # the population stability index, less what chance alone would give
-    missing_before: float
-    missing_now: float
 
 
 class Candidate(BaseModel, frozen=True):
@@ -30,6 +23,10 @@ class RetrainingEvidence(BaseModel, frozen=True):
 
     old_rows: int = 0
     new_rows: int = 0
+    corrected_rows: int = 0  # old patients whose outcome has changed
+    repeated_rows: int = 0  # that were in more than one file, and counted once
+    held: dict[str, str] = {}  # each column that a person must look at, with the reason
+    accepted: tuple[str, ...] = ()
     drift: dict[str, Drift] = {}
     live_calibration: dict[str, Metrics] = {}
     candidates: dict[CandidateName, Candidate] = {}
@@ -48,6 +45,10 @@ class Decision(BaseModel, frozen=True):
     live: str
     data: str | None = None
     evidence: RetrainingEvidence | None = None
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.evidence and self.evidence.held)
 
     @property
     def is_retraining(self) -> bool:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field, JsonValue
 
+from prognograph_core.bundles.verdicts import Verdict
 from prognograph_core.columns.curve import RiskCurve
 from prognograph_core.columns.profile import Profile
 from prognograph_core.columns.schema import Schema
@@ -57,7 +58,14 @@ class Manifest(Scores, frozen=True, validate_by_name=True, serialize_by_alias=Tr
     profiles: dict[str, Profile]  # of each column
     assumptions: dict[str, Assumption]  # in force, of the columns that have any
     recalibrates: str | None = None  # the version whose predictions this one adjusts
+    baseline_rows: int | None = None  # the newest patients, if their risk set the model's level
+    thresholds: tuple[float, ...] = ()  # of the event's risk, between its bands
+    verdict: Verdict | None = None
     checksums: dict[str, str] = {}
+
+    @property
+    def is_usable(self) -> bool:
+        return self.verdict is None or self.verdict.usable
 
     @property
     def question(self) -> str:

@@ -41,6 +41,12 @@ class Profile(BaseModel, frozen=True):
     def missing_share(self) -> float:
         return self.counts[-1] / sum(self.counts)
 
+    @property
+    def median(self) -> float:
+        """Of a number. Each edge is a mean of a few values, and so may fall just short of its share."""
+        below = np.cumsum(self.counts[:-2]) + MIN_PATIENTS // 2
+        return self.edges[min(int(np.searchsorted(below, sum(self.counts[:-1]) / 2)), len(self.edges) - 1)]
+
     def stability_index(self, counts: NDArray[np.floating] | NDArray[np.integer]) -> float:
         """The PSI of other rows' counts, less what chance alone would give. Over 0.25 is a large shift."""
         both = np.array([self.counts, counts], np.float64)

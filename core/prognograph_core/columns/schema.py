@@ -21,6 +21,7 @@ from prognograph_core.columns.cells import (
     level_name,
     means_unknown,
 )
+from prognograph_core.columns.events import event_among
 from prognograph_core.columns.missing_codes import code_key, numeric_codes
 from prognograph_core.columns.quantities import (
     pressure_names,
@@ -187,12 +188,15 @@ class Outputs(NamedTuple):
     predictions: tuple[str, ...]
     extras: tuple[str, ...]
     buckets: tuple[float, ...] = ()  # for a histogram of predictions, where their range is known
+    main: int = 0  # the index of the event's risk, or else of the last prediction
 
     @classmethod
     def of(cls, outcome: Column) -> Outputs:
-        if outcome.levels:
-            return cls(tuple(f"p_{level}" for level in outcome.levels), ("spread",), _RISK_BUCKETS)
-        return cls(("prediction",), ("spread", "low", "high"))
+        if not (levels := outcome.levels):
+            return cls(("prediction",), ("spread", "low", "high"))
+        # An older bundle has its classes by the alphabet, and so `died` before `survived`.
+        main = levels.index(event_among(levels) or levels[-1])
+        return cls(tuple(f"p_{level}" for level in levels), ("spread",), _RISK_BUCKETS, main)
 
 
 class Schema(BaseModel, frozen=True):

@@ -39,6 +39,7 @@ class Study(BaseModel, frozen=True):
     event_time: str | None = None  # the column that has it for those who had an event
     patient: str | None = None  # the column whose rows follow one another, from start to stop
     in_days: bool = False  # whether dates or durations were turned into days
+    time_unit: str = ""  # as the knowledge gives it
     start: float | None = None  # the time that risk is counted from, if patients enter late
     time_varying: bool = False  # whether predictors change between a patient's rows
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import listed_rows
+from prognograph_core.scoring.bands import BAND
 
 
 class Explanation(NamedTuple):
@@ -19,6 +20,7 @@ class Explanation(NamedTuple):
 @dataclass(frozen=True)
 class Predictions:
     """`values` is [rows, columns]: `p_<class>` and `spread`, or `prediction`, `spread`, `low` and `high`.
+    A model with thresholds adds `band`: how many of them the risk reaches.
     Any horizons add `risk_<horizon>`, and `risk_<horizon>_<ending>` for each competing ending.
 
     `unseen_levels` maps a category to the rows, counted from 0, whose level the model has not learnt.
@@ -46,21 +48,27 @@ class Predictions:
         return self.values[:, self.columns.index(column)]
 
     def warnings(self) -> list[str]:
-        """A line for each flagged column, with rows counted from 1."""
-        problems = {
-            "a level unseen or rare in training, read as missing": self.unseen_levels,
-            "a value far outside the training range": self.out_of_range,
-        }
-        return [
-            f"{column!r} has {problem}: {listed_rows(rows)}"
-            for problem, flagged in problems.items()
-            for column, rows in flagged.items()
-        ]
+        return flag_warnings(self.unseen_levels, self.out_of_range)
 
     def to_frame(self) -> pd.DataFrame:
         """The values, and any contributions as `OUTPUT from COLUMN`, under the scored DataFrame's index."""
         frame = pd.DataFrame(self.values, index=self.index, columns=self.columns)
+        if BAND in self.columns:
+            frame[BAND] = frame[BAND].astype(int)
         parts = [
             part.contributions.add_prefix(f"{output} from ") for output, part in self.explanations.items()
         ]
         return pd.concat([frame, *parts], axis=1) if parts else frame
+
+
+def flag_warnings(unseen_levels: dict[str, list[int]], out_of_range: dict[str, list[int]]) -> list[str]:
+    """A line for each flagged column, with rows counted from 1."""
+    problems = {
+        "a level unseen or rare in training, read as missing": unseen_levels,
+        "a value far outside the training range": out_of_range,
+    }
+    return [
+        f"{column!r} has {problem}: {listed_rows(rows)}"
+        for problem, flagged in problems.items()
+        for column, rows in flagged.items()
+    ]

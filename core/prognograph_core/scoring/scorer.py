@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from prognograph_core.bundles.bundle import Bundle
 from prognograph_core.columns.cells import Floats
+from prognograph_core.scoring.bands import BAND
 from prognograph_core.scoring.horizons import MAX_RISKS, Horizons, risks_at
 from prognograph_core.scoring.runner import Runner
 
@@ -61,6 +62,8 @@ class Scorer:
         self.schema = bundle.manifest.columns
         self.run = Runner(bundle.onnx_model, device).run
         self.explained_outputs = self.schema.outputs.predictions
+        self._thresholds = np.array(self.manifest.thresholds)
+        self.output_names = self.schema.output_names + ((BAND,) if self.manifest.thresholds else ())
         # An unseen level has the code after the last, so one range check finds both kinds of flag.
         self._low, self._high = np.full((2, len(self.schema.predictors)), np.nan)
         for index, column in enumerate(self.schema.predictors):
@@ -86,12 +89,15 @@ class Scorer:
     def named(
         self, outputs: Floats, horizons: Horizons, most_risks: int = MAX_RISKS
     ) -> tuple[tuple[str, ...], Floats]:
-        """From what `run` gives, the schema's outputs and the risks at any horizons, with their names."""
-        names = self.schema.output_names
+        """From what `run` gives: the schema's outputs, any band, and the risks at any horizons."""
+        values = outputs[:, : len(self.schema.output_names)]
+        if len(self._thresholds):
+            bands = self._thresholds.searchsorted(outputs[:, self.schema.outputs.main], "right")
+            values = np.column_stack([values, bands])
         if not horizons:
-            return names, outputs[:, : len(names)]
+            return self.output_names, values
         risks = risks_at(self.manifest, outputs, horizons, most_risks)
-        return names + risks.names, np.hstack([outputs[:, : len(names)], risks.values])
+        return self.output_names + risks.names, np.hstack([values, risks.values])
 
     def explain(self, inputs: Floats) -> Contributions:
         return contributions(self.run, inputs, len(self.explained_outputs))

@@ -5,6 +5,7 @@ resources:
   - storage.yaml
   - server.yaml
   - retraining.yaml
+  - validation.yaml
   - rollback.yaml
 # Point these at your registry: kustomize edit set image prognograph-server=...
 images:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator
 
 _ADDED_TO = ("ignore", "categorical", "numeric", "allow", "missing")
-_OF_THE_OUTCOME = ("time", "entry", "horizon", "event", "censored", "competing")
+_OF_THE_OUTCOME = ("time", "entry", "horizon", "event", "censored", "competing", "threshold")
 
 
 def _as_list(given: object) -> object:
@@ -44,6 +44,7 @@ class Answers(BaseModel, frozen=True, extra="forbid"):
     year: str | None = None
     group: str | None = None
     subgroups: _Names = ()
+    threshold: _Names = ()
     treated: str | None = None
     control: str | None = None
     sheet: str | None = None

@@ -13,11 +13,11 @@ from prognograph_core.columns.study import Study
 from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, listed, quoted
 from prognograph_trainer.cohort.cohort import Cohort
 from prognograph_trainer.cohort.column_types import type_predictor
-from prognograph_trainer.cohort.names import names_identifier
+from prognograph_trainer.cohort.names import names_identifier, names_period, names_site
 from prognograph_trainer.cohort.outcome import Incidence, TimeToEvent, read_outcome
 from prognograph_trainer.cohort.outcome.follow_up_columns import unnamed_entry, with_follow_up_columns
 from prognograph_trainer.cohort.outcome.knots import curve_of
-from prognograph_trainer.cohort.outcome.reading import beyond_follow_up
+from prognograph_trainer.cohort.outcome.reading import BeyondFollowUpError
 from prognograph_trainer.cohort.preparation import Prepared, prepared, with_guesses
 from prognograph_trainer.cohort.questions import Provisional, guessed, provisionally
 from prognograph_trainer.cohort.roles import ColumnChoices, groups_of, years_of
@@ -82,6 +82,7 @@ def _cohort(
     names = [str(name) for name in frame.columns]
     choices = choices.for_columns(names)
     study = with_follow_up_columns(study, frame, outcome)
+    study = study.model_copy(update={"time_unit": choices.units.get(study.time or "", study.time_unit)})
     answers = (*study.event, *study.censored, *(classes.levels if classes else ()))
     table = prepared(frame, choices.roles(names, outcome, study), choices, study, answers)
     study, frame = table.study, table.tidy.frame
@@ -116,7 +117,7 @@ def _cohort(
         values.check_learnable()
         for horizon in study.other_horizons:
             if not values.is_followed_to(horizon):
-                raise beyond_follow_up(horizon, study)
+                raise BeyondFollowUpError(horizon, study)
         values = Incidence.of(
             values, curve_of(values.episodes, study.start or 0, study.horizons, values.competing)
         )
@@ -132,7 +133,7 @@ def _cohort(
         np.flatnonzero(used),
         study,
         None if years is None else years[used],
-        _subgroups(table, columns, used),
+        subgroups_of(table, columns, used),
         leaks,
         (*table.notes, *notes, *values.notes()),
     )
@@ -153,12 +154,13 @@ def years_and_periods(
     return years, np.unique(years, return_inverse=True)[1]
 
 
-def _subgroups(
+def subgroups_of(
     table: Prepared, columns: Mapping[str, Values], used: Mask
 ) -> tuple[tuple[Column, Floats], ...]:
     """Those asked for, and the group if it is a few sites."""
     study = table.study
     declared = {name: table.tidy.choices.declared(name) for name in study.subgroups}
+    declared |= {name: "category" for name in study.subgroups if names_site(name) or names_period(name)}
     site = study.group
     if site and (
         site in declared or (not names_identifier(site) and groups_of(columns[site]).max() < _MAX_SITES_SHOWN)

@@ -18,6 +18,12 @@ _PERSONAL_NAME = re.compile(
 _FREE_TEXT_NAME = re.compile(r"(^|_)(comments?|notes?|remarks?|narrative|free_?text)$")
 _SEX_NAME = re.compile(r"(^|_)(sex[eo]?|gender|male|female|geschlecht)($|_)")
 _AGE_NAME = re.compile(r"(^|_)(age|alter|edad|birth|born)($|_)")
+_SITE_NAME = re.compile(
+    r"((study|recruiting)_)?(site|hospital|cent(er|re)|clinic|institution)(_(id|name|code))?"
+)
+_PERIOD_NAME = re.compile(
+    r"(year|period|quarter)(_of_(admission|diagnosis|entry|surgery))?|(admission|diagnosis|entry|surgery)_year"
+)
 _DATE_NAME = re.compile(r"date(_|$)|(^|_)(dt|dob|datetime|timestamp)$")
 _DEMOGRAPHIC_NAME = re.compile(r"(^|_)(age|sex|gender|male|female|race|ethnic[a-z]*)($|_)")
 # In these, as in CDISC's CNSR, 1 often means that there was no event.
@@ -55,6 +61,14 @@ _WEIGHT = any_word("(sampl~|survey|design|case|ip|p)_(weights?|wts?|wgt) ipw wt_
 
 def names_identifier(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(_words(name)) or names_person(name))
+
+
+def names_site(name: str) -> bool:
+    return bool(_SITE_NAME.fullmatch(_words(name)))
+
+
+def names_period(name: str) -> bool:
+    return bool(_PERIOD_NAME.fullmatch(_words(name)))
 
 
 def names_date(name: str) -> bool:

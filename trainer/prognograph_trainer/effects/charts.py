@@ -27,7 +27,7 @@ def dose_chart(treatment: str, subject: str, in_percent: bool, points: Sequence[
         "interval.",
         Axis.around(treatment, doses),
         Axis.around("Risk" if in_percent else "Mean", extent(means), percent=in_percent),
-        _banded("", COLOURS[0], doses, means),
+        [Line.banded("", COLOURS[0], doses, means)],
     )
 
 
@@ -41,15 +41,10 @@ def _curves(clock: str, contrast: Contrast) -> Chart:
         Axis.around(clock, times),
         Axis.around("Risk", extent(control + treated), percent=True),
         [
-            *_banded(contrast.control, COLOURS[0], times, control),
-            *_banded(contrast.treated, COLOURS[1], times, treated),
+            Line.banded(contrast.control, COLOURS[0], times, control),
+            Line.banded(contrast.treated, COLOURS[1], times, treated),
         ],
     )
-
-
-def _banded(name: str, colour: str, x: Sequence[float], intervals: Sequence[Interval]) -> list[Line]:
-    middle, *ends = np.array([[end for _, end in interval] for interval in intervals]).T
-    return [*(Line("", colour, x, end, dashed=True) for end in ends), Line(name, colour, x, middle)]
 
 
 def _overlap(treatment: str, contrast: Contrast, overlap: Overlap) -> Chart:

@@ -20,7 +20,7 @@ from prognograph_trainer.cohort.outcome.follow_up_columns import (
     unnamed_follow_up,
     with_follow_up_columns,
 )
-from prognograph_trainer.cohort.outcome.reading import beyond_follow_up
+from prognograph_trainer.cohort.outcome.reading import BeyondFollowUpError
 from prognograph_trainer.cohort.preparation import Prepared, prepared
 from prognograph_trainer.cohort.questions import guessed, provisionally
 from prognograph_trainer.cohort.roles import Role, check_columns, groups_of
@@ -135,7 +135,7 @@ class Patients:
                 self.outcome.follow_up.take(self.arms == arm), self.outcome.horizon
             ):
                 raise InputError(
-                    f"with treatment {quoted(level)}, {beyond_follow_up(self.outcome.horizon, self.study)}"
+                    f"with treatment {quoted(level)}, {BeyondFollowUpError(self.outcome.horizon, self.study)}"
                 )
 
     def _notes(self) -> Iterator[str]:

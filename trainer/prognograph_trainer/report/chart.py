@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prognograph_core.columns.cells import Floats
 from prognograph_core.intervals import Interval
@@ -38,7 +38,7 @@ class Axis:
         return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
     def label(self, tick: float) -> str:
-        return f"{100 * tick:.4g}%" if self.percent else f"{tick:.5g}"
+        return f"{100 * tick:.4g}%" if self.percent else f"{tick:.7g}"
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,28 @@ class Line:
     y: Floats | Sequence[float]
     dashed: bool = False
     intervals: Sequence[Interval] = ()
+    has_band: bool = False
+    is_joined: bool = True
 
     @classmethod
     def through(cls, name: str, colour: str, x: Sequence[float], intervals: Sequence[Interval]) -> Line:
         return cls(name, colour, x, [interval.estimate for interval in intervals], intervals=intervals)
 
+    @classmethod
+    def banded(cls, name: str, colour: str, x: Sequence[float], intervals: Sequence[Interval]) -> Line:
+        return replace(cls.through(name, colour, x, intervals), has_band=True)
+
 
 @dataclass(frozen=True)
 class Chart:
+    """With no `y`, it has named `rows` in place of lines."""
+
     title: str
     caption: str
     x: Axis
-    y: Axis
+    y: Axis | None
     lines: Sequence[Line]
+    rows: Sequence[tuple[str, Interval]] = ()
 
 
 def extent(intervals: Iterable[Interval]) -> list[float]:

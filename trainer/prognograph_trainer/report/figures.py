@@ -8,11 +8,14 @@ import numpy as np
 from prognograph_core.bundles.manifest import Manifest
 from prognograph_core.columns.cells import Floats
 from prognograph_core.intervals import METRIC_NAMES
-from prognograph_trainer.evaluation import Evaluation, net_benefit, roc_curve
+from prognograph_trainer.calibration import smooth_calibration
+from prognograph_trainer.evaluation import Evaluation, roc_curve
 from prognograph_trainer.report.chart import COLOURS, GREY, Axis, Chart, Line, extent
+from prognograph_trainer.thresholds import net_benefit
 
 MODEL_LABEL = "this model"
 _MAX_OUTPUTS_DRAWN = 6
+_THRESHOLDS_DRAWN = 26
 
 
 def curves_of(evaluation: Evaluation) -> dict[str, list[Chart]]:
@@ -24,6 +27,15 @@ def curves_of(evaluation: Evaluation) -> dict[str, list[Chart]]:
         for name, output in list(outcome.reported_outputs.items())[:_MAX_OUTPUTS_DRAWN]
         if np.ptp(outcome.targets[outcome.weights > 0, output])
     }
+
+
+def comparison_curves(comparison: Evaluation) -> list[Chart]:
+    """Of this model beside an existing score."""
+    outcome = comparison.outcome
+    if "roc" not in outcome.curves or not outcome.effective_size:
+        return []
+    charts = (_roc,) if comparison.rankings else (_roc, _decision)
+    return [chart(comparison, outcome.main_output) for chart in charts]
 
 
 def risk_groups(evaluation: Evaluation, clock: str) -> Chart | None:
@@ -99,27 +111,28 @@ def _calibration(evaluation: Evaluation, output: int) -> Chart:
     bins = evaluation.calibration_bins(output)
     in_percent = evaluation.outcome.in_percent
     predicted, observed = zip(*bins, strict=True)
-    reach = [*predicted, *extent(observed), *([0] if in_percent else [])]
-    x, y = (Axis.around(title, reach, percent=in_percent) for title in ("Predicted", "Observed"))
-    return Chart(
-        "Calibration",
-        f"Patients in {len(bins)} equal groups by prediction, with 95% intervals. The dashed line is ideal.",
-        x,
-        y,
-        [Line("", GREY, x.ticks, y.ticks, dashed=True), Line.through("", COLOURS[0], predicted, observed)],
+    lines = [replace(Line.through("", GREY, predicted, observed), is_joined=False)]
+    caption = (
+        f"Patients in {len(bins)} equal groups by prediction, with 95% intervals. The dashed line is ideal."
     )
+    if smooth := smooth_calibration(evaluation.outcome, evaluation.predictions, output):
+        lines.append(Line.banded("", COLOURS[0], smooth.predicted.tolist(), smooth.observed))
+        caption += " The curve is a spline, with its band."
+    reach = [*(x for line in lines for x in line.x), *extent(observed), *([0] if in_percent else [])]
+    x, y = (Axis.around(title, reach, percent=in_percent) for title in ("Predicted", "Observed"))
+    return Chart("Calibration", caption, x, y, [Line("", GREY, x.ticks, y.ticks, dashed=True), *lines])
 
 
 def _decision(evaluation: Evaluation, output: int) -> Chart:
     outcome = evaluation.outcome
     rate = outcome.sample.mean(outcome.targets[:, output]).value
     x = Axis.around("Risk at which one would act", [0, min(max(4 * rate, 0.05), 0.95)], percent=True)
-    thresholds = np.linspace(0, min(x.ticks[-1], 0.95), 41)
+    thresholds = np.linspace(0, min(x.ticks[-1], 0.95), _THRESHOLDS_DRAWN)
     lines = [
         Line(name, colour, thresholds, net_benefit(outcome, predicted[:, output], output, thresholds))
         for name, colour, predicted in _models(evaluation)
     ]
-    everyone = net_benefit(outcome, np.ones(len(outcome)), output, thresholds)
+    everyone = rate - (1 - rate) * thresholds / (1 - thresholds)
     return Chart(
         "Decision curve",
         "A model helps at the thresholds where it is above acting for everyone and for no one.",

@@ -16,13 +16,15 @@ class Recalibration(nn.Module):
 
     shifts: Tensor
 
-    def __init__(self, outcome: Outcome, outputs: Floats, margin: float = 0) -> None:
+    def __init__(
+        self, outcome: Outcome, outputs: Floats, margin: float = 0, keeps_slope: bool = False
+    ) -> None:
         super().__init__()
         self.head = HEADS[outcome.problem]
         self.margin = margin
         self.width = outcome.width
         self.hazards = Hazards.of(outcome)
-        self.slope, shifts = outcome.recalibration(outcome.predictions_among(outputs))
+        self.slope, shifts = outcome.recalibration(outcome.predictions_among(outputs), keeps_slope)
         self.register_buffer("shifts", torch.tensor(shifts.T.ravel()))
 
     def forward(self, outputs: Tensor) -> Tensor:

@@ -29,13 +29,13 @@ def trial_parts(cohort: Cohort, new: Rows, seed: int) -> list[Rows]:
     return [new[part] for part in deal(outcome, _PARTS, seed)]
 
 
-def recalibrated(cohort: Cohort, parts: Sequence[Rows], live_outputs: Floats) -> Floats:
+def recalibrated(cohort: Cohort, parts: Sequence[Rows], outputs: Floats, keeps_slope: bool = False) -> Floats:
     """Each part's predictions, adjusted by what the other parts say. NaN for an old row."""
     splits = [split_of(0, list(parts), part[:0], part) for part in parts]
     adjusted = [
-        Recalibration(cohort.outcome.take(split.train), live_outputs[split.train]).applied(
-            live_outputs[split.test]
-        )
+        Recalibration(
+            cohort.outcome.take(split.train), outputs[split.train], keeps_slope=keeps_slope
+        ).applied(outputs[split.test])
         for split in splits
     ]
     return pooled_predictions(cohort, splits, [*map(cohort.outcome.predictions_among, adjusted)])
@@ -46,6 +46,7 @@ def retrained(
 ) -> tuple[Floats, Floats | None]:
     """[rows, c], each part predicted by an ensemble fitted on all the other rows. NaN for an old row.
 
+    Its level of risk is that of the other parts.
     Also the adjacency on all rows, if the preset searches for one.
     """
     settings = replace(settings, kappas=(kappa,), baselines=(), checkpoints=None)
@@ -65,4 +66,6 @@ def retrained(
         grid = learner.for_folds(work).task("grid", cohort)
         work.start(grid)
         predictions = [result.chosen_predictions for result in fold_results(work, grid)]
-        return pooled_predictions(cohort, splits, predictions), learner.searched_graph(work)
+        adjacency = learner.searched_graph(work)
+    outputs = cohort.outcome.outputs_with(pooled_predictions(cohort, splits, predictions))
+    return recalibrated(cohort, parts, outputs, keeps_slope=True), adjacency

@@ -1,5 +1,6 @@
 """Sets of rows: samples, chunks and subgroups."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,11 +13,19 @@ from prognograph_core.whatif.distributions import Categorical
 type Rows = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
 _MAX_VALUE_BANDS = 6
+_RANGE_START = re.compile(r"([<>≤≥=\[(]*)\s*(\d+\.?\d*)")
+_SIGNS = {"<": -1, "≤": -1, ">": 1}
 
 
 def subsample(rows: Rows, most: int) -> Rows:
     """At most so many of the rows. A stride could pick only the cases from a file of matched pairs."""
     return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+
+
+def in_order_of(values: Floats) -> Rows:
+    """Ties fall at random, as a table may be sorted by its outcome."""
+    shuffled = np.random.default_rng(0).permutation(len(values))
+    return shuffled[np.argsort(values[shuffled], kind="stable")]
 
 
 def count_patients(rows: Mask, patients: Rows | None) -> int:
@@ -44,6 +53,17 @@ def sample_levels(probabilities: Floats, generator: np.random.Generator) -> Rows
     )
 
 
+def reading_order(levels: Sequence[str]) -> list[int]:
+    """Their codes. Ranges go from the lowest.
+
+    >>> reading_order(["20-50", "<=20", ">50"])
+    [1, 0, 2]
+    """
+    starts = [_RANGE_START.match(level) for level in levels]
+    keys = [(float(start[2]), _SIGNS.get(start[1][:1], 0)) for start in starts if start]
+    return sorted(range(len(levels)), key=keys.__getitem__ if len(keys) == len(levels) else None)
+
+
 def bands_of(
     column: Column, cells: Floats, flag_names: Sequence[str] = ("0", "1")
 ) -> Iterator[tuple[str, Mask]]:
@@ -52,7 +72,8 @@ def bands_of(
     distinct = np.unique(present)
     if column.kind != "number":
         names = (*column.levels, "rarer levels") if column.levels else flag_names
-        yield from ((name, cells == code) for code, name in enumerate(names))
+        order = [*reading_order(column.levels), len(column.levels)] if column.levels else (0, 1)
+        yield from ((names[code], cells == code) for code in order)
     elif len(distinct) <= _MAX_VALUE_BANDS:
         yield from ((level_name(value), cells == value) for value in distinct.tolist())
     else:

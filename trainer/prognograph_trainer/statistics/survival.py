@@ -54,6 +54,10 @@ class FollowUp:
         time = np.where(self.cause == CENSORED, self.time, np.nextafter(self.time, -np.inf))
         return replace(self, time=time, cause=((self.cause == CENSORED) & (time < horizon)).astype(np.intp))
 
+    @cached_property
+    def all_losses(self) -> FollowUp:
+        return self.losses(np.inf)
+
     def event_free_before(self, times: Floats) -> Floats:
         return np.asarray(self._event_free[np.searchsorted(self.ends.times, times)])
 
@@ -74,7 +78,7 @@ class FollowUp:
         With no late entry this is Kaplan-Meier's curve of the losses. With it, it is known up to a factor.
         """
         if not self.has_late_entry:
-            return self.losses(np.inf).event_free_before(times)
+            return self.all_losses.event_free_before(times)
         expected = self.weights.sum() * self.event_free_before(times)
         return np.where(expected > 1e-9, self.at_risk(times) / expected.clip(1e-9), 0)
 

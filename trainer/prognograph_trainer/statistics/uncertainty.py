@@ -20,6 +20,21 @@ class Statistic(NamedTuple):
     def minus(self, other: Statistic) -> Statistic:
         return Statistic(self.value - other.value, self.influence - other.influence)
 
+    def plus(self, other: Statistic) -> Statistic:
+        return Statistic(self.value + other.value, self.influence + other.influence)
+
+    def times(self, other: Statistic) -> Statistic:
+        return Statistic(
+            self.value * other.value, self.influence * other.value + other.influence * self.value
+        )
+
+    def over(self, other: Statistic) -> Statistic:
+        ratio = self.value / other.value
+        return Statistic(ratio, (self.influence - ratio * other.influence) / other.value)
+
+    def scaled(self, factor: float) -> Statistic:
+        return Statistic(factor * self.value, factor * self.influence)
+
     def log(self) -> Statistic:
         return Statistic(math.log(self.value), self.influence / self.value)
 
@@ -102,7 +117,7 @@ class Sample:
     def wilson_interval(self, proportion: Statistic, size: int) -> Interval:
         """At the sample size that the variance implies, so it stays inside 0 to 1."""
         estimate = self.estimate(proportion, size)
-        p = min(estimate.value, 1)
+        p = min(max(estimate.value, 0), 1)
         # All or nothing has no spread to measure, and rests on the number of rows.
         n = p * (1 - p) / estimate.variance if estimate.variance > 1e-18 else size / self.inflation
         pull = critical_value(estimate.dof) ** 2 / n

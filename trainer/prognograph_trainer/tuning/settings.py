@@ -37,6 +37,7 @@ class TrainSettings:
         device: `auto` takes a GPU if the job is large enough to gain.
         ray: "local", a cluster's address, or None to read the environment.
         checkpoints: A folder from which an interrupted run resumes.
+        thresholds: Rising risks to report at, which also bound the bands that are served.
     """
 
     preset: Preset = "default"
@@ -49,6 +50,7 @@ class TrainSettings:
     device: Device = "auto"
     ray: str | None = None
     checkpoints: Path | None = None
+    thresholds: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, manifest: Manifest) -> TrainSettings:
@@ -61,6 +63,7 @@ class TrainSettings:
             tuple(made["baselines"]),
             made["seed"],
             Knowledge.model_validate(made["knowledge"]),
+            thresholds=manifest.thresholds,
         )
 
     def __post_init__(self) -> None:
@@ -86,6 +89,7 @@ class TrainSettings:
         self, workload: Workload, tasks: Sequence[Task], progress: Progress
     ) -> AbstractContextManager[Dispatch]:
         """Run on the machines that these settings name."""
-        run = f"{workload.cohort.data_hash()} {replace(self, device='auto', ray=None, checkpoints=None)}"
+        fitting = replace(self, device="auto", ray=None, checkpoints=None, thresholds=())
+        run = f"{workload.cohort.data_hash()} {fitting}"
         checkpoints = Checkpoints(self.checkpoints, run) if self.checkpoints else None
         return dispatching(workload, tasks, progress, self.device, self.ray, checkpoints)

@@ -17,6 +17,7 @@ from prognograph_trainer.execution.tasks import Workload
 from prognograph_trainer.learners.base import FoldResult, fold_results
 from prognograph_trainer.learners.baselines import BASELINES
 from prognograph_trainer.model.ensemble import Ensemble
+from prognograph_trainer.statistics.sampling import Rows
 from prognograph_trainer.statistics.uncertainty import Sample
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.workers import Progress, ignore_progress
@@ -32,6 +33,8 @@ class Tuned:
     forward: Evaluation | None  # of each year, by models of the years before
     kappa_curve: tuple[KappaScore, ...]
     importance: dict[str, Interval]
+    folds: Rows  # in which each row was held out
+    baseline_rows: int | None = None  # the newest patients, if their risk has set the model's level
 
 
 def tune(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_progress) -> Tuned:
@@ -62,8 +65,12 @@ def tune(cohort: Cohort, settings: TrainSettings, progress: Progress = ignore_pr
         )
         weights = np.abs(ensemble.network.table_adjacency()).mean(axis=0)
         graph = final.graph(work, weights, [fold.adjacency[best] for fold in folds])
+    row_folds = np.zeros(cohort.rows, np.intp)
+    for split in workload.splits["evaluation"][: len(folds)]:
+        row_folds[split.test] = split.number
+    importance = _importance(cohort, rises)
     return Tuned(
-        ensemble, onnx_model, graph, curve[best].kappa, held_out, forward, curve, _importance(cohort, rises)
+        ensemble, onnx_model, graph, curve[best].kappa, held_out, forward, curve, importance, row_folds
     )
 
 

@@ -58,6 +58,15 @@ class Outcome(ABC):
         return self.weights
 
     @property
+    def population_weights(self) -> Floats:
+        """Of the patients whom the results stand for, the lost among them."""
+        return self.weights
+
+    def reweighted(self) -> Self:
+        """For a subgroup, whose own losses to follow-up need not be like everyone's."""
+        return self
+
+    @property
     def curve(self) -> RiskCurve | None:
         """What follows the c predictions, if a model gives more."""
         return None
@@ -69,6 +78,10 @@ class Outcome(ABC):
         return np.delete(
             outputs, np.s_[self.width : self.width + len(Outputs.of(self.column).extras)], axis=1
         )
+
+    def outputs_with(self, predictions: Floats) -> Floats:
+        """In the form that a bundle's model gives, with 0 for the rest."""
+        return np.insert(predictions, [self.width] * len(Outputs.of(self.column).extras), 0, axis=1)
 
     def as_classes(self) -> Outcome:
         """For a model that gives no curve."""
@@ -103,9 +116,13 @@ class Outcome(ABC):
 
     @property
     def reported_outputs(self) -> dict[str, int]:
-        """The index of each output, by name. Of two, the second says it all."""
-        names = Outputs.of(self.column).predictions
-        return {name: index for index, name in enumerate(names) if len(names) != 2 or index}
+        """The index of each output, by name. Of two, the event's says it all."""
+        names = enumerate(Outputs.of(self.column).predictions)
+        return {name: index for index, name in names if self.width != 2 or index == self.main_output}
+
+    @property
+    def main_output(self) -> int:
+        return Outputs.of(self.column).main
 
     @property
     @abstractmethod
@@ -204,6 +221,9 @@ class Outcome(ABC):
     @abstractmethod
     def observed_mean(self, output: int) -> Interval: ...
 
+    def expected_mean(self, predictions: Floats, output: int) -> float:
+        return self.sample.mean(predictions[:, output], self.population_weights).value
+
     @abstractmethod
     def shortfall(self, rows: int, events: int) -> str | None:
         """What it lacks to have so many rows, and so many in each of two classes, if it has classes."""
@@ -217,7 +237,7 @@ class Outcome(ABC):
         """Half the width of a prediction interval, where there is one."""
         return 0.0
 
-    def recalibration(self, predictions: Floats) -> tuple[float, Floats]:
+    def recalibration(self, predictions: Floats, keeps_slope: bool = False) -> tuple[float, Floats]:
         """A slope and [c] shifts that fit the predictions' scores to these patients."""
         scores = self._scores(predictions)
         centre = np.average(scores, axis=0, weights=self.weights + 1e-12)
@@ -230,7 +250,7 @@ class Outcome(ABC):
             slope = prior_slope + float(changes[0])
             return slope, changes[1:] + (1 - slope) * centre
 
-        slope, shifts = fitted(1, _SLOPE_PRIOR)
+        slope, shifts = fitted(1, 1e-9 if keeps_slope else _SLOPE_PRIOR)
         return (slope, shifts) if slope >= _MIN_SLOPE else fitted(_MIN_SLOPE, 1e-9)
 
     # Comparing treatments

@@ -1,5 +1,6 @@
 """Each patient's chance of still being followed, from Kaplan-Meier or, if predictors bear on it, Cox."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,27 +57,30 @@ class Censoring:
             found[rows] = is_followed_to(follow_up.take(rows), horizon)
         return found
 
-    def weights(self, follow_up: FollowUp, horizon: float) -> tuple[Floats, Mask]:
-        """Each patient whose outcome at the horizon is known also stands for like ones who were not seen.
+    def weights(self, follow_up: FollowUp, horizons: Sequence[float]) -> Iterator[tuple[Floats, Mask]]:
+        """At each horizon, a patient whose outcome is known also stands for like ones who were not seen.
 
         Also the patients who have a fair chance of being followed that long. The others get no weight.
         """
-        time = follow_up.time.clip(max=horizon)
-        chance, can_reach = np.empty(len(time)), self.reaches(follow_up, horizon)
-        for rows in self._strata():
-            period = follow_up.take(rows)
-            if self.relative_rate is None:
-                chance[rows] = period.chance_observed(time[rows])
-                continue
-            rate, losses = self.relative_rate[rows], period.losses(horizon).ends
-            steps = losses.continuous_hazard(rate)
-            chance[rows] = np.exp(-rate * losses.cumulative_before(steps, time[rows]))
-            can_reach[rows] &= rate * steps.sum() < np.log(_MAX_WEIGHT)
-        is_known = (follow_up.entry < horizon) & ((follow_up.cause != CENSORED) | (time == horizon))
-        return follow_up.weights * (is_known & can_reach & (chance > 0)) / chance.clip(1e-9), can_reach
+        rate = self.relative_rate
+        strata = [
+            (rows, _Stratum(follow_up.take(rows), None if rate is None else rate[rows]))
+            for rows in self._strata()
+        ]
+        for horizon in horizons:
+            chance = np.empty(len(follow_up))
+            can_reach = np.empty(len(follow_up), bool)
+            for rows, stratum in strata:
+                chance[rows], can_reach[rows] = stratum.chance_observed(horizon)
+            is_known = (follow_up.entry < horizon) & (
+                (follow_up.cause != CENSORED) | (follow_up.time >= horizon)
+            )
+            yield follow_up.weights * (is_known & can_reach & (chance > 0)) / chance.clip(1e-9), can_reach
 
     def _strata(self) -> list[Rows]:
-        return [np.flatnonzero(self.periods == period) for period in np.unique(self.periods)]
+        return [
+            np.flatnonzero(self.periods == period) for period in np.flatnonzero(np.bincount(self.periods))
+        ]
 
     def _cox(self, predictors: TypedTable, losses: FollowUp) -> Censoring:
         """Add terms while a score test beats BIC's penalty and that of the choice among them."""
@@ -99,6 +103,32 @@ class Censoring:
             coefficients, _ = model.fit(np.ones(len(chosen)), tolerance=1e-4)
         rate = relative_risk(coefficients, model.design) if chosen else None
         return Censoring(self.periods, rate, tuple(dict.fromkeys(names[term] for term in chosen)))
+
+
+class _Stratum:
+    """Patients who are lost at one rate, times any `relative_rate` of their own."""
+
+    def __init__(self, follow_up: FollowUp, relative_rate: Floats | None) -> None:
+        self._follow_up = follow_up
+        self._rate = relative_rate
+        if relative_rate is not None:
+            self._steps = follow_up.all_losses.ends.continuous_hazard(relative_rate)
+        self._until_the_end = self._chance(follow_up.time)
+
+    def chance_observed(self, horizon: float) -> tuple[Floats, Mask]:
+        """Until each patient's end or the horizon, and whether they may well be followed to that."""
+        follow_up = self._follow_up
+        until_the_horizon = self._chance(np.array([horizon]))
+        can_reach = np.full(len(follow_up), is_followed_to(follow_up, horizon))
+        if self._rate is not None:
+            can_reach &= until_the_horizon > 1 / _MAX_WEIGHT
+        return np.where(follow_up.time < horizon, self._until_the_end, until_the_horizon), can_reach
+
+    def _chance(self, times: Floats) -> Floats:
+        if self._rate is None:
+            return self._follow_up.chance_observed(times)
+        hazard = self._follow_up.all_losses.ends.cumulative_before(self._steps, times)
+        return np.exp(-self._rate * hazard)
 
 
 def is_followed_to(follow_up: FollowUp, horizon: float) -> bool:

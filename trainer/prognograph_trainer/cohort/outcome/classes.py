@@ -48,7 +48,8 @@ class Classes(Outcome):
 
     @property
     def counted(self) -> str:
-        return "events" if self.width == 2 and self.counts.argmin() == 1 else "patients in the smallest class"
+        are_events = self.width == 2 and self.counts.argmin() == self.main_output
+        return "events" if are_events else "patients in the smallest class"
 
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.column.levels, self.counts.tolist(), strict=True))

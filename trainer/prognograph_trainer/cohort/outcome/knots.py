@@ -29,6 +29,13 @@ def default_horizon(time: Floats, start: float) -> float:
     return median if np.mean(time == median) >= _PLANNED_SHARE else _rounded(median, median - start)
 
 
+def followed_until(rows: FollowUp, start: float) -> float | None:
+    """A time that a quarter of those with no event were followed to."""
+    times = rows.time[(rows.cause == CENSORED) & (rows.weights > 0)]
+    time = float(np.quantile(times, 0.75, method="lower")) if len(times) else start
+    return _rounded(time, time - start) if time > start else None
+
+
 def curve_of(
     rows: FollowUp, start: float, horizons: Sequence[float], competing: tuple[str, ...]
 ) -> RiskCurve:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
-from prognograph_core.intervals import Interval
+from prognograph_core.intervals import Interval, rounded
 from prognograph_trainer.cohort.outcome.base import Outcome
 from prognograph_trainer.cohort.outcome.leaks import Finding, against_number, screen
 from prognograph_trainer.cohort.typed_table import TypedTable
@@ -40,7 +40,7 @@ class Number(Outcome):
     def summary(self) -> list[str]:
         mean = self.sample.mean(self.values).value
         deviation = math.sqrt(self.sample.mean((self.values - mean) ** 2).value)
-        return [f"A number with mean {mean:.4g} and standard deviation {deviation:.4g}"]
+        return [f"A number with mean {rounded(mean)} and standard deviation {rounded(deviation)}"]
 
     def leaks(self, predictors: TypedTable) -> dict[str, Finding]:
         return screen(predictors, self.known_values, against_number)

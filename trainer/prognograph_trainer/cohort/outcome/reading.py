@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from prognograph_core.columns.cells import NUMBER, Floats, Values, blanks_of, level_name
+from prognograph_core.columns.cells import NUMBER, Coded, Floats, Values, blanks_of, level_meaning, level_name
 from prognograph_core.columns.schema import Column
 from prognograph_core.columns.study import BLANK, Study
 from prognograph_core.errors import InputError, OpenQuestion, OpenQuestionsError, listed, quoted
@@ -16,7 +16,7 @@ from prognograph_trainer.cohort.outcome.causes import read_causes
 from prognograph_trainer.cohort.outcome.censoring import MIN_FOLLOWED, Censoring
 from prognograph_trainer.cohort.outcome.classes import Classes
 from prognograph_trainer.cohort.outcome.episodes import read_episodes
-from prognograph_trainer.cohort.outcome.knots import default_horizon
+from prognograph_trainer.cohort.outcome.knots import default_horizon, followed_until
 from prognograph_trainer.cohort.outcome.number import Number
 from prognograph_trainer.cohort.outcome.time_to_event import TimeToEvent
 from prognograph_trainer.cohort.roles import Declared
@@ -25,6 +25,21 @@ from prognograph_trainer.statistics.survival import EVENT
 from prognograph_trainer.statistics.uncertainty import Sample
 
 _MAX_SHARE_BLANK = 0.05  # of the outcomes of patients who have a time
+
+
+class BeyondFollowUpError(InputError):
+    """`reach` is a time that the patients are followed to, if one is known."""
+
+    def __init__(self, horizon: float, study: Study, reach: float | None = None) -> None:
+        super().__init__(horizon, study, reach)
+        self.reach = reach
+
+    def __str__(self) -> str:
+        horizon, study, _ = self.args
+        return (
+            f"the horizon {horizon:g} is beyond follow-up: under {MIN_FOLLOWED:.0%} of patients are followed "
+            f"that long. Give a shorter one, in the units of {quoted(study.clock)}"
+        )
 
 
 class ReadOutcome(NamedTuple):
@@ -75,7 +90,7 @@ def read_outcome(
         kind = "number" if len(levels) > 2 and any(map(NUMBER.fullmatch, levels)) else kind
     if not study.derives_outcome and kind != "event or number":
         column = kind if isinstance(kind, Column) else type_outcome(name, cells, kind)
-        values = column.encode(cells)
+        values = _encoded(column, cells)
         if column.levels and len(column.levels) in values:
             row = int(np.argmax(values == len(column.levels)))
             text = (
@@ -124,10 +139,11 @@ def read_outcome(
         competing,
         censoring,
         tuple(others),
+        np.ones(used.sum(), bool),
     ).labelled()
     followed = censoring.reaches(outcome.follow_up, horizon) & (outcome.follow_up.time.max() >= horizon)
     if not followed.any():
-        raise beyond_follow_up(horizon, study)
+        raise BeyondFollowUpError(horizon, study, followed_until(outcome.follow_up, study.start or 0))
     used[used] = followed
     notes += [*of_times, f"Class 1 is {study.question(quoted(name))}."]
     if not followed.all():
@@ -137,11 +153,13 @@ def read_outcome(
     return ReadOutcome(outcome.take(followed), used, study, notes)
 
 
-def beyond_follow_up(horizon: float, study: Study) -> InputError:
-    return InputError(
-        f"the horizon {horizon:g} is beyond follow-up: under {MIN_FOLLOWED:.0%} of patients are followed "
-        f"that long. Give a shorter one, in the units of {quoted(study.clock)}"
-    )
+def _encoded(column: Column, cells: Values) -> Floats:
+    """Another table may say TRUE or yes where the model's had 1."""
+    levels = {level_meaning(level): level for level in column.levels}
+    if levels.keys() == {0, 1}:
+        coded = Coded.of(cells)
+        cells = Coded([levels.get(level_meaning(cell), cell) for cell in coded.cells], coded.codes)
+    return column.encode(cells)
 
 
 def _horizon(study: Study, time: Floats) -> float:

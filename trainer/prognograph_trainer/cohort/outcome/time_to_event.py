@@ -1,5 +1,6 @@
 """The time to an event, as the risk of that event before a horizon."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -29,6 +30,7 @@ class TimeToEvent(Classes):
     competing: tuple[str, ...]  # the names of the causes after EVENT
     censoring: Censoring
     other_horizons: tuple[float, ...]
+    can_reach: Mask  # the patients who had a fair chance of being followed to the horizon
 
     def take(self, rows: Rows | Mask) -> Self:
         return replace(
@@ -36,6 +38,7 @@ class TimeToEvent(Classes):
             follow_up=self.follow_up.take(rows),
             episodes=self.episodes.take(rows),
             censoring=self.censoring.take(rows),
+            can_reach=self.can_reach[rows],
         )
 
     def at(self, horizon: float) -> TimeToEvent:
@@ -43,11 +46,20 @@ class TimeToEvent(Classes):
         plain = TimeToEvent(**{field.name: getattr(self, field.name) for field in fields(TimeToEvent)})
         return plain if horizon == self.horizon else replace(plain, horizon=horizon).labelled()
 
+    def at_each(self, horizons: Sequence[float]) -> Iterator[Self]:
+        """With the values and weights that each horizon and the censoring give."""
+        follow_up = self.follow_up
+        is_event = follow_up.cause == EVENT
+        for horizon, (weights, can_reach) in zip(
+            horizons, self.censoring.weights(follow_up, horizons), strict=True
+        ):
+            values = is_event & (follow_up.time < horizon)
+            yield replace(self, horizon=horizon, values=values * 1.0, can_reach=can_reach).with_sample(
+                weights=weights
+            )
+
     def labelled(self) -> Self:
-        """With the values and weights that its horizon and censoring give."""
-        values = (self.follow_up.cause == EVENT) & (self.follow_up.time < self.horizon)
-        weights, _ = self.censoring.weights(self.follow_up, self.horizon)
-        return replace(self, values=values * 1.0).with_sample(weights=weights)
+        return next(self.at_each([self.horizon]))
 
     def as_classes(self) -> TimeToEvent:
         return self.at(self.horizon)
@@ -58,6 +70,13 @@ class TimeToEvent(Classes):
     @property
     def sampling_weights(self) -> Floats:
         return self.follow_up.weights
+
+    @property
+    def population_weights(self) -> Floats:
+        return self.sampling_weights * self.can_reach
+
+    def reweighted(self) -> Self:
+        return self.labelled() if self.sampling_weights.any() else self
 
     def durations(self) -> dict[str, Floats]:
         return {self.time_name: self.episodes.time}
@@ -102,7 +121,6 @@ class TimeToEvent(Classes):
 
     def notes(self) -> list[str]:
         time, cause = self.follow_up.time, self.follow_up.cause
-        _, can_reach = self.censoring.weights(self.follow_up, self.horizon)
         is_early = time < self.horizon
         counted = {
             f"events at exactly {self.horizon:g} do not count as before it": (cause == EVENT)
@@ -113,7 +131,7 @@ class TimeToEvent(Classes):
             "patients entered after follow-up's start, and count only from then": np.isfinite(
                 self.follow_up.entry
             ),
-            "patients could hardly have been followed to the horizon, and are not scored": ~can_reach,
+            "patients could hardly have been followed to the horizon, and are not scored": ~self.can_reach,
         }
         counts = {what: np.sum(rows & (self.sampling_weights > 0)) for what, rows in counted.items()}
         notes = [f"{count:,} {what}." for what, count in counts.items() if count]

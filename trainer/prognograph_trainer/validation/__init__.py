@@ -1,0 +1,1 @@
+"""Test a fitted model on other patients."""
