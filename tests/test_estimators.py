@@ -6,7 +6,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import prognograph as pg
 from patients import PREDICTORS, make_patients, shorten_training
-from prognograph_trainer import JointClassifier, JointRegressor
+from prognograph_core.pages import Page
+from prognograph_trainer import JointClassifier, JointRegressor, pipeline
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
 
@@ -22,6 +23,9 @@ INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a ro
 )
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     shorten_training(monkeypatch)
+    # No check reads these, which take a third of so short a fit.
+    monkeypatch.setattr(pipeline, "training_report", lambda *_: Page(""))
+    monkeypatch.setattr(pipeline, "mechanisms_of", lambda *_: None)
     check(estimator)
 
 

@@ -17,6 +17,7 @@ import prognograph as pg
 from patients import cohort_of, make_patients, run, run_json
 from prognograph_core.store import Store
 from prognograph_trainer.calibration import smooth_calibration
+from prognograph_trainer.cohort.fingerprints import fingerprints, training_rows
 from prognograph_trainer.sample_size import needed_for_a_number, needed_for_classes
 from prognograph_trainer.simulate import simulate_years
 from prognograph_trainer.thresholds import at_threshold
@@ -122,8 +123,8 @@ def test_a_model_of_years_is_judged_after_six_months(curves):
     assert curves.validate(early.assign(died=early["died"] & (early.index % 2))).verdict.lost == (
         "calibration",
     )
-    with pytest.raises(pg.InputError, match="horizon 365 is beyond follow-up"):
-        curves.validate(early, horizon=365)
+    with pytest.raises(pg.InputError, match="horizon 1000 is beyond follow-up"):
+        curves.validate(early, horizon=1000)
     with pytest.raises(pg.InputError, match="this model's runs from 0"):
         curves.validate(table, horizon=9000)
 
@@ -177,6 +178,13 @@ def test_an_existing_score_is_compared_on_the_patients_who_have_it(model, score,
 def test_bad_options_are_named(model, options, words):
     with pytest.raises(pg.InputError, match=words):
         model.validate(make_patients(seed=3), **options)
+
+
+def test_training_rows_with_many_twins_are_found_in_a_cumulative_file():
+    inputs = np.random.default_rng(0).normal([60, 0.5, 5], [12, 0.4, 3], (21_000, 3)).round()
+    stored = fingerprints(inputs[:1000], None, np.zeros(1000))
+    assert (training_rows(inputs[:1500], None, stored) == (np.arange(1500) < 1000)).all()
+    assert all(training_rows(inputs[1000:end], None, stored) is None for end in (1100, 2000, 5000, 21_000))
 
 
 def test_an_outcome_may_be_spelt_another_way(model):

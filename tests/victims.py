@@ -9,11 +9,13 @@ from itertools import count
 from patients import shorten_training
 from prognograph_cli.main import app
 from prognograph_core.bundles.decisions import Decision
+from prognograph_trainer.retraining import policy
 
 
 def command(arguments):
     """With little training, so that more of the kills fall where files are written."""
     shorten_training()
+    policy.choose = lambda *_: policy.Choice("recalibrated", "it is the quicker to make")
     app(arguments)
 
 

@@ -81,7 +81,7 @@ def _frame_of(table: str) -> pd.DataFrame:
             columns |= {name: ends[0], f"{name}, low": ends[1], f"{name}, high": ends[2]}
         elif name:  # and not a bar
             columns[name] = cells
-    return pd.DataFrame(columns) if rows else pd.DataFrame(columns=header)
+    return pd.DataFrame(columns) if rows else pd.DataFrame(columns=[*dict.fromkeys(header)])
 
 
 def _text(markup: str) -> str:

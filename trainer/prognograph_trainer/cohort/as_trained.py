@@ -29,11 +29,16 @@ class NoNewPatientsError(InputError):
 
 
 def validation_cohort(
-    frame: pd.DataFrame, manifest: Manifest, fingerprints: bytes, study: Study | None = None
+    frame: pd.DataFrame,
+    manifest: Manifest,
+    fingerprints: bytes,
+    study: Study | None = None,
+    may_shorten: bool = False,
 ) -> Cohort:
     """A table as a fitted model reads it, less the model's own patients.
 
     With no `study` of its own it has the model's, less any year or group that the table lacks.
+    If follow-up is short and it `may_shorten` the horizon, that becomes a time that follow-up reaches.
     """
     schema = manifest.columns
     study = study or study_for(frame, manifest)
@@ -57,7 +62,7 @@ def validation_cohort(
     try:
         values, used, study, notes = read(study)
     except BeyondFollowUpError as error:
-        if not (error.reach and manifest.curve and study.horizons == manifest.study.horizons):
+        if not (may_shorten and error.reach and manifest.curve):
             raise
         reached = sorted((time for time in study.horizons if time <= error.reach), reverse=True)
         first, *others = dict.fromkeys([error.reach, *reached])

@@ -21,6 +21,7 @@ _BUCKETS_FOR_A_ROW = 2**14
 _CHECK_UNIT = np.uint64(2**56)
 _MAX_SHARE_ALIKE = 0.05
 _BY_CHANCE = 1e-4
+NEARLY_ALL = 0.9
 
 
 def fingerprints(inputs: Floats, years: Floats | None, outcomes: Floats) -> bytes:
@@ -49,11 +50,13 @@ def outcomes_differ(inputs: Floats, years: Floats | None, outcomes: Floats, stor
 
 def training_rows(inputs: Floats, years: Floats | None, stored: bytes) -> Mask | None:
     """Of a table that may hold none of them. None if patients are too alike for a match to mean anything."""
-    chance = chance_of_a_match(np.frombuffer(stored, "<u8") % _CHECK_UNIT)
-    if chance is None:
-        return None
-    matches = are_among(inputs, years, stored)
-    return matches & beats_chance(int(matches.sum()), len(matches), chance)
+    known = np.frombuffer(stored, "<u8") % _CHECK_UNIT
+    hashes = row_hashes(inputs, years)
+    buckets = _buckets(hashes, len(known))
+    matches = _are_within(hashes, buckets, known)
+    if chance := chance_of_a_match(known):
+        return matches & beats_chance(int(matches.sum()), len(matches), chance)
+    return matches if _holds_the_rarest(buckets, known) else None
 
 
 def chance_of_a_match(hashes: Hashes) -> float | None:
@@ -73,6 +76,15 @@ def row_hashes(inputs: Floats, years: Floats | None) -> Hashes:
     rows = np.ascontiguousarray(np.where(np.isnan(cells), np.inf, cells.clip(-1e38, 1e38) + 0.0), "<f4")
     packed = rows.view(f"V{4 * rows.shape[1]}").ravel().tolist()
     return np.frombuffer(b"".join([hashlib.blake2b(row, digest_size=8).digest() for row in packed]), "<u8")
+
+
+def _holds_the_rarest(buckets: Hashes, known: Hashes) -> bool:
+    """Nearly all the known rows that have no twin, which strangers would do at Good and Turing's rate."""
+    distinct, copies = np.unique(known, return_counts=True)
+    alone = distinct[copies == 1]
+    found = int(np.isin(alone, buckets).sum())
+    rate = 2 * (np.sum(copies == 2) + 1) / max(len(alone), 1) * len(buckets) / len(known)
+    return found >= NEARLY_ALL * len(alone) and beats_chance(found, len(alone), -np.expm1(-rate))
 
 
 def _buckets(hashes: Hashes, stored_rows: int) -> Hashes:

@@ -12,15 +12,18 @@ from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.inputs import predictors_of
 from prognograph_core.documents import named
 from prognograph_core.errors import InputError
-from prognograph_trainer.cohort.fingerprints import Hashes, beats_chance, chance_of_a_match, row_hashes
+from prognograph_trainer.cohort.fingerprints import (
+    NEARLY_ALL,
+    Hashes,
+    beats_chance,
+    chance_of_a_match,
+    row_hashes,
+)
 from prognograph_trainer.cohort.names import names_identifier
 from prognograph_trainer.cohort.outcome import has_outcome
 from prognograph_trainer.cohort.roles import check_columns, years_of
 from prognograph_trainer.cohort.twins import alike, copied_runs
 from prognograph_trainer.statistics.sampling import Rows
-
-# A file with this share of its patients in a larger one is an earlier export, and its outcomes give way.
-_CONTAINED = 0.9
 
 
 class _File(NamedTuple):
@@ -87,7 +90,8 @@ def _copies(larger: _File, smaller: _File) -> Rows:
     copies = np.flatnonzero(positions >= 0)
     if not beats_chance(len(copies), len(ours), chance):
         return copies[:0]
-    if len(copies) >= _CONTAINED * len(ours) and len(copies) < _CONTAINED * len(theirs):
+    # A file that lies within a larger one is an earlier export, and its outcomes give way.
+    if NEARLY_ALL * len(ours) <= len(copies) < NEARLY_ALL * len(theirs):
         return copies
     differs = smaller.outcomes[copies] != larger.outcomes[positions[copies]]
     if beats_chance(int(differs.sum()), len(ours), chance):

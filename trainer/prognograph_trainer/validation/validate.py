@@ -61,7 +61,7 @@ def validate(
     tables, repeats = once_each({name: table.rename(columns=str) for name, table in tables.items()}, manifest)
     frame = pd.concat(tables.values(), ignore_index=True)
     check_columns(request.columns, [*frame.columns])
-    cohort, outputs = _scored_cohort(scorer, frame, fingerprints, _study(frame, manifest, request))
+    cohort, outputs = _scored_cohort(scorer, frame, fingerprints, request)
     evaluation = evaluate(cohort.outcome, _predictions(cohort.outcome, outputs))
 
     notes = [f"{repeats:,} rows are in more than one file, and count once."] if repeats else []
@@ -112,13 +112,16 @@ def _study(frame: pd.DataFrame, manifest: Manifest, request: Request) -> Study:
 
 
 def _scored_cohort(
-    scorer: Scorer, frame: pd.DataFrame, fingerprints: bytes, study: Study
+    scorer: Scorer, frame: pd.DataFrame, fingerprints: bytes, request: Request
 ) -> tuple[Cohort, Floats]:
     """The model runs on the other cores while the outcomes are read, which takes about as long."""
+    study = _study(frame, scorer.manifest, request)
     inputs = scorer.schema.encode(frame_values(predictors_of(frame, scorer.schema)))
     with ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MAX_THREADS)) as pool:
         parts = pool.map(scorer.run, np.array_split(inputs, len(inputs) // _ROWS_A_THREAD + 1))
-        cohort = validation_cohort(frame, scorer.manifest, fingerprints, study)
+        cohort = validation_cohort(
+            frame, scorer.manifest, fingerprints, study, may_shorten=not request.horizon
+        )
         for times in cohort.outcome.durations().values():
             cohort = cohort.take(np.argsort(times, kind="stable"))  # risk sets are then far quicker to find
         outputs = np.concatenate([*parts])[cohort.table_rows]

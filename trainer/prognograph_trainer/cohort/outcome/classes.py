@@ -48,8 +48,9 @@ class Classes(Outcome):
 
     @property
     def counted(self) -> str:
-        are_events = self.width == 2 and self.counts.argmin() == self.main_output
-        return "events" if are_events else "patients in the smallest class"
+        if self.width > 2:
+            return "patients in the smallest class"
+        return "events" if self.counts.argmin() == self.main_output else "patients without the event"
 
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.column.levels, self.counts.tolist(), strict=True))
