@@ -62,6 +62,10 @@ def test_a_change_of_case_mix_passes(live, column, rows):
     assert not gate(live, second=pool.iloc[order[-rows:]]).faults()
 
 
+def test_a_file_for_each_ward_is_no_fault(live):
+    assert not gate(live, **dict([*make_patients(900, seed=1).groupby("ward")])).faults()
+
+
 def test_a_new_assay_is_named_among_older_patients(live):
     older = make_patients(900, seed=1).query("age > 56")
     assert list(gate(live, second=older.assign(pressure=older["pressure"] * 1.15)).faults()) == ["pressure"]

@@ -122,7 +122,7 @@ class _ModelCollector(Collector):
             failures.add_metric([name], models.failures[name])
         for name, decision in models.retrainings.items():
             when.add_metric([name], decision.time.timestamp())
-            held.add_metric([name], decision.is_held)
+            held.add_metric([name], decision.is_held and decision.live == models.live[name].version)
             for action in ("promoted", "kept", "failed"):
                 result.add_metric([name, action], decision.action == action)
         yield from (failing, failures, result, when, held)

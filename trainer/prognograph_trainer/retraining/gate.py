@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from prognograph_core.bundles.bundle import Bundle
 from prognograph_core.bundles.decisions import Decision
@@ -39,7 +40,7 @@ class Gate:
         """Each suspect column, with the reason."""
         found: dict[str, str] = {}
         outcome = self.live.manifest.columns.outcome.name
-        blamed: set[str] = set()
+        blamed = self._splitting_the_files()
         leaked_before = self._leaks(self.reference)
         for batch, rows in self.intake.batches().items():
             leaks = {name: reason for name, reason in self._leaks(rows).items() if name not in leaked_before}
@@ -52,6 +53,13 @@ class Gate:
             if jump := self._jump(self.intake.live_inputs, rows):
                 found.setdefault(outcome, f"in {batch}, {quoted(outcome)} {jump}")
         return found
+
+    def _splitting_the_files(self) -> set[str]:
+        """Such as the site, if each has a file. Every file would seem to have lost its other values."""
+        names = self.live.manifest.columns.predictor_names
+        by_file = pd.DataFrame(self.intake.live_inputs, columns=list(names)).groupby(self.intake.files)
+        lone_values = by_file.max().where(by_file.min() == by_file.max())
+        return {name for name in names if lone_values[name].nunique() > 1}
 
     def _outcome(self, rows: Rows) -> Outcome:
         """A few sites would leave every question open."""
