@@ -13,9 +13,9 @@ demo: install
 	@mkdir -p build
 	$(BIN)/prognograph demo --save build/nhefs.csv
 
-# The test workers fill the cores, and idle BLAS threads would spin.
+# Three workers fill two cores, as each often waits for a server. Idle BLAS threads would spin.
 test: install
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

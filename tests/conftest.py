@@ -1,3 +1,4 @@
+import fcntl
 import gc
 import os
 import pickle
@@ -8,10 +9,9 @@ import grpc
 import pytest
 import torch
 
-from patients import cohort_of, make_patients, quick, serving
+from patients import cohort_of, make_patients, quick, serving, shorten_training
 from prognograph.v1.prognograph_pb2_grpc import PrognographServiceStub
 from prognograph_client import Client
-from prognograph_core.documents import replacing
 from prognograph_core.store import Store
 from prognograph_trainer.execution import tasks
 from prognograph_trainer.pipeline import bundle_of
@@ -22,7 +22,16 @@ MODELS = {
     for preset in ("default", "paper")
     for outcome in ("died", "grade", "stay")
 }
-LONGEST = {"test_estimators", "test_retraining", "test_ray", "test_docs", "test_tuning", "test_cli"}
+LONGEST = {
+    "test_estimators",
+    "test_retraining",
+    "test_ray",
+    "test_docs",
+    "test_tuning",
+    "test_cli",
+    "test_kills",
+    "test_running",
+}
 
 
 def pytest_configure():
@@ -45,22 +54,28 @@ def trained(tmp_path_factory, worker_id):
     """Both presets, on a binary, a three-class and a numeric outcome. Test workers share them."""
     folder = tmp_path_factory.getbasetemp()
     shared = (folder if worker_id == "master" else folder.parent) / "trained.pickle"
-    if shared.exists():
-        return pickle.loads(shared.read_bytes())
-    models = {}
-    for name, (preset, outcome) in MODELS.items():
-        cohort, settings = cohort_of(make_patients(), outcome), quick(preset)
-        tuned = tune(cohort, settings)
-        models[name] = SimpleNamespace(cohort=cohort, tuned=tuned, bundle=bundle_of(tuned, cohort, settings))
-    with replacing(shared) as file:
-        file.write_bytes(pickle.dumps(models))
-    return models
+    with shared.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not shared.exists():
+            shared.write_bytes(pickle.dumps({name: _trained(*MODELS[name]) for name in MODELS}))
+    return pickle.loads(shared.read_bytes())
+
+
+def _trained(preset, outcome):
+    cohort, settings = cohort_of(make_patients(), outcome), quick(preset)
+    tuned = tune(cohort, settings)
+    return SimpleNamespace(cohort=cohort, tuned=tuned, bundle=bundle_of(tuned, cohort, settings))
 
 
 @pytest.fixture
 def few_resamples(monkeypatch):
     """For tests that do not read an edge's stability, which takes a third of a small fit."""
     monkeypatch.setattr(tasks, "RESAMPLES", 4)
+
+
+@pytest.fixture
+def short_training(monkeypatch):
+    shorten_training(monkeypatch)
 
 
 @pytest.fixture(params=MODELS)

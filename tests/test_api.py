@@ -136,6 +136,7 @@ def test_validation_agrees_with_scikit_learn(store, outcome):
     assert "better than chance" in found.verdict.headline and "cross-validation." not in found.report.html
 
 
+@pytest.mark.usefixtures("short_training")
 def test_validation_weighs_the_lost_as_scikit_survival_does():
     model = pg.fit(simulate_years(600, 1, 0, seed=0).table, "died", time="days", horizon=365, **SMALL)
     simulated, random = simulate_years(3000, 1, 0, seed=1), np.random.default_rng(0)
@@ -160,6 +161,7 @@ def test_validation_shows_a_shift_and_refuses_other_classes(model, tmp_path):
         model.validate(table[PREDICTORS])
 
 
+@pytest.mark.usefixtures("short_training")
 def test_validation_leaves_out_the_patients_that_a_model_was_fitted_on(tmp_path):
     table = simulate_years(400, 2, 0, seed=0).table.sample(frac=1, random_state=0)
     fitted = pg.fit(table[:500], "died", time="days", horizon=365, year="year", **SMALL)
@@ -174,6 +176,7 @@ def test_validation_leaves_out_the_patients_that_a_model_was_fitted_on(tmp_path)
     assert "cannot be recognised" in str(fitted.validate(table.drop(columns="year")))
 
 
+@pytest.mark.usefixtures("short_training")
 def test_strangers_are_not_taken_for_a_models_own_patients(model):
     # A few of so many share a fingerprint by chance.
     assert model.validate(make_patients(60_000, seed=3)).rows == 60_000

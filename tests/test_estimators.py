@@ -40,6 +40,7 @@ def test_a_dataframe_in_and_a_bundle_out(estimator, outcome, tmp_path):
     np.testing.assert_allclose(saved, model.predict_frame(patients[PREDICTORS]), atol=1e-5)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_an_unseen_level_is_flagged():
     table = make_patients(60)
     model = JointClassifier(**SMALL).fit(table[PREDICTORS], table["died"])
@@ -47,6 +48,7 @@ def test_an_unseen_level_is_flagged():
         model.predict(table[PREDICTORS].assign(ward="maternity"))
 
 
+@pytest.mark.usefixtures("short_training")
 def test_probabilities_follow_the_order_of_classes():
     table = make_patients()
     labels = table["grade"].map({"a": "10", "b": "9", "c": "Z"})  # text sorts 10 first; the schema, 9
@@ -73,6 +75,7 @@ def test_mistakes_that_would_give_a_wrong_model_are_refused():
 
 @pytest.mark.parametrize("convert", [lambda table: table, pl.from_pandas], ids=["pandas", "polars"])
 @pytest.mark.parametrize("columns", [PREDICTORS, ["age", "pressure", "noise"]])
+@pytest.mark.usefixtures("short_training")
 def test_a_reordered_frame_gives_the_same_risks(convert, columns):
     table = make_patients(100)
     model = JointClassifier(**SMALL).fit(convert(table[columns]), convert(table["died"]))

@@ -39,6 +39,7 @@ def curves():
     return pg.fit(simulate_years(1500, 1, 0, seed=0).table, "died", time="days", horizon=1000, **SMALL)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_real_patients_score_as_in_scikit_survival_and_dcurves():
     table, times = load_gbsg2()
     # Ties between an event and a loss are each library's own convention.

@@ -169,6 +169,7 @@ def test_the_verdict(rows, ours, theirs, tone, words):
     assert verdict.tone == tone and words in verdict.headline
 
 
+@pytest.mark.usefixtures("short_training")
 def test_results_draw_themselves_in_a_notebook_and_leave_its_style_alone(show):
     table, others = (
         make_patients(seed=seed)[["age", "smoker", "died"]].rename(columns={"died": HOSTILE})

@@ -18,6 +18,7 @@ from prognograph_core.tables import read_table
 from prognograph_trainer.cohort import Study, build_cohort
 from prognograph_trainer.cohort.fingerprints import are_among, fingerprints
 from prognograph_trainer.pipeline import train
+from prognograph_trainer.retraining import trial
 from prognograph_trainer.retraining.retrain import Request, retrain
 from prognograph_trainer.simulate import simulate_years
 
@@ -90,7 +91,8 @@ def test_a_real_shift_is_promoted_and_served_and_the_same_data_then_do_nothing(s
     assert history[-1]["reason"] == "a doubt" and site.store.versions("m") == ["1", "2"]
 
 
-def test_a_new_cause_is_learnt_by_retraining_at_the_newest_level_of_risk(site):
+def test_a_new_cause_is_learnt_by_retraining_at_the_newest_level_of_risk(site, monkeypatch):
+    monkeypatch.setattr(trial, "_MEMBERS", 2)
     table = year(2021, 1, rows=2000, drift=-0.3)
     table["weight"] += np.where(table["died"] & (table["days"] < 365), 14, 0) - 2
     decision = site.decide(second=table)
@@ -153,6 +155,7 @@ def test_an_accepted_change_goes_on_to_the_comparison(site, monkeypatch):
     assert len(site.decide(["weight"], second=table).evidence.candidates) == 3
 
 
+@pytest.mark.usefixtures("short_training")
 def test_held_data_stay_held_and_a_dry_run_changes_nothing(site, tmp_path):
     files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1).assign(smoker=lambda t: ~t["smoker"]))
 
@@ -253,6 +256,7 @@ def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path, monkeypat
             np.testing.assert_allclose(found[["p_a", "p_b", "p_c"]].sum(axis=1), 1)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_an_outcome_in_other_units_is_a_fault_and_a_later_year_is_not(tmp_path):
     first, second = (
         make_patients(300, seed)[[*PREDICTORS, "stay"]].assign(wave=[seed * 2 + 1, seed * 2 + 2] * 150)

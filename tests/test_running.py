@@ -90,6 +90,7 @@ def test_auto_takes_a_gpu_only_for_a_job_that_repays_starting_it():
     assert not gpu_is_faster([(large, 10)], cores=64)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_an_interrupted_run_fits_only_what_is_left(tmp_path, monkeypatch):
     cohort, settings = cohort_of(make_patients(200)), quick(checkpoints=tmp_path)
     expected, fitted, run_unit = train(cohort, settings), [], Unit.run

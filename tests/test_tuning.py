@@ -206,6 +206,7 @@ def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outco
     assert tested.mean_loss(found) < tested.mean_loss(np.tile(base_rate, (len(truth), 1)))
 
 
+@pytest.mark.usefixtures("short_training")
 def test_progress_rises_to_one_and_torch_is_left_as_it_was():
     seen, threads, state = [], torch.get_num_threads(), torch.get_rng_state()
     tune(cohort_of(make_patients(100)), quick(baselines=("linear",)), seen.append)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ class Gate:
         """Each suspect column, with the reason."""
         found: dict[str, str] = {}
         outcome = self.live.manifest.columns.outcome.name
-        blamed = self._splitting_the_files()
+        blamed: set[str] = set()
         leaked_before = self._leaks(self.reference)
         for batch, rows in self.intake.batches().items():
             leaks = {name: reason for name, reason in self._leaks(rows).items() if name not in leaked_before}
@@ -54,12 +55,12 @@ class Gate:
                 found.setdefault(outcome, f"in {batch}, {quoted(outcome)} {jump}")
         return found
 
-    def _splitting_the_files(self) -> set[str]:
+    @cached_property
+    def _splitting_the_files(self) -> set[int]:
         """Such as the site, if each has a file. Every file would seem to have lost its other values."""
-        names = self.live.manifest.columns.predictor_names
-        by_file = pd.DataFrame(self.intake.live_inputs, columns=list(names)).groupby(self.intake.files)
+        by_file = pd.DataFrame(self.intake.live_inputs).groupby(self.intake.files)
         lone_values = by_file.max().where(by_file.min() == by_file.max())
-        return {name for name in names if lone_values[name].nunique() > 1}
+        return set(np.flatnonzero(lone_values.nunique() > 1).tolist())
 
     def _outcome(self, rows: Rows) -> Outcome:
         """A few sites would leave every question open."""
@@ -88,7 +89,11 @@ class Gate:
         for index, column in enumerate(columns):
             # Outcomes are unknown for as many as were lost, and their rate has a check of its own.
             is_checked = column.kind == "number" or column is not manifest.columns.outcome
-            reason = recoding(column, cells[old, index], cells[rows, index]) if is_checked else None
+            reason = (
+                recoding(column, cells[old, index], cells[rows, index])
+                if is_checked and index not in self._splitting_the_files
+                else None
+            )
             if reason:
                 yield column.name, reason
             if reason or column.name in blamed:
@@ -104,7 +109,7 @@ class Gate:
         relations = Relations(
             columns, cells[old], cells[rows], edges, exogenous, lambda inputs: self._misfit(inputs, rows)
         )
-        for fault in relations.faults():
+        for fault in relations.faults(exempt=self._splitting_the_files):
             yield columns[fault.column].name, fault.reason
             if fault.repaired is None:
                 cells[:, fault.column] = np.nan

@@ -86,10 +86,10 @@ class Relations:
         self._new_terms = {index: self._terms(index, new[:, index]) for index in self._usable}
         self._neighbours = self._strongest_neighbours((edges != 0) | (edges.T != 0))
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self, exempt: set[int]) -> Iterator[Fault]:
         """The clearest first. Each is then undone, or its neighbours would be blamed too."""
         for check in (self._swap, self._lost, self._shift):
-            found = {index: check(index) for index in sorted(self._usable)}
+            found = {index: check(index) for index in sorted(self._usable - exempt)}
             # Undoing one swap can reveal another, but never without end.
             for _ in range(2 * len(found)):
                 if not (faults := [fault for fault in found.values() if fault]):
@@ -97,7 +97,7 @@ class Relations:
                 yield (fault := max(faults, key=lambda fault: fault.evidence))
                 self._undo(fault)
                 found[fault.column] = None
-                for index in self._usable:
+                for index in self._usable - exempt:
                     if index == fault.column or fault.column in self._neighbours[index] or found[index]:
                         found[index] = check(index)
 
