@@ -194,6 +194,16 @@ def test_an_outcome_may_be_spelt_another_way(model):
         assert model.validate(table.assign(died=spelt)).metrics == model.validate(table).metrics
 
 
+def test_errors_at_two_sites_do_not_cancel_and_flags_name_each_files_rows(model):
+    first, second = (make_patients(1500, seed).assign(site=f"s{seed}") for seed in (3, 4))
+    first["age"] += 8
+    second["age"] -= 8
+    second.loc[6, "age"] = 700
+    found = model.validate([first, second])
+    assert "in some groups" in found.verdict.headline and "“site: s3”, its risks are too high" in str(found)
+    assert "table 2: 'age' has a value far outside the training range: row 7" in found.notes
+
+
 def test_what_is_lost_is_told_apart(model):
     table = make_patients(3000, seed=3)
     assert model.validate(table).verdict.lost == ()

@@ -1,6 +1,6 @@
 """Results year by year and subgroup by subgroup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,20 @@ def by_subgroup(manifest: Manifest, cohort: Cohort, evaluation: Evaluation) -> d
     }
     asked = {column.title: list(bands_of(column, cells, _FLAGS)) for column, cells in cohort.subgroups}
     return {title: _parts(evaluation, bands) for title, bands in (asked | shown | asked).items()}
+
+
+def by_setting(cohort: Cohort, evaluation: Evaluation) -> list[Part]:
+    """Each year, and each site or other subgroup that was asked for, under its whole name."""
+    sections = {str(cohort.study.year): by_year(cohort, evaluation)}
+    sections |= {
+        column.title: _parts(evaluation, bands_of(column, cells, _FLAGS))
+        for column, cells in cohort.subgroups
+    }
+    return titled(sections)
+
+
+def titled(sections: Mapping[str, list[Part]]) -> list[Part]:
+    return [Part(f"{title}: {name}", part) for title, parts in sections.items() for name, part in parts]
 
 
 def _largest(bands: Iterable[tuple[str, Mask]]) -> list[tuple[str, Mask]]:

@@ -20,8 +20,7 @@ def results_of(
     """What `results.html` shows."""
     years = breakdowns.by_year(cohort, evaluation)
     subgroups = breakdowns.by_subgroup(manifest, cohort, evaluation)
-    sections = subgroups | {str(cohort.study.year): years}
-    parts = [(f"{title}: {name}", part) for title, section in sections.items() for name, part in section]
+    parts = breakdowns.titled(subgroups | {str(cohort.study.year): years})
     return {
         "manifest": manifest,
         "cohort": cohort,

@@ -1,6 +1,7 @@
 """A report's opening: in plain words, whether a model is any good."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from prognograph_core.bundles.verdicts import Quality, Verdict
 from prognograph_core.intervals import METRIC_NAMES, Interval, Metrics, percent, rounded
 from prognograph_trainer.calibration import level_shift
 from prognograph_trainer.evaluation import Evaluation
+from prognograph_trainer.report.breakdowns import Part
 
 # With 100 events an AUC is known to about ±0.05, and a calibration slope to about ±0.3.
 _TOO_FEW = 50
@@ -18,6 +20,8 @@ _MIN_EVENTS_JUDGED = 10  # for a slope or an AUC to count as lost
 # A margin that the whole interval must pass, and a size that the estimate must reach.
 _NOTABLE = (0, 0.1)  # in log odds, standard deviations or slope
 _LOST = (0.1, 0.25)
+_LOST_IN_A_PART = (0.25, 0.5)  # stricter, as there are many
+_PARTS_NAMED = 5
 _AUC_LOST = (0, 0.05)
 _ERROR_LOST = 0.25  # as a share of the usual error
 _AGAINST = {-1: "better than", 0: "level with", 1: "worse than"}
@@ -51,9 +55,13 @@ def verdict_on(evaluation: Evaluation, cautions: Sequence[str] = ()) -> Verdict:
 
 
 def verdict_elsewhere(
-    evaluation: Evaluation, usual: Metrics, comparisons: Sequence[Evaluation], remarks: Sequence[str]
+    evaluation: Evaluation,
+    usual: Metrics,
+    comparisons: Sequence[Evaluation],
+    settings: Sequence[Part],
+    remarks: Sequence[str],
 ) -> Verdict:
-    """On other patients. `usual` is how it did in cross-validation."""
+    """On other patients. `usual` is how it did in cross-validation. `settings` are sites and the like."""
     size = evaluation.outcome.effective_size
     faults = [*_miscalibration(evaluation, _LOST)]
     cautions = [*_miscalibration(evaluation, _NOTABLE)]
@@ -61,6 +69,8 @@ def verdict_elsewhere(
     is_useless = size >= _TOO_FEW and not _beats_chance(evaluation)
     losses: dict[Quality, object] = {"calibration": faults, "discrimination": fall or is_useless}
     points = [_accuracy(evaluation), *([f"Against cross-validation, {fall}."] if fall else []), *cautions]
+    uneven = [*islice(_miscalibrated_parts(settings), _PARTS_NAMED)]
+    points += uneven
     points += [line for comparison in comparisons for line in _comparisons(comparison)]
     found = Verdict(
         tone="poor",
@@ -81,6 +91,8 @@ def verdict_elsewhere(
         headline = f"{opening}, but it is miscalibrated. Recalibrate it before acting on its numbers."
     elif winner := next(filter(None, map(_winner, comparisons)), None):
         headline = f"{opening}, but worse than “{winner}”."
+    elif uneven:
+        tone, headline = "fair", f"{opening}, but it is miscalibrated in some groups of them."
     elif fall:
         tone, headline = "fair", f"{opening}, but less well than it did in development."
     elif cautions:
@@ -181,21 +193,32 @@ def _miscalibration(evaluation: Evaluation, limits: tuple[float, float]) -> Iter
             (f"Its risks{of_class}" if outcome.in_percent else "Its predictions", evaluation, name)
         )
     subjects += [(f"Its risks at {time}", part, "p_1") for time, part in [*evaluation.by_horizon.items()][1:]]
-    written = percent if outcome.in_percent else rounded
     for subject, part, name in subjects:
         output = part.outcome.reported_outputs[name]
-        if side := level_shift(part.outcome, part.predictions, output).side_beyond(*limits):
-            predicted, observed = part.predicted_and_observed(output)
-            yield (
-                f"{subject} are too {'high' if side < 0 else 'low'}: {written(predicted)} on average, where "
-                f"{written(observed.estimate)} ({written(observed.low)} to {written(observed.high)}) was "
-                "observed."
-            )
+        if level := _wrong_level(part, output, limits):
+            yield f"{subject} are {level}."
         slope = part.calibration[name]["slope"]
         side = slope.shifted(-1).side_beyond(*limits)
         if side and part.outcome.effective_size >= _MIN_EVENTS_JUDGED:
             fault = "too extreme" if side < 0 else "too close to the average"
             yield f"{subject} are {fault}: the calibration slope is {slope}."
+
+
+def _miscalibrated_parts(parts: Sequence[Part]) -> Iterator[str]:
+    for name, part in parts:
+        if fault := _wrong_level(part, part.outcome.main_output, _LOST_IN_A_PART):
+            yield f"For “{name}”, its {'risks' if part.outcome.in_percent else 'predictions'} are {fault}."
+
+
+def _wrong_level(evaluation: Evaluation, output: int, limits: tuple[float, float]) -> str | None:
+    if not (side := level_shift(evaluation.outcome, evaluation.predictions, output).side_beyond(*limits)):
+        return None
+    written = percent if evaluation.outcome.in_percent else rounded
+    predicted, observed = evaluation.predicted_and_observed(output)
+    return (
+        f"too {'high' if side < 0 else 'low'}: {written(predicted)} on average, where "
+        f"{written(observed.estimate)} ({written(observed.low)} to {written(observed.high)}) was observed"
+    )
 
 
 def _named(baselines: Iterable[str]) -> str:

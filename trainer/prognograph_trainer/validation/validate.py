@@ -25,6 +25,7 @@ from prognograph_trainer.cohort.outcome import Incidence, Outcome
 from prognograph_trainer.cohort.overlap import once_each
 from prognograph_trainer.cohort.roles import check_columns
 from prognograph_trainer.evaluation import evaluate
+from prognograph_trainer.report.breakdowns import by_setting
 from prognograph_trainer.report.verdict import verdict_elsewhere
 from prognograph_trainer.validation.comparison import compared
 from prognograph_trainer.validation.result import Validation, Workings
@@ -66,11 +67,7 @@ def validate(
 
     notes = [f"{repeats:,} rows are in more than one file, and count once."] if repeats else []
     notes += cohort.notes
-    flagged = (
-        {column: np.sort(cohort.table_rows[rows]).tolist() for column, rows in kind.items()}
-        for kind in scorer.flags(cohort.inputs)
-    )
-    notes += flag_warnings(*flagged)
+    notes += _flag_notes(scorer, cohort, tables)
     comparisons = {}
     for name, cells in frame_values(frame, only=request.compare).items():
         comparisons[name], remarks = compared(evaluation, name, cells, cohort.table_rows)
@@ -89,7 +86,9 @@ def validate(
         {name: metrics for found in scores for name, metrics in found.differences.items()},
         evaluation.at_thresholds(thresholds),
         drift,
-        verdict_elsewhere(evaluation, at_horizon.metrics, [*comparisons.values()], remarks),
+        verdict_elsewhere(
+            evaluation, at_horizon.metrics, [*comparisons.values()], by_setting(cohort, evaluation), remarks
+        ),
         tuple(notes),
         Workings(model_name, manifest, replace(cohort, notes=tuple(notes)), evaluation, comparisons),
     )
@@ -136,6 +135,20 @@ def _predictions(outcome: Outcome, outputs: Floats) -> Floats:
         risks = outcome.risks(predictions, np.array([outcome.horizon]))
         predictions[:, :2] = np.hstack([1 - risks, risks])
     return predictions
+
+
+def _flag_notes(scorer: Scorer, cohort: Cohort, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    """Rows are counted as in each file."""
+    start = 0
+    for name, table in tables.items():
+        rows = np.flatnonzero((cohort.table_rows >= start) & (cohort.table_rows < start + len(table)))
+        numbers = table.index.to_numpy()[cohort.table_rows[rows] - start]
+        flagged = (
+            {column: np.sort(numbers[found]).tolist() for column, found in kind.items()}
+            for kind in scorer.flags(cohort.inputs[rows])
+        )
+        yield from (f"{name}: {line}" if len(tables) > 1 else line for line in flag_warnings(*flagged))
+        start += len(table)
 
 
 def _remarks(manifest: Manifest, cohort: Cohort, request: Request, drift: dict[str, Drift]) -> Iterator[str]:
