@@ -200,7 +200,10 @@ def test_errors_at_two_sites_do_not_cancel_and_flags_name_each_files_rows(model)
     second["age"] -= 8
     second.loc[6, "age"] = 700
     found = model.validate([first, second])
-    assert "in some groups" in found.verdict.headline and "“site: s3”, its risks are too high" in str(found)
+    assert "“site: s3”, its risks are too high" in str(found) and "“site: s4”, its risks are too low" in str(
+        found
+    )
+    assert "Its risks are too high" not in str(found) and "Its risks are too low" not in str(found)
     assert "table 2: 'age' has a value far outside the training range: row 7" in found.notes
 
 

@@ -75,20 +75,25 @@ def validate(
     drift = drift_of(manifest.profiles, scorer.schema, cohort.inputs)
     at_horizon = manifest.horizons.get(level_name(cohort.study.horizon), manifest)
     remarks = [*_remarks(manifest, cohort, request, drift)]
+    # Scoring whole curves takes as long as all the rest, and NumPy lets the two run side by side.
+    with ThreadPoolExecutor(1) as pool:
+        scoring = pool.submit(lambda: evaluation.scores)
+        at_thresholds = evaluation.at_thresholds(thresholds)
+        settings = by_setting(cohort, evaluation)
+        horizons = evaluation.horizon_scores
+        calibration = evaluation.calibration
     scores = [comparison.scores for comparison in comparisons.values()]
     return Validation(
         cohort.study.question(scorer.schema.outcome.name),
         cohort.rows,
-        evaluation.scores.metrics,
-        evaluation.calibration,
-        evaluation.horizon_scores,
+        scoring.result().metrics,
+        calibration,
+        horizons,
         {name: metrics for found in scores for name, metrics in found.baselines.items()},
         {name: metrics for found in scores for name, metrics in found.differences.items()},
-        evaluation.at_thresholds(thresholds),
+        at_thresholds,
         drift,
-        verdict_elsewhere(
-            evaluation, at_horizon.metrics, [*comparisons.values()], by_setting(cohort, evaluation), remarks
-        ),
+        verdict_elsewhere(evaluation, at_horizon.metrics, [*comparisons.values()], settings, remarks),
         tuple(notes),
         Workings(model_name, manifest, replace(cohort, notes=tuple(notes)), evaluation, comparisons),
     )
