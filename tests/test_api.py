@@ -174,6 +174,8 @@ def test_validation_leaves_out_the_patients_that_a_model_was_fitted_on(tmp_path)
     with pytest.raises(pg.InputError, match=r"500 rows match .* needs 10 others"):
         fitted.validate(table[:505])
     assert "cannot be recognised" in str(fitted.validate(table.drop(columns="year")))
+    with pytest.raises(pg.InputError, match="table 1 has no column 'year'"):
+        fitted.validate([table[:500].drop(columns="year"), table[500:]])
 
 
 @pytest.mark.usefixtures("short_training")

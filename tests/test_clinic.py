@@ -76,7 +76,8 @@ def test_every_table_and_figure_is_exported(site):
 def test_table_one_shows_no_small_group_even_by_subtraction():
     table = make_patients(200)
     table.loc[:2, "grade"] = "d"
-    found = table_one(cohort_of(table, "grade"))
+    found = table_one(cohort_of(table.assign(smoker=table.index == 7), "grade"))
+    assert ("smoker: yes", ["1 (0.5%)", *["too few to split"] * 3]) in [rows[0] for rows in found.sections]
     everyone, *counts = map(int, found.sections[0][0].cells)
     assert sum(counts) == everyone and min(counts) >= 10 and len(counts) == 3
 

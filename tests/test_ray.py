@@ -36,7 +36,7 @@ def watched(command, log):
     """Run a command, noting every process under it and every socket that they open."""
     processes, listeners, peers = set(), set(), set()
     known, looked = set(), 0
-    deadline = time.monotonic() + 240
+    deadline = time.monotonic() + 480  # against a hang: beside other tests it can take 250 s
     with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as root:
         while root.poll() is None:
             if time.monotonic() > deadline:

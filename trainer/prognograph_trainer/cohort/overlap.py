@@ -11,7 +11,7 @@ from prognograph_core.columns.cells import Coded, Values, level_meaning
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.columns.inputs import predictors_of
 from prognograph_core.documents import named
-from prognograph_core.errors import InputError
+from prognograph_core.errors import InputError, quoted
 from prognograph_trainer.cohort.fingerprints import (
     NEARLY_ALL,
     Hashes,
@@ -42,6 +42,10 @@ def once_each(tables: Mapping[str, pd.DataFrame], manifest: Manifest) -> tuple[d
     if len(tables) < 2:
         return kept, 0
     shared = sorted(set.intersection(*(set(table.columns) for table in tables.values())))
+    year = manifest.study.year
+    if year not in shared and (dated := [name for name, table in tables.items() if year in table]):
+        undated = next(name for name in tables if name not in dated)
+        raise InputError(f"{undated} has no column {quoted(str(year))}, which {dated[0]} has")
     files = [_read(name, table, manifest, shared) for name, table in tables.items()]
     files.sort(key=lambda file: -len(file.rows))
     for index, smaller in enumerate(files):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.cells import MIN_PATIENTS, Floats
 from prognograph_core.columns.drift import Drift
 from prognograph_core.columns.profile import Profile, private_quantile
 from prognograph_core.columns.schema import Column
@@ -91,10 +91,10 @@ def _rows(column: Column, cells: Floats, groups: list[Mask], patients: Rows | No
 
     def counted(name: str, marked: Mask, among: Mask) -> Row:
         counts = [(int(np.sum(marked & rows)), int(np.sum(among & rows))) for rows in groups]
-        return Row(
-            f"{column.title}: {name}",
-            [f"{part:,} ({percent(part / (whole or 1))})" for part, whole in counts],
-        )
+        written = [f"{part:,} ({percent(part / (whole or 1))})" for part, whole in counts]
+        if min(count_patients(side & among, patients) for side in (marked, ~marked)) < MIN_PATIENTS:
+            written[1:] = ["too few to split"] * len(written[1:])  # it would give a patient's outcome
+        return Row(f"{column.title}: {name}", written)
 
     if column.kind == "number":
         yield Row(column.title, [_quartiles(cells, present & rows, patients) for rows in groups])
