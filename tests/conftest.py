@@ -41,6 +41,8 @@ def pytest_configure():
     # Test workers already fill the cores. The tests of running on several say so themselves.
     torch.set_num_threads(1)
     os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+    # Ray lowers its workers' priority, and the other tests would starve them.
+    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 
 
 def pytest_collection_modifyitems(items):
