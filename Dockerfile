@@ -25,6 +25,10 @@ WORKDIR /home/prognograph
 ENTRYPOINT ["prognograph"]
 
 FROM base AS trainer
+# LightGBM links to the system's OpenMP.
+USER root
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+USER 10001
 COPY --from=trainer-packages /opt/prognograph /opt/prognograph
 CMD ["--help"]
 

@@ -45,7 +45,8 @@ def compare(cohort, device):
     stacked, together = timed(learner.cross_validate, job)
     singles, apart = timed(one_at_a_time, job, learner)
     losses = (
-        np.concatenate([result["validation_loss"] for result in results]) for results in (stacked, singles)
+        np.concatenate([result["test_predictions"].ravel() for result in results])
+        for results in (stacked, singles)
     )
     steps = schedule.rounds * schedule.steps
     row = [

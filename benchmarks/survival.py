@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from hazardous import SurvivalBoost
 from scipy.integrate import cumulative_trapezoid
 
 import prognograph as pg
@@ -22,22 +21,30 @@ SCORED = np.linspace(0.5, 5, 10)
 PEER_FITS = 50  # as many as the grid of folds and κ has
 
 
+def over_own_baseline(model):
+    """In cross-validation, at the first horizon."""
+    best = min(metrics["log_loss"].estimate for metrics in model.manifest.baselines.values())
+    return model.metrics["log_loss"].estimate / best
+
+
 def real_tasks(data):
     rows, ratios = [], []
     for name, table, peers, horizons in tasks_in(data):
         folds = [table["fold"] == fold for fold in range(table["fold"].max() + 1)]
+        models = [pg.fit(table[~tested], "outcome", time="time", ignore="fold") for tested in folds]
         risks = [
-            pg.fit(table[~tested], "outcome", time="time", ignore="fold", baselines="none")
-            .predict(table[tested], horizon=horizons)
-            .filter(like="risk_")
-            for tested in folds
+            model.predict(table[tested], horizon=horizons).filter(like="risk_")
+            for model, tested in zip(models, folds, strict=True)
         ]
+        own = np.mean([*map(over_own_baseline, models)])
         loss = log_loss(pd.concat([table[tested] for tested in folds]), np.vstack(risks), horizons)
         ratios.append([loss, *peers] / peers.min())
-        rows.append([name, f"{loss:.4f}", *(f"{ratio:.3f}" for ratio in ratios[-1])])
+        rows.append([name, f"{loss:.4f}", *(f"{ratio:.3f}" for ratio in ratios[-1]), f"{own:.3f}"])
     rows.append(["mean", "", *(f"{ratio:.4f}" for ratio in np.mean(ratios, axis=0))])
     print_table(
-        "Log loss, and each model's over the best peer's", ["task", "log loss", "ours", *peers.index], rows
+        "Log loss, and each model's over the best peer's",
+        ["task", "log loss", "ours", *peers.index, "over its best baseline"],
+        rows,
     )
 
 
@@ -66,6 +73,8 @@ def true_incidence(shapes, scales):
 
 
 def peer_fit(table):
+    from hazardous import SurvivalBoost
+
     target = table[["ending", "years"]].set_axis(["event", "duration"], axis=1)
     return SurvivalBoost(show_progressbar=False, random_state=0).fit(table[COLUMNS], target)
 

@@ -33,25 +33,40 @@ def train(table, outcome, folder, *options, watch_memory=False):
     return command("train", folder / "table.csv", *arguments, watch_memory=watch_memory)
 
 
-def catboost_seconds(table, fits):
+def catboost_seconds(table, fits, outcome=OUTCOME):
     """The time of one fit for each fold and κ, scaled up from the first `fits`."""
-    from catboost import CatBoostClassifier
+    from catboost import CatBoostClassifier, CatBoostRegressor
 
-    folds = assign_folds(build_cohort(table, OUTCOME), 10, seed=0)
-    x, y, started = pd.get_dummies(table.drop(columns=OUTCOME)), table[OUTCOME], time.perf_counter()
+    cohort = build_cohort(table, outcome)
+    folds = assign_folds(cohort, 10, seed=0)
+    peer = CatBoostClassifier if cohort.outcome.column.levels else CatBoostRegressor
+    x, y, started = pd.get_dummies(table.drop(columns=outcome)), table[outcome], time.perf_counter()
     for fit in range(fits):
         rows = np.setdiff1d(np.arange(len(table)), folds[fit % 10])
-        CatBoostClassifier(verbose=0, allow_writing_files=False).fit(x.iloc[rows], y.iloc[rows])
+        peer(verbose=0, allow_writing_files=False).fit(x.iloc[rows], y.iloc[rows])
     return (time.perf_counter() - started) * GRID / fits
+
+
+def correlated_values():
+    """2,000 patients' 60 laboratory values, which share six hidden causes."""
+    random = np.random.default_rng(0)
+    causes = random.normal(size=(2000, 6))
+    logs = causes @ random.normal(size=(6, 60)) + random.normal(size=(2000, 60))
+    died = causes[:, 0] + causes[:, 1] + random.logistic(size=2000) > 1
+    return pd.DataFrame(np.exp(logs / 6).round(3)).add_prefix("lab").assign(outcome=died * 1)
 
 
 def against_catboost(options, folder):
     cohort, rows = gusto(options.data), []
-    for size in (500, 5000, 40_000):
-        ours = train(cohort[:size], OUTCOME, folder).seconds
-        theirs = catboost_seconds(cohort[:size], options.catboost_fits)
-        rows.append([f"{size:,}", f"{ours:.1f}", f"{theirs:.0f}", f"{theirs / ours:.1f}×"])
-    print_table("Seconds", ["Rows", "`train`", f"CatBoost, {GRID} fits", "Ratio"], rows)
+    tables = {f"GUSTO-I, {size:,} rows": (cohort[:size], OUTCOME) for size in (500, 5000, 40_000)}
+    for name in ("cells", "alzheimer", "concrete", "job_lengths"):
+        tables[name] = pd.read_csv(options.data / "varied" / f"{name}.csv").drop(columns="fold"), "outcome"
+    tables["60 correlated columns"] = correlated_values(), "outcome"
+    for name, (table, outcome) in tables.items():
+        ours = train(table, outcome, folder).seconds
+        theirs = catboost_seconds(table, options.catboost_fits, outcome)
+        rows.append([name, f"{ours:.1f}", f"{theirs:.0f}", f"{theirs / ours:.1f}×"])
+    print_table("Seconds", ["Table", "`train`", f"CatBoost, {GRID} fits", "Ratio"], rows)
 
 
 def long_table(options, folder):
@@ -135,7 +150,7 @@ PARTS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="holds cohorts/")
+    parser.add_argument("--data", type=Path, required=True, help="holds cohorts/ and varied/")
     parser.add_argument("--catboost-fits", type=int, default=GRID)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()

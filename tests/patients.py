@@ -20,6 +20,7 @@ from prognograph_trainer.execution import tasks
 from prognograph_trainer.execution.tasks import Job
 from prognograph_trainer.learners.presets import DefaultPreset, PaperPreset
 from prognograph_trainer.model.feed import Feed, Schedule
+from prognograph_trainer.model.scaler import Nodes
 from prognograph_trainer.tuning.settings import TrainSettings
 
 COMMAND = [sys.executable, "-m", "prognograph_cli"]
@@ -195,4 +196,4 @@ def job_for(outcome="died", rows=301):
 
 
 def feed_for(job, copies=1):
-    return Feed(job.cohort, job.splits, job.seed, job.device, copies)
+    return Feed(job.cohort, Nodes.of(job.cohort), job.splits, job.seed, job.device, copies)

@@ -131,7 +131,7 @@ def test_validation_agrees_with_scikit_learn(store, outcome):
         )
     else:
         assert found.metrics["log_loss"].estimate == pytest.approx(
-            reference.log_loss(truth, predicted.iloc[:, :-1])
+            reference.log_loss(truth, predicted.filter(regex="^p_"))
         )
     assert "better than chance" in found.verdict.headline and "cross-validation." not in found.report.html
 

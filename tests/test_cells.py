@@ -235,7 +235,7 @@ def test_what_was_decided_travels_to_predict_the_server_and_retraining(tmp_path,
     cohort = build_cohort(dirty[:300], "died", ColumnChoices(missing=("flag=4",)))
     model = pg.Model(train(cohort, quick(folds=3, kappas=(0.5,))))
     expected = model.predict(table)
-    assert list(expected) == ["p_survived", "p_died", "spread"]
+    assert list(expected) == ["p_survived", "p_died", "spread", "low", "high"]
     pd.testing.assert_frame_equal(model.predict(dirty), expected)
     pd.testing.assert_frame_equal(model.predict(table.fillna({"level": -7}), missing=-7), expected)
     assert model.validate(dirty).metrics == model.validate(table.assign(died=dirty["died"])).metrics

@@ -94,7 +94,7 @@ def test_predict_names_a_bad_cell_and_flags_an_unseen_level(store, server, tmp_p
         ]
         table.to_csv(tmp_path / "in.csv", index=False)
         assert run_json(*command)["unseen_levels"] == {"ward": [4]}
-        assert pd.read_parquet(tmp_path / "out.parquet").shape == (10, 3)
+        assert pd.read_parquet(tmp_path / "out.parquet").shape == (10, 5)
         table.drop(columns="age").to_csv(tmp_path / "in.csv", index=False)
         assert "no column 'age'" in run(*command, code=2).stderr
         table.assign(age=[60] * 6 + ["elderly"] * 4).to_csv(tmp_path / "in.csv", index=False)

@@ -72,7 +72,7 @@ def test_a_key_absent_from_one_dict_is_not_taken_as_missing(client, patient):
 
 def test_no_patients(client):
     for rows in ([], make_patients().head(0)):
-        assert client.predict(MODEL, rows).values.shape == (0, 3)
+        assert client.predict(MODEL, rows).values.shape == (0, 5)
 
 
 def test_typed_errors(client, patient):

@@ -7,6 +7,7 @@ from scipy.special import expit, gammaln
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
+import prognograph as pg
 from patients import arrows, make_patients
 from prognograph_core.columns.schema import Column
 from prognograph_trainer.cohort import type_table
@@ -14,6 +15,7 @@ from prognograph_trainer.discovery.discover import discover
 from prognograph_trainer.discovery.joint.discrete_score import DiscreteScore, logistic_gain
 from prognograph_trainer.discovery.joint.node_models import Moments
 from prognograph_trainer.discovery.joint.term_score import Penalties, TermScore, TermSet
+from prognograph_trainer.discovery.order_search import OrderSearch
 from prognograph_trainer.discovery.variables import Variable
 from prognograph_trainer.simulate import simulate
 from prognograph_trainer.statistics.encoding import ColumnEncoder
@@ -190,3 +192,14 @@ def test_correlations_on_some_rows_match_numpy():
     series, kept = random.normal(size=(4, 200)).cumsum(0), random.random(200) < 0.7
     found = Moments.of(series).on(series, kept).correlations()
     np.testing.assert_allclose(found, np.corrcoef(series[:, kept]), atol=2e-4)
+
+
+def test_columns_with_hidden_causes_get_a_quick_search_that_keeps_direct_links(monkeypatch):
+    random = np.random.default_rng(0)
+    cells = random.normal(size=(1500, 6)) @ random.normal(size=(6, 32)) + random.normal(size=(1500, 32))
+    cells[:, 1] = cells[:, 0] + random.normal(size=1500)
+    table = pd.DataFrame(cells).add_prefix("lab")
+    monkeypatch.setattr(OrderSearch, "best_order", None)
+    graph = pg.discover(table, resamples=6)
+    stability = {frozenset([edge.source, edge.target]): edge.stability for edge in graph.edges}
+    assert stability[frozenset(["lab0", "lab1"])] == 1 and np.median([*stability.values()]) < 0.7

@@ -204,7 +204,8 @@ def test_errors_at_two_sites_do_not_cancel_and_flags_name_each_files_rows(model)
         found
     )
     assert "Its risks are too high" not in str(found) and "Its risks are too low" not in str(found)
-    assert "table 2: 'age' has a value far outside the training range: row 7" in found.notes
+    (note,) = (note for note in found.notes if note.startswith("table 2: 'age'"))
+    assert note.startswith("table 2: 'age' has a value far outside the training range: row 7")
 
 
 def test_what_is_lost_is_told_apart(model):

@@ -46,6 +46,8 @@ def test_the_weighted_rate_is_kaplan_meiers_even_with_ties(seed):
         "p_0",
         "p_1",
         "spread",
+        "low",
+        "high",
     )
     assert any("at exactly 10 do not count" in note for note in cohort.notes)
 

@@ -46,7 +46,7 @@ def test_the_head_is_blind_to_the_outcome_even_when_it_has_children(learner, out
     )
     changed.value[:, node] *= -1
     if outcome == "stay":
-        changed.terms[:, node] *= -1
+        changed.terms[:, node : node + 1] *= -1
     else:
         changed.slot[:, node - fitted.network.nodes.numbers] = 1
     other = batch._replace(features=changed)

@@ -88,7 +88,7 @@ def test_typed_tensors_get_typed_replies(channel, client, patient, rows):
     )
     reply = infer(tensors(patient, rows, raw=False))
     assert [(output.name, output.shape) for output in reply.outputs] == [
-        (n, [rows]) for n in ("p_0", "p_1", "spread")
+        (n, [rows]) for n in ("p_0", "p_1", "spread", "low", "high")
     ]
     assert list(reply.outputs[1].contents.fp64_contents) == pytest.approx(
         [client.predict(MODEL, patient)["p_1"][0]] * rows, abs=1e-6

@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -237,7 +238,7 @@ def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path, monkeypat
         return table[[*PREDICTORS, outcome]]
 
     store, waves = Store(tmp_path / "store"), {"a": wave(0, 0)}
-    store.publish("m", train(build_cohort(waves["a"], outcome), SMALL))
+    store.publish("m", train(build_cohort(waves["a"], outcome), replace(SMALL, baselines=())))
     shorten_training(monkeypatch)  # so that retraining loses
     for seed, shift in [(1, 2), (2, -1.5)]:
         waves[f"w{seed}"] = wave(seed, shift)

@@ -130,7 +130,18 @@ def test_the_command_offline_and_through_a_server(site):
         assert QUESTION in CliRunner().invoke(app, [*map(str, command)], catch_exceptions=False).stdout
         written.append(pd.read_csv(out))
     risks = ["risk_365", "risk_90.50", "risk_1e3"]
-    assert list(written[0]) == ["p_0", "p_1", "spread", *risks, *(f"{name}_transplant" for name in risks)]
+    assert list(written[0]) == [
+        "p_0",
+        "p_1",
+        "spread",
+        "low",
+        "high",
+        *risks,
+        *(f"{name}_transplant" for name in risks),
+        *(name.replace("risk", end) for end in ("low", "high") for name in risks),
+    ]
+    np.testing.assert_allclose(written[0][["low_365", "high_365"]], written[0][["low", "high"]])
+    assert written[0]["risk_1e3"].between(written[0]["low_1e3"], written[0]["high_1e3"], "neither").all()
     assert (written[0]["p_1"] == written[0]["risk_365"]).all()
     pd.testing.assert_frame_equal(*written, atol=1e-6)
     assert QUESTION in CliRunner().invoke(app, ["models", "show", "m", "--store", str(site.folder)]).stdout
@@ -138,7 +149,7 @@ def test_the_command_offline_and_through_a_server(site):
 
 def test_every_call_gives_the_whole_curve(site, patient):
     expected, curve = site.model.predict(patient, horizon="all"), site.model.manifest.curve
-    assert expected.shape == (1, 3 + 2 * curve.intervals)
+    assert expected.shape == (1, 5 + 2 * curve.intervals)
     (streamed,) = site.client.predict_stream("m", [patient], horizon="all")
     for found in (
         streamed,
@@ -195,7 +206,11 @@ def test_a_bad_horizon_is_refused_everywhere(site, patient, horizon, words):
 def test_the_onnx_file_keeps_its_outputs_and_adds_the_curve(site):
     outputs = onnx_session((site.folder / "m/1/model.onnx").read_bytes()).get_outputs()
     intervals = site.model.manifest.curve.intervals
-    assert {output.name: output.shape[1] for output in outputs} == {"outputs": 3, "incidence": 2 * intervals}
+    assert {output.name: output.shape[1] for output in outputs} == {
+        "outputs": 3,
+        "intervals": 2,
+        "incidence": 2 * intervals,
+    }
 
 
 def test_what_if_at_any_horizon(site, patient):
@@ -259,10 +274,11 @@ def test_a_recalibrated_curve_follows_new_hazards(site):
         outputs = Runner(onnx_model).run(cohort.inputs)
         onnx_model = Recalibration(cohort.outcome, outputs).appended_to(onnx_model, outputs.shape[1])
     after, times = Runner(onnx_model).run(cohort.inputs), np.array([100, 365, 600])
-    curves = manifest.curve.at(after[:, 3:], times)
+    curves = manifest.curve.at(after[:, 5:], times)
     observed = [cohort.outcome.follow_up.incidence_before(times, cause) for cause in (1, 2)]
     np.testing.assert_allclose(curves.mean(axis=0), observed, atol=0.04)
     np.testing.assert_allclose(curves[:, 0, 1], after[:, 1])
+    assert ((after[:, 3] < after[:, 1]) & (after[:, 1] < after[:, 4])).all()
 
 
 def test_a_released_bundle_with_a_horizon_serves_and_retrains(site, tmp_path, monkeypatch):

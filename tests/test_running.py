@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,10 @@ import torch
 from patients import COMMAND, altered, cohort_of, make_patients, quick, run_json, shorten_training
 from prognograph_trainer import workers
 from prognograph_trainer.execution import tasks
+from prognograph_trainer.execution.card_trial import card_passes
 from prognograph_trainer.execution.dispatch import Dispatch
 from prognograph_trainer.execution.sizing import Capacity, StackShape, even_parts, gpu_is_faster
-from prognograph_trainer.execution.tasks import Unit, Workload
+from prognograph_trainer.execution.tasks import Job, Unit, Workload
 from prognograph_trainer.pipeline import train
 from prognograph_trainer.tuning.settings import TrainSettings
 
@@ -75,7 +77,7 @@ def test_the_grid_is_cut_for_the_machines(capacity, sizes, share):
 
 def test_a_gpu_takes_as_many_splits_as_its_free_memory_holds(monkeypatch):
     stacks, (workload, grid) = [], default_grid()
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (35e6, 1e12))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (20e6, 1e12))
     task = replace(
         grid, fit=lambda job: stacks.append((job.device, len(job.splits))) or [{}] * len(job.splits)
     )
@@ -156,3 +158,27 @@ def test_no_way_of_stopping_leaves_a_process_or_a_bundle(tmp_path, monkeypatch):
 def default_grid():
     cohort = cohort_of(make_patients(100))
     return Workload.of(cohort, folds=10, seed=0), TrainSettings().learner().task("grid", cohort)
+
+
+class _Card:
+    """Runs a trial on the CPU, or on a device that holds no data, and then tampers with its results."""
+
+    capacity = Capacity(cores=2, gpus=1)
+
+    def __init__(self, workload, device, **changes):
+        self.workload, self.device, self.changes = workload, device, changes
+
+    def submit(self, unit):
+        job = Job(self.workload.cohort, self.workload.splits["evaluation"], device=self.device)
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(lambda: [result | self.changes for result in unit.task.fit(job)])
+
+
+def test_a_card_is_taken_only_if_it_agrees_with_the_cpu_and_is_faster():
+    workload, grid = default_grid()
+    assert card_passes(_Card(workload, "cpu", seconds=0), [(grid, 10)])
+    assert not card_passes(_Card(workload, "cpu", seconds=1), [(grid, 10)])
+    with pytest.warns(match="other results"):
+        assert not card_passes(_Card(workload, "cpu", seconds=0, error=np.nan), [(grid, 10)])
+    with pytest.warns(match="its trial ended in"):
+        assert not card_passes(_Card(workload, "meta", seconds=0), [(grid, 10)])

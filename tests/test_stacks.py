@@ -21,7 +21,13 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 def test_a_stack_equals_its_members_trained_alone(learner, outcome):
     job = job_for(outcome)
     schedule = learner.schedule_for(job.cohort)
-    learner = replace(learner, kappas=[0.2, 0.8], schedule=replace(schedule, rounds=min(schedule.rounds, 8)))
+    learner = replace(
+        learner,
+        kappas=[0.2, 0.8],
+        schedule=replace(
+            schedule, rounds=min(schedule.rounds, 8), shared_rounds=min(schedule.shared_rounds, 3)
+        ),
+    )
     for split, together in zip(job.splits, learner.cross_validate(job), strict=True):
         assert np.abs(np.diff(together["test_predictions"], axis=0)).max() > 1e-3
         np.testing.assert_equal(learner.cross_validate(replace(job, splits=[split])), [together])

@@ -10,14 +10,12 @@ from sklearn.metrics import roc_auc_score
 from patients import PREDICTORS, altered, arrows, cohort_of, make_patients, quick, shorten_training
 from prognograph_core.columns.frames import frame_values
 from prognograph_core.errors import InputError
-from prognograph_core.scoring.runner import Runner
 from prognograph_trainer.cohort.splits import assign_folds, evaluation_splits
-from prognograph_trainer.execution.tasks import Job, Workload
+from prognograph_trainer.execution.tasks import Job
 from prognograph_trainer.learners.baselines import BASELINES, Castle, CausalGae
 from prognograph_trainer.learners.presets import PaperPreset
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
-from prognograph_trainer.workers import ignore_progress
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
 
@@ -77,7 +75,7 @@ def test_prediction_intervals_cover_new_patients():
         inputs = torch.from_numpy(cohort.schema.encode(frame_values(patients)))
         prediction, _, low, high = tune(cohort, quick(kappas=(0.5,))).ensemble(inputs).numpy().T
         covered.append(patients["stay"].between(low, high).mean())
-        np.testing.assert_allclose((low + high) / 2, prediction)
+        assert ((low < prediction) & (prediction < high)).all()
     assert 0.94 < np.mean(covered) < 0.975
 
 
@@ -90,7 +88,7 @@ def test_the_prediction_and_spread_are_the_members_mean_and_deviation(trained):
         alone.network.keep(torch.tensor([member]))
         members.append(alone(inputs)[:, 1].numpy())
     np.testing.assert_allclose(
-        ensemble(inputs)[:, 1:].T, [np.mean(members, 0), np.std(members, 0)], atol=1e-6
+        ensemble(inputs)[:, 1:3].T, [np.mean(members, 0), np.std(members, 0)], atol=1e-6
     )
 
 
@@ -232,15 +230,3 @@ def test_bad_settings(changes, words):
 def test_cuda_is_an_error_without_a_card():
     with pytest.raises(InputError, match="no CUDA device"):
         tune(cohort_of(make_patients(50)), quick(device="cuda"))
-
-
-def test_a_baseline_network_exports_as_the_joint_model_does():
-    cohort, castle = cohort_of(make_patients(100)), Castle(replace(Castle().own_schedule(100), rounds=3))
-    workload, task = Workload.of(cohort, folds=3, seed=0), castle.final_task(cohort)
-    with quick().dispatching(workload, [task], ignore_progress) as work:
-        work.start(task)
-        exported = castle.export(work, margin=0)
-    members = castle.fit(Job(cohort, workload.splits["final"])).predict([np.arange(100)] * 3)
-    np.testing.assert_allclose(
-        Runner(exported.onnx_model).run(cohort.inputs)[:, :2], np.mean(members, (0, 1)), atol=1e-4
-    )

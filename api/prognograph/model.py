@@ -252,14 +252,7 @@ class Model(AnyModel):
         frame = self._predictors(patient, reading)
         if len(frame) != 1:
             raise InputError(f"an explanation is of one patient, not {len(frame):,}")
-        inputs = self.schema.encode(frame_values(frame))
-        answer = None
-        if self._bundle.mechanisms and self.schema.outcome.levels:
-            curve, horizons = self.manifest.curve, self.manifest.study.horizons
-            # The curve is validated only that far.
-            times = [time for time in curve.times[1:] if time <= max(horizons)] if curve else None
-            answer = self.whatif(patient=frame, horizon=times)
-        return patient_page(self._scorer, inputs, answer, self._title, label)
+        return patient_page(self._scorer, self.schema.encode(frame_values(frame)), self._title, label)
 
     def save(self, store: Path | str, name: str) -> Path:
         """Add it to the folder `store` as the next version of `name`, and return that version's folder.

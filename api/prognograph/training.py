@@ -164,11 +164,12 @@ def fit(
         assumptions: Order the columns by what their names and values suggest, where the knowledge is silent.
         graph: Use exactly the edges of this graph, or graph file.
         preset: "paper" is the published model, and slow.
-        baselines: Models to compare with, "all" or "none". By default linear, boosting and any cox.
+        baselines: Models to compare with, "all" or "none". By default those that can also enter the
+            blend: linear, boosting and any cox.
         kappa: Weights of the outcome's loss to try. By default, five from 0.1 to 0.9.
         folds: Of cross-validation.
         ray: "local" for a private Ray cluster, or a cluster's address.
-        device: "auto" takes a GPU if the job is large enough to gain.
+        device: "auto" takes a GPU if the job is large and a trial on the card goes well.
         seed: The same seed repeats a run.
         checkpoints: A folder from which an interrupted run resumes.
         verbose: Show how each column was read, and the progress.
@@ -178,7 +179,7 @@ def fit(
     >>> patients = simulate_years(rows=300, years=1, drift=0, seed=0).table
     >>> model = fit(patients, "died", time="days", horizon=365, folds=3)
     >>> list(model.predict(patients, horizon=90))
-    ['p_0', 'p_1', 'spread', 'risk_90']
+    ['p_0', 'p_1', 'spread', 'low', 'high', 'risk_90', 'low_90', 'high_90']
     """
     known = read_knowledge(knowledge, graph, assumptions)
     outcome = known.outcome if outcome is None else str(outcome)

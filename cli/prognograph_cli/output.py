@@ -81,7 +81,11 @@ def print_metrics(manifest: Manifest) -> None:
         endings = f", and that of ending in {' or '.join(curve.competing)}" if curve.competing else ""
         say(f"It gives that risk at any horizon up to {curve.times[-1]:.10g}{endings}.")
     say(f"Cross-validated on {manifest.rows:,} rows, with 95% intervals:")
-    print_scores({"prognograph": manifest.metrics} | manifest.baselines)
+    blend = None if manifest.recalibrates else manifest.blend
+    joint = {"joint model alone": blend.joint} if blend else {}
+    print_scores({"prognograph": manifest.metrics} | joint | manifest.baselines)
+    if manifest.blend:
+        say(f"The model is a blend: {manifest.blend.shares}.")
     if len(manifest.horizons) > 1:
         say("At each horizon, with its calibration:")
         print_scores(

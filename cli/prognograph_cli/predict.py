@@ -44,6 +44,7 @@ def predict(
         flags = {
             "unseen_levels": _from_one(found.unseen_levels),
             "out_of_range": _from_one(found.out_of_range),
+            "blank": _from_one(found.blank),
         }
         print_json(
             {

@@ -15,7 +15,7 @@ from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.graphs.edges import Edge
 from prognograph_core.graphs.graph import CausalGraph
 from prognograph_core.intervals import Interval, Metrics
-from prognograph_core.scoring.horizons import WHOLE_CURVE, Horizons, risk_name
+from prognograph_core.scoring.horizons import ENDS, WHOLE_CURVE, Horizons, risk_name
 from prognograph_core.scoring.predictions import Explanation, Predictions
 from prognograph_core.whatif.questions import Answer, FilledCell
 
@@ -58,6 +58,7 @@ def description_of(reply: pb.DescribeModelResponse) -> ModelDescription:
         predictors=tuple(map(_column, reply.predictors)),
         outcome=_column(reply.outcome),
         unused=tuple(reply.unused_columns),
+        bounds_risks=reply.bounds_risks,
     )
     metrics = {
         name: Interval.model_validate(interval, from_attributes=True)
@@ -132,9 +133,9 @@ def filled_cell(cell: pb.FilledCell, first_row: int) -> FilledCell:
 def row_predictions(reply: pb.PredictResponse, horizons: Horizons) -> Predictions:
     names = _as_typed([output.name for output in reply.outputs], horizons)
     values = [reply.outputs[index].value for index in names.values()]
-    unseen, far = (
+    unseen, far, blank = (
         {column: [0] for column in columns}
-        for columns in (reply.unseen_level_columns, reply.out_of_range_columns)
+        for columns in (reply.unseen_level_columns, reply.out_of_range_columns, reply.blank_columns)
     )
     explanations = {
         explanation.output: Explanation(
@@ -153,6 +154,7 @@ def row_predictions(reply: pb.PredictResponse, horizons: Horizons) -> Prediction
         far,
         explanations,
         reply.question,
+        blank,
     )
 
 
@@ -173,9 +175,14 @@ def table_predictions(
     """The replies cover the table's rows in order."""
     unseen: defaultdict[str, list[int]] = defaultdict(list)
     far: defaultdict[str, list[int]] = defaultdict(list)
+    blank: defaultdict[str, list[int]] = defaultdict(list)
     first, start = replies[0], 0
     for reply in replies:
-        for flags, flagged in ((unseen, reply.unseen_levels), (far, reply.out_of_range)):
+        for flags, flagged in (
+            (unseen, reply.unseen_levels),
+            (far, reply.out_of_range),
+            (blank, reply.blank),
+        ):
             for flag in flagged:
                 flags[flag.column] += [start + row for row in flag.rows]
         start += len(reply.outputs[0].values)
@@ -196,6 +203,7 @@ def table_predictions(
         dict(far),
         explanations,
         first.question,
+        dict(blank),
     )
 
 
@@ -210,10 +218,13 @@ def _as_typed(names: Sequence[str], horizons: Horizons) -> dict[str, int]:
     if horizons == WHOLE_CURVE:
         return positions
     endings = dict.fromkeys("".join(name.split("_", 2)[2:]) for name in risks)
-    return {name: positions[name] for name in names if name not in risks} | {
-        risk_name(typed, ending): positions[risk_name(level_name(time), ending)]
-        for ending in endings
-        for typed, time in horizons.items()
+    spellings = [(typed, level_name(time)) for typed, time in horizons.items()]
+    renamed = [
+        *((risk_name(typed, end), risk_name(sent, end)) for end in endings for typed, sent in spellings),
+        *((f"{end}_{typed}", f"{end}_{sent}") for end in ENDS for typed, sent in spellings),
+    ]
+    return {name: positions[name] for name in names[: names.index(risks[0])]} | {
+        typed: positions[sent] for typed, sent in renamed if sent in positions
     }
 
 

@@ -18,7 +18,7 @@ from prognograph_server.tensors import tensor_cells
 CONTRIBUTIONS = "contributions"
 _FLAGGED = "flagged"
 _CURVE = "curve"
-_RISK = re.compile(rf"risk_({NUMBER.pattern})(_.*)?", re.S)
+_RISK = re.compile(rf"(?:risk|low|high)_({NUMBER.pattern})(_.*)?", re.S)
 _DATATYPES = {"number": "FP64", "boolean": "FP64", "category": "BYTES"}
 
 
@@ -78,13 +78,15 @@ class InferenceService:
         wanted = dict.fromkeys([output.name for output in request.outputs] or names)
         curve = model.scorer.manifest.curve
         knots = [level_name(time) for time in curve.times[1:]] if curve and _CURVE in wanted else []
-        times = dict.fromkeys([*knots, *(found[1] for found in map(_RISK.fullmatch, wanted) if found)])
+        others = [name for name in wanted if name not in names]
+        times = dict.fromkeys([*knots, *(found[1] for found in map(_RISK.fullmatch, others) if found)])
         answer = self._predictor.table(
             model, tensor_cells(request), CONTRIBUTIONS in wanted, horizons_of(times)
         )
         tensors: dict[str, np.ndarray] = dict(zip(answer.names, answer.outputs.T, strict=True))
         if curve and knots:
-            risks = answer.outputs[:, len(names) :].reshape(len(answer.outputs), curve.causes, len(times))
+            risks = answer.outputs[:, len(names) : len(names) + curve.causes * len(times)]
+            risks = risks.reshape(len(risks), curve.causes, len(times))
             tensors[_CURVE] = risks[:, :, : len(knots)]
         for name in wanted:
             if name not in tensors and name not in (_FLAGGED, CONTRIBUTIONS):

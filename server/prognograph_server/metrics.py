@@ -29,7 +29,7 @@ class ServerMetrics:
             queued
         )
         self.flagged = counter(
-            "flagged_cells", "Unseen levels and numbers far out of range.", "model", "input"
+            "flagged_cells", "Unseen levels, numbers far out of range, and unusual blanks.", "model", "input"
         )
         self.shadow_errors = counter("shadow_errors", "Requests that the shadow could not answer.", "model")
         self.shadow_gaps = histogram(

@@ -45,6 +45,8 @@ class Service(CausalService):
             reply.unseen_levels.add(column=column, rows=rows)
         for column, rows in answer.flags.out_of_range.items():
             reply.out_of_range.add(column=column, rows=rows)
+        for column, rows in answer.flags.blank.items():
+            reply.blank.add(column=column, rows=rows)
         for output, baseline, columns in _explanations(model, answer):
             explanation = reply.explanations.add(output=output, baseline=baseline)
             for name, values in columns:
@@ -78,6 +80,7 @@ class Service(CausalService):
             event=manifest.study.event,
             follow_up=_follow_up(manifest),
             thresholds=manifest.thresholds,
+            bounds_risks=manifest.columns.bounds_risks,
         )
 
     def _predict(self, request: pb.PredictRequest, reply: pb.PredictResponse) -> None:
@@ -94,6 +97,7 @@ class Service(CausalService):
         if any(answer.flags):
             reply.unseen_level_columns.extend(answer.flags.unseen_levels)
             reply.out_of_range_columns.extend(answer.flags.out_of_range)
+            reply.blank_columns.extend(answer.flags.blank)
         for output, baseline, columns in _explanations(model, answer):
             parts = [pb.Output(name=name, value=values[0]) for name, values in columns]
             reply.explanations.add(output=output, baseline=baseline, contributions=parts)

@@ -36,7 +36,7 @@ class Shadow:
         for _ in range(len(self._waiting)):
             live, candidate, table, outputs = self._waiting.popleft()
             try:
-                if candidate.scorer.schema.output_names != live.scorer.schema.output_names:
+                if candidate.scorer.explained_outputs != live.scorer.explained_outputs:
                     raise InputError("the outputs differ")
                 compared = outputs[:, : len(live.scorer.explained_outputs)]
                 pairs[candidate].append((candidate.scorer.schema.encode(table), compared))

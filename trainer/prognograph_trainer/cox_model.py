@@ -62,6 +62,17 @@ class CauseSpecificCox:
             return outcome.predictions_of(incidence)
         return np.hstack([1 - incidence[:, 0], incidence[:, 0]])
 
+    def log_relative_hazards(self, inputs: Floats) -> Floats:
+        """[rows, causes]"""
+        design, _ = spline_design(self._splines, inputs.T[self._order])
+        return np.column_stack([model.coefficients @ design for model in self._models])
+
+    def baseline_hazards(self, times: Floats) -> Floats:
+        """[causes, intervals] between the times, where the log relative hazard is 0."""
+        return np.vstack(
+            [np.diff(m.cumulative_hazard(np.zeros((len(m.coefficients), 1)), times)) for m in self._models]
+        )
+
     def hazard_ratios(self) -> Iterator[HazardRatio]:
         """A number's upper quartile against its lower, and levels against the commonest."""
         ends = np.cumsum([0, *(len(spline.kinds) for spline in self._splines)])

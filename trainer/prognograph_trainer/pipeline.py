@@ -53,6 +53,7 @@ def bundle_of(tuned: Tuned, cohort: Cohort, settings: TrainSettings) -> Bundle:
         },
         "kappa": tuned.kappa,
         "kappa_curve": tuned.kappa_curve,
+        "blend": tuned.blend,
         "importance": tuned.importance,
         "forward": _forward(cohort, tuned.forward),
         "thresholds": settings.thresholds,

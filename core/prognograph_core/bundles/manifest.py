@@ -39,6 +39,18 @@ class Forward(Scores, frozen=True):
     years: dict[int, Metrics]
 
 
+class Blend(BaseModel, frozen=True):
+    """The model is a weighted mean of the joint model and of those baselines that have a weight."""
+
+    weights: dict[str, float]  # the joint model has the rest
+    joint: Metrics  # of the joint model alone, in cross-validation
+
+    @property
+    def shares(self) -> str:
+        weights = {"joint": 1 - sum(self.weights.values())} | self.weights
+        return ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items())
+
+
 class Manifest(Scores, frozen=True, validate_by_name=True, serialize_by_alias=True):
     format_version: int = FORMAT_VERSION
     created: datetime
@@ -50,6 +62,7 @@ class Manifest(Scores, frozen=True, validate_by_name=True, serialize_by_alias=Tr
     data_hash: str
     kappa: float
     kappa_curve: tuple[KappaScore, ...]
+    blend: Blend | None = None
     calibration: dict[str, Metrics]  # each output's slope and intercept
     curve: RiskCurve | None = None
     horizons: dict[str, HorizonScores] = {}

@@ -13,6 +13,12 @@ from prognograph_core.columns.schema import Column
 _BINS = 10
 # A cell this many times the middle 90% away from it was a mistake in training too.
 _ABSURD = 100
+# The tail is so many values, and is taken to go on for so many times its length.
+_TAIL = 30
+_REACH, _REACH_TOWARDS_ZERO = 1.5, 1.25
+_NEAR_ZERO = 0.05  # of the range
+# A column that is blank in fewer rows than this is one that a model expects to be given.
+RARELY_BLANK = 0.01
 
 
 class Profile(BaseModel, frozen=True):
@@ -66,7 +72,7 @@ def bin_counts(edges: Sequence[float], cells: Floats) -> NDArray[np.intp]:
 
 
 def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
-    """Half the range below the values, and all of it above, where measurements have their long tails."""
+    """Short tails, as of an age or a code, leave little room. Long ones, as of a cost, leave much."""
     lower, upper = np.quantile(ordered, [0.05, 0.95], method="nearest")
     reach = _ABSURD * (upper - lower) or np.inf
     sane = ordered[(ordered >= lower - reach) & (ordered <= upper + reach)]
@@ -75,9 +81,18 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
     least, most = (private_quantile(sane, end) for end in (0, 1))
     if least == most:
         return None, None
-    below, above = (most - least) / 2, most - least
-    while least - below > sane[0] or most + above < sane[-1]:
-        below, above = 2 * below, 2 * above
+    tail = min(_TAIL, len(sane) // 4) / len(sane)
+    early, late = private_quantile(sane, tail), private_quantile(sane, 1 - tail)
+    below, above = _REACH * (early - least), _REACH * (most - late)
+    if least > 0:  # on the log scale
+        floor = least * (least / early) ** _REACH_TOWARDS_ZERO
+        below = least - floor if floor > _NEAR_ZERO * (most - least) else least
+        above = most * ((most / late) ** _REACH - 1)
+    step = (most - least) / _BINS
+    while least - below > sane[0]:
+        below = 2 * below + step
+    while most + above < sane[-1]:
+        above = 2 * above + step
     return max(least - below, 0 if ordered[0] >= 0 else -np.inf), most + above
 
 

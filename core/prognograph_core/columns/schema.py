@@ -182,7 +182,8 @@ class Column(BaseModel, frozen=True):
 class Outputs(NamedTuple):
     """What a model answers with, which is all that serving knows of the kind of outcome.
 
-    `spread` is how much the members disagree. `low` and `high` bound a 95% prediction interval.
+    `spread` is how much the members disagree. `low` and `high` bound a 95% interval: of a number, or of
+    the event's risk. Of more than two classes, each has its own.
     """
 
     predictions: tuple[str, ...]
@@ -191,12 +192,14 @@ class Outputs(NamedTuple):
     main: int = 0  # the index of the event's risk, or else of the last prediction
 
     @classmethod
-    def of(cls, outcome: Column) -> Outputs:
+    def of(cls, outcome: Column, bounds_risks: bool = True) -> Outputs:
         if not (levels := outcome.levels):
             return cls(("prediction",), ("spread", "low", "high"))
         # An older bundle has its classes by the alphabet, and so `died` before `survived`.
         main = levels.index(event_among(levels) or levels[-1])
-        return cls(tuple(f"p_{level}" for level in levels), ("spread",), _RISK_BUCKETS, main)
+        suffixes = [f"_{level}" for level in levels] if len(levels) > 2 else [""]
+        ends = [end + suffix for end in ("low", "high") for suffix in suffixes if bounds_risks]
+        return cls(tuple(f"p_{level}" for level in levels), ("spread", *ends), _RISK_BUCKETS, main)
 
 
 class Schema(BaseModel, frozen=True):
@@ -212,6 +215,7 @@ class Schema(BaseModel, frozen=True):
     # The user's word in training, which holds for later tables too.
     declared_missing: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()
+    bounds_risks: bool = False  # no bundle of format 1 has intervals for its risks
 
     @cached_property
     def predictor_names(self) -> tuple[str, ...]:
@@ -237,7 +241,7 @@ class Schema(BaseModel, frozen=True):
 
     @cached_property
     def outputs(self) -> Outputs:
-        return Outputs.of(self.outcome)
+        return Outputs.of(self.outcome, self.bounds_risks)
 
     @cached_property
     def output_names(self) -> tuple[str, ...]:

@@ -25,8 +25,8 @@ def score_frame(
         for index, output in enumerate(scorer.explained_outputs):
             table = pd.DataFrame(values[:, index], frame.index, schema.predictor_names)
             explanations[output] = Explanation(float(baseline[index]), table)
-    unseen, out_of_range = scorer.flags(inputs)
+    unseen, far, blank = scorer.flags(inputs)
     names, outputs = scorer.named(scorer.run(inputs), horizons or {})
     return Predictions(
-        model, version, names, outputs, unseen, frame.index, out_of_range, explanations, scorer.question
+        model, version, names, outputs, unseen, frame.index, far, explanations, scorer.question, blank
     )

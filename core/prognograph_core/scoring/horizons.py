@@ -13,6 +13,8 @@ from prognograph_core.errors import InputError, LimitError, quoted
 WHOLE_CURVE: Literal["all"] = "all"
 MAX_HORIZONS = 200
 MAX_RISKS = 50_000_000  # rows × outputs
+ENDS = ("low", "high")
+_TINY = 1e-300
 
 # Each time under its name, or every knot of the curve.
 type Horizons = Mapping[str, float] | Literal["all"]
@@ -87,3 +89,15 @@ def risks_at(manifest: Manifest, outputs: Floats, horizons: Horizons, most: int 
         return Risks(names, np.repeat(outputs[:, 1:2], len(names), axis=1))
     risks = curve.at(outputs[:, len(manifest.columns.output_names) :], list(times.values()))
     return Risks(names, risks.reshape(len(outputs), len(names)))
+
+
+def intervals_at(manifest: Manifest, outputs: Floats, horizons: Horizons, risks: Risks) -> Risks:
+    """Of the event's risk at each named horizon: as wide in log odds as that of `p_1`."""
+    schema = manifest.columns
+    if horizons == WHOLE_CURVE or not schema.bounds_risks:
+        return Risks((), risks.values[:, :0])
+    main, *ends = (outputs[:, [schema.output_names.index(name)]] for name in ("p_1", *ENDS))
+    events = risks.values[:, : len(horizons)]
+    ratios = [(end * (1 - main) + _TINY) / (main * (1 - end) + _TINY) for end in ends]
+    names = tuple(f"{end}_{horizon}" for end in ENDS for horizon in horizons)
+    return Risks(names, np.hstack([events * ratio / (1 - events + events * ratio) for ratio in ratios]))

@@ -15,6 +15,7 @@ import onnxruntime
 
 INPUT_NAME = "inputs"
 OUTPUT_NAME = "outputs"
+INTERVALS_NAME = "intervals"
 CURVE_NAME = "incidence"
 _CUDA = "CUDAExecutionProvider"
 # On a CPU, a chunk's activations should stay in cache.

@@ -54,7 +54,7 @@ class PredictRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., row: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., version: _Optional[str] = ..., contributions: bool = ..., horizons: _Optional[_Iterable[float]] = ..., whole_curve: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("model", "version", "outputs", "unseen_level_columns", "out_of_range_columns", "explanations", "question")
+    __slots__ = ("model", "version", "outputs", "unseen_level_columns", "out_of_range_columns", "explanations", "question", "blank_columns")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
@@ -62,6 +62,7 @@ class PredictResponse(_message.Message):
     OUT_OF_RANGE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     EXPLANATIONS_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
+    BLANK_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     outputs: _containers.RepeatedCompositeFieldContainer[Output]
@@ -69,7 +70,8 @@ class PredictResponse(_message.Message):
     out_of_range_columns: _containers.RepeatedScalarFieldContainer[str]
     explanations: _containers.RepeatedCompositeFieldContainer[Explanation]
     question: str
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., unseen_level_columns: _Optional[_Iterable[str]] = ..., out_of_range_columns: _Optional[_Iterable[str]] = ..., explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ..., question: _Optional[str] = ...) -> None: ...
+    blank_columns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., unseen_level_columns: _Optional[_Iterable[str]] = ..., out_of_range_columns: _Optional[_Iterable[str]] = ..., explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ..., question: _Optional[str] = ..., blank_columns: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Explanation(_message.Message):
     __slots__ = ("output", "baseline", "contributions")
@@ -174,7 +176,7 @@ class Booleans(_message.Message):
     def __init__(self, values: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class PredictBatchResponse(_message.Message):
-    __slots__ = ("model", "version", "outputs", "unseen_levels", "out_of_range", "explanations", "question")
+    __slots__ = ("model", "version", "outputs", "unseen_levels", "out_of_range", "explanations", "question", "blank")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
@@ -182,6 +184,7 @@ class PredictBatchResponse(_message.Message):
     OUT_OF_RANGE_FIELD_NUMBER: _ClassVar[int]
     EXPLANATIONS_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
+    BLANK_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     outputs: _containers.RepeatedCompositeFieldContainer[OutputColumn]
@@ -189,7 +192,8 @@ class PredictBatchResponse(_message.Message):
     out_of_range: _containers.RepeatedCompositeFieldContainer[OutOfRange]
     explanations: _containers.RepeatedCompositeFieldContainer[BatchExplanation]
     question: str
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ..., unseen_levels: _Optional[_Iterable[_Union[UnseenLevels, _Mapping]]] = ..., out_of_range: _Optional[_Iterable[_Union[OutOfRange, _Mapping]]] = ..., explanations: _Optional[_Iterable[_Union[BatchExplanation, _Mapping]]] = ..., question: _Optional[str] = ...) -> None: ...
+    blank: _containers.RepeatedCompositeFieldContainer[UnusualBlanks]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., outputs: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ..., unseen_levels: _Optional[_Iterable[_Union[UnseenLevels, _Mapping]]] = ..., out_of_range: _Optional[_Iterable[_Union[OutOfRange, _Mapping]]] = ..., explanations: _Optional[_Iterable[_Union[BatchExplanation, _Mapping]]] = ..., question: _Optional[str] = ..., blank: _Optional[_Iterable[_Union[UnusualBlanks, _Mapping]]] = ...) -> None: ...
 
 class BatchExplanation(_message.Message):
     __slots__ = ("output", "baseline", "contributions")
@@ -202,6 +206,14 @@ class BatchExplanation(_message.Message):
     def __init__(self, output: _Optional[str] = ..., baseline: _Optional[float] = ..., contributions: _Optional[_Iterable[_Union[OutputColumn, _Mapping]]] = ...) -> None: ...
 
 class OutOfRange(_message.Message):
+    __slots__ = ("column", "rows")
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    column: str
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, column: _Optional[str] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class UnusualBlanks(_message.Message):
     __slots__ = ("column", "rows")
     COLUMN_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -256,7 +268,7 @@ class DescribeModelRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class DescribeModelResponse(_message.Message):
-    __slots__ = ("model", "version", "create_time", "predictors", "outcome", "unused_columns", "metrics", "training_rows", "kappa", "question", "event", "follow_up", "thresholds")
+    __slots__ = ("model", "version", "create_time", "predictors", "outcome", "unused_columns", "metrics", "training_rows", "kappa", "question", "event", "follow_up", "thresholds", "bounds_risks")
     class MetricsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -277,6 +289,7 @@ class DescribeModelResponse(_message.Message):
     EVENT_FIELD_NUMBER: _ClassVar[int]
     FOLLOW_UP_FIELD_NUMBER: _ClassVar[int]
     THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    BOUNDS_RISKS_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     create_time: _timestamp_pb2.Timestamp
@@ -290,7 +303,8 @@ class DescribeModelResponse(_message.Message):
     event: _containers.RepeatedScalarFieldContainer[str]
     follow_up: FollowUp
     thresholds: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., predictors: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., outcome: _Optional[_Union[Column, _Mapping]] = ..., unused_columns: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Mapping[str, Interval]] = ..., training_rows: _Optional[int] = ..., kappa: _Optional[float] = ..., question: _Optional[str] = ..., event: _Optional[_Iterable[str]] = ..., follow_up: _Optional[_Union[FollowUp, _Mapping]] = ..., thresholds: _Optional[_Iterable[float]] = ...) -> None: ...
+    bounds_risks: bool
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., predictors: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., outcome: _Optional[_Union[Column, _Mapping]] = ..., unused_columns: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Mapping[str, Interval]] = ..., training_rows: _Optional[int] = ..., kappa: _Optional[float] = ..., question: _Optional[str] = ..., event: _Optional[_Iterable[str]] = ..., follow_up: _Optional[_Union[FollowUp, _Mapping]] = ..., thresholds: _Optional[_Iterable[float]] = ..., bounds_risks: bool = ...) -> None: ...
 
 class FollowUp(_message.Message):
     __slots__ = ("clock", "horizon", "curve_times", "competing_endings")

@@ -41,6 +41,7 @@ class Cohort:
             unused=table.unused,
             declared_missing=stored_declarations(table.choices.missing, [*table.roles, *table.parts]),
             allowed=table.choices.allow,
+            bounds_risks=True,
         )
 
     @cached_property

@@ -15,6 +15,7 @@ from prognograph_trainer.cohort.outcome.classes import MIN_CLASS_ROWS
 from prognograph_trainer.statistics.sampling import Rows
 
 _MIN_FOLDS = 3
+_LOPSIDED = 0.3  # of the rows, in one fold
 # scikit-learn balances groups one at a time. Past this many, dealing them at random is as even.
 _MAX_GROUPS_BALANCED = 500
 _MAX_FORWARD_YEARS = 10
@@ -74,13 +75,27 @@ def deal(outcome: Outcome, folds: int, seed: int) -> list[Rows]:
         return [rows[np.isin(groups, fold)] for _, fold in dealer.split(group_strata, group_strata)]
 
 
-def evaluation_splits(folds: list[Rows]) -> list[Split]:
-    """Test on each fold in turn, and validate on the next."""
-    return [split_of(k, folds, folds[(k + 1) % len(folds)], test) for k, test in enumerate(folds)]
+def evened_folds(cohort: Cohort, dealt: list[Rows], folds: int, seed: int) -> list[Rows]:
+    """Folds of patients, if a large group leaves too few rows outside its fold. Otherwise none."""
+    sample = cohort.outcome.sample
+    if sample.groups is None or max(map(len, dealt)) <= cohort.rows * max(_LOPSIDED, 1.5 / folds):
+        return []
+    even = deal(cohort.outcome.with_sample(groups=sample.patients), folds, seed)
+    return even if max(map(len, even)) < max(map(len, dealt)) else []
+
+
+def evaluation_splits(folds: list[Rows], even: Sequence[Rows] = (), first_number: int = 0) -> list[Split]:
+    """Test on each fold in turn, and validate on the next, or on other rows in one of the `even` folds."""
+    splits = []
+    for k, test in enumerate(folds):
+        left = [rows for fold in even if len(rows := np.setdiff1d(fold, test))]
+        validation = left[k % len(left)] if len(left) > 2 else folds[(k + 1) % len(folds)]
+        splits.append(split_of(first_number + k, folds, validation, test))
+    return splits
 
 
 def final_splits(folds: list[Rows]) -> list[Split]:
-    """The splits of the model that is published: each validates on one fold and trains on the rest."""
+    """For the model that is published: each validates on one fold and trains on the rest."""
     return [split_of(k, folds, validation, validation[:0]) for k, validation in enumerate(folds)]
 
 

@@ -1,5 +1,7 @@
 """A causal graph for a table that has no outcome."""
 
+from collections.abc import Sequence
+from concurrent.futures import Future
 from functools import partial
 
 import numpy as np
@@ -12,7 +14,7 @@ from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.discovery.classical.search import ClassicalSearch
 from prognograph_trainer.discovery.constraints import constraints_of
 from prognograph_trainer.discovery.directions import with_settled_directions
-from prognograph_trainer.discovery.joint.search import JointSearch
+from prognograph_trainer.discovery.joint.search import MIN_CROWDED_NODES, JointSearch, is_crowded
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.methods import Algorithm, Method, ScoreName, TestName
 from prognograph_trainer.discovery.stability import RESAMPLES, published_graph
@@ -61,15 +63,28 @@ def discover(
         search = JointSearch(
             table.columns, table.cells, knowledge, table.assumptions, seed, refines=method == "joint"
         )
-    numbers = [None, *range(resamples)]
-    with workers.started(search, min(workers.worker_count(table.cells.size), len(numbers))) as pool:
-        futures = [pool.submit(partial(_graph, number), 1 / len(numbers)) for number in numbers]
-        for future in workers.finishing(futures, lambda: progress(pool.done)):
-            future.result()
+    searches = 1 + resamples
+    with workers.started(search, min(workers.worker_count(table.cells.size), searches)) as pool:
+
+        def wait_for(futures: Sequence[Future[Floats]]) -> None:
+            for future in workers.finishing(futures, lambda: progress(pool.done)):
+                future.result()
+
+        futures = [pool.submit(partial(_graph, None, False), 1 / searches)]
+        crowded = False
+        if isinstance(search, JointSearch) and len(names) >= MIN_CROWDED_NODES:
+            wait_for(futures)
+            crowded = is_crowded(futures[0].result())
+        futures += [
+            pool.submit(partial(_graph, number, crowded), 1 / searches) for number in range(resamples)
+        ]
+        wait_for(futures)
     graphs = np.stack([future.result() for future in futures])
     graph = published_graph(names, graphs[0], graphs[1:])
     return with_settled_directions(graph, table.columns, table.cells, order, knowledge)
 
 
-def _graph(number: int | None, search: _AnySearch, progress: Progress) -> Floats:
+def _graph(number: int | None, crowded: bool, search: _AnySearch, progress: Progress) -> Floats:
+    if isinstance(search, JointSearch):
+        return search.graph(number, partial(progress, 0), crowded)
     return search.graph(number, partial(progress, 0))

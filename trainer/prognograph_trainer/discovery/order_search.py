@@ -41,13 +41,13 @@ class OrderSearch:
 
     def best_order(self, start: list[int], restarts: int, generator: np.random.Generator) -> list[int]:
         """Climb from `start`, then from the best order so far with a stretch of it shuffled."""
-        best = self._climbed(start)
+        best = self.climbed(start)
         for _ in range(restarts):
             shaken = list(best)
             length = int(generator.integers(len(best) // 2, len(best) + 1))
             first = int(generator.integers(len(best) - length + 1))
             shaken[first : first + length] = generator.permutation(best[first : first + length]).tolist()
-            tried = self._climbed(shaken)
+            tried = self.climbed(shaken)
             if self._total(tried) > self._total(best) + _MIN_GAIN:
                 best = tried
         return best
@@ -63,9 +63,10 @@ class OrderSearch:
     def _total(self, order: list[int]) -> float:
         return sum(family.score for family in self.families(order).values())
 
-    def _climbed(self, order: list[int]) -> list[int]:
+    def climbed(self, order: list[int], sweeps: int = _MAX_SWEEPS) -> list[int]:
+        """In a sweep, each node moves to its best position."""
         order = self._with_required_first(order)
-        for _ in range(_MAX_SWEEPS):
+        for _ in range(sweeps):
             before = order
             for node in before:
                 self.heartbeat()

@@ -9,6 +9,7 @@ from typing import Literal
 
 from prognograph_core.errors import InputError
 from prognograph_trainer.execution import ray_cluster
+from prognograph_trainer.execution.card_trial import card_passes
 from prognograph_trainer.execution.checkpoints import Checkpoints
 from prognograph_trainer.execution.in_process import in_process
 from prognograph_trainer.execution.sizing import even_parts, gpu_is_faster
@@ -109,7 +110,10 @@ def dispatching(
             lack = "the Ray cluster has no GPU" if address else "torch finds no CUDA device"
             raise InputError(f"`device='cuda'` was asked for, but {lack}")
         on_gpus = device == "cuda" or (
-            device == "auto" and capacity.gpus > 0 and gpu_is_faster(stacks, capacity.cores)
+            device == "auto"
+            and capacity.gpus > 0
+            and gpu_is_faster(stacks, capacity.cores)
+            and card_passes(executor, outline)
         )
         seconds = sum(task.seconds * splits for task, splits in outline)
         yield Dispatch(workload, executor, on_gpus, checkpoints, progress, seconds)

@@ -37,10 +37,15 @@ class StackShape:
     steps: int
     cell_seconds: float
     own_table: bool = True  # if not, all the splits read one
+    shared: float = 0  # the share of the steps in which one member trains for all
 
     @property
     def step_cells(self) -> int:
         return self.members * self.columns * min(self.batch_rows, self.rows)
+
+    @property
+    def mean_step_cells(self) -> float:
+        return self.step_cells * (1 - self.shared + self.shared / self.members)
 
     def splits_within(self, memory: float) -> int:
         table = _TABLE_BYTES_PER_CELL * self.rows * self.columns
@@ -53,7 +58,7 @@ class StackShape:
 
     def max_splits(self) -> int:
         """On a CPU."""
-        return min(max(1, _CPU_STEP_CELLS // self.step_cells), self.splits_within(_CPU_STACK_BYTES))
+        return min(max(1, int(_CPU_STEP_CELLS / self.mean_step_cells)), self.splits_within(_CPU_STACK_BYTES))
 
     def max_splits_on_gpu(self, share: float) -> int:
         free, total = torch.cuda.mem_get_info()
@@ -63,11 +68,11 @@ class StackShape:
     def cpu_seconds(self, splits: int) -> float:
         """On one core."""
         stacks = math.ceil(splits / self.max_splits())
-        return self.steps * (stacks * _CPU_STEP_SECONDS + splits * self.step_cells * self.cell_seconds)
+        return self.steps * (stacks * _CPU_STEP_SECONDS + splits * self.mean_step_cells * self.cell_seconds)
 
 
 def gpu_is_faster(stacks: Sequence[tuple[StackShape, int]], cores: int) -> bool:
-    """For these shapes, each with its number of splits."""
+    """A guess, for whether a card is worth a trial. Each shape comes with its number of splits."""
     on_cpu = sum(shape.cpu_seconds(math.ceil(splits / cores)) for shape, splits in stacks)
     return _GPU_START_SECONDS + sum(shape.steps for shape, _ in stacks) * _GPU_STEP_SECONDS < on_cpu
 

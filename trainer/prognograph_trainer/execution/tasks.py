@@ -13,6 +13,7 @@ from prognograph_trainer.cohort.splits import (
     assign_folds,
     by_rows_seen,
     evaluation_splits,
+    evened_folds,
     final_splits,
     forward_splits,
 )
@@ -23,6 +24,8 @@ from prognograph_trainer.workers import Progress, ignore_progress
 # One split's result. Plain arrays, so that it is saved and read back with no pickle.
 type Arrays = dict[str, np.ndarray]
 type SplitKind = Literal["evaluation", "searched", "final", "whole", "resample"]
+_FIRST_TUNING_NUMBER = 200
+_MAX_MEMBERS = 6  # more add to the cost of serving, and nothing that shows to accuracy
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,30 @@ class Workload:
     cohort: Cohort
     splits: Mapping[SplitKind, Sequence[Split]]
     seed: int
+    # Among the evaluation splits: those that are reported, those of later years, and those to choose by.
+    reported: slice
+    forward: slice
+    tuning: slice
 
     @classmethod
     def of(cls, cohort: Cohort, folds: int, seed: int, evaluation: Sequence[Split] = ()) -> Workload:
-        """It tests on each fold and then on each later year, unless it is given other `evaluation` splits."""
+        """It tests on each fold and then on each later year, unless it is given other `evaluation` splits.
+
+        Where groups make lopsided folds, some of their models have few rows. They are still what is
+        reported, but folds of patients choose the settings and train the model that is published.
+        """
         dealt = assign_folds(cohort, folds, seed)
-        final = final_splits(dealt)
-        evaluation = evaluation or [*evaluation_splits(dealt), *forward_splits(cohort, seed)]
+        even = evened_folds(cohort, dealt, folds, seed)
+        reported = evaluation_splits(dealt, even)
+        forward = forward_splits(cohort, seed)
+        tuning = evaluation_splits(even, first_number=_FIRST_TUNING_NUMBER) if even else []
+        final = final_splits(even or dealt)[:_MAX_MEMBERS]
         resamples = [replace(final[0], number=number) for number in range(RESAMPLES)]
+        evaluation = evaluation or [*reported, *forward, *tuning]
         splits: dict[SplitKind, Sequence[Split]] = {"evaluation": evaluation, "final": final}
         splits |= {"searched": by_rows_seen(evaluation)[0], "whole": resamples[:1], "resample": resamples}
-        return cls(cohort, splits, seed)
+        first, last = slice(len(dealt)), len(dealt) + len(forward)
+        return cls(cohort, splits, seed, first, slice(len(dealt), last), slice(last, None) if even else first)
 
 
 @dataclass(frozen=True)
@@ -71,6 +87,7 @@ class Task:
     kind: SplitKind
     seconds: float
     stack: StackShape | None = None  # only a stack can use a GPU
+    trial: Callable[[Job], list[Arrays]] | None = None  # of a few steps, as `card_trial` reads it
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.execution.tasks import Job, Task
 from prognograph_trainer.learners.base import Fitted, Learner
+from prognograph_trainer.learners.boosting import Boosting
 from prognograph_trainer.learners.cox import Cox
 from prognograph_trainer.learners.networks import FittedStack, NetworkLearner
 from prognograph_trainer.learners.presets import PaperPreset
-from prognograph_trainer.learners.tabular import Boosting, Labelled, Mlp, PenalisedRegression
+from prognograph_trainer.learners.tabular import Labelled, Mlp, PenalisedRegression
 from prognograph_trainer.model.castle import CastleNetwork
 from prognograph_trainer.model.feed import Batch, Schedule
 from prognograph_trainer.model.layers import Draws

@@ -1,19 +1,20 @@
 """Learners that train all their splits as one stack of networks, and export the ensemble."""
 
+import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 
 from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.execution.dispatch import Dispatch
 from prognograph_trainer.execution.sizing import StackShape
 from prognograph_trainer.execution.tasks import Arrays, Job, Task
 from prognograph_trainer.learners.base import Fitted, Learner
+from prognograph_trainer.model.additive import Grid
 from prognograph_trainer.model.ensemble import Ensemble
 from prognograph_trainer.model.feed import Feed, Schedule
 from prognograph_trainer.model.importance import permutation_importance
@@ -23,6 +24,8 @@ from prognograph_trainer.model.scaler import Nodes, Scaler
 from prognograph_trainer.model.stopping import Stopping
 from prognograph_trainer.model.training import train_stack
 from prognograph_trainer.statistics.sampling import Rows
+
+_TRIAL_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,6 @@ class FittedStack(Fitted):
 
     def adjacencies(self) -> list[Floats]:
         return np.split(self.network.table_adjacency(), len(self.feed.splits))
-
-
-class Exported(NamedTuple):
-    onnx_model: bytes
-    ensemble: Ensemble
-    importance: Floats  # [m, d] each member's rise in loss when a column is permuted
 
 
 @dataclass(frozen=True)
@@ -65,20 +62,47 @@ class NetworkLearner(Learner):
     def schedule_for(self, cohort: Cohort) -> Schedule:
         return self.schedule or self.own_schedule(cohort.rows)
 
+    def nodes(self, cohort: Cohort) -> Nodes:
+        return Nodes.of(cohort)
+
     def untrained(self, job: Job) -> StackedNetwork:
         draws = Draws(job.seed, [split.number for split in job.splits for _ in self.kappas])
-        return self.network(job, Nodes.of(job.cohort), draws).to(job.device)
+        return self.network(job, self.nodes(job.cohort), draws).to(job.device)
 
     def fit(self, job: Job) -> FittedStack:
         network = self.untrained(job)
-        feed = Feed(job.cohort, job.splits, job.seed, job.device, copies=len(self.kappas))
+        feed = Feed(
+            job.cohort, network.nodes, job.splits, job.seed, job.device, len(self.kappas), network.reads_terms
+        )
         stopping = self.stopping(len(job.splits) * len(self.kappas), job)
         train_stack(network, feed, self.schedule_for(job.cohort), stopping, job.progress)
         return FittedStack(network, feed)
 
     def task(self, name: str, cohort: Cohort) -> Task:
         shape = self._shape(cohort)
-        return Task(name, self.cross_validate, "evaluation", shape.cpu_seconds(1), shape)
+        return Task(name, self.cross_validate, "evaluation", shape.cpu_seconds(1), shape, self.trial)
+
+    def trial(self, job: Job) -> list[Arrays]:
+        """A few steps on the job's device and, for its first split, on the CPU."""
+        schedule = replace(self.schedule_for(job.cohort), rounds=2, steps=_TRIAL_STEPS, shared_rounds=0)
+        learner = replace(self.for_trial(job), schedule=schedule)
+
+        def timed(job: Job) -> tuple[Floats, float]:
+            """The second round is timed, as the first has the costs of starting."""
+            ticks: list[float] = []
+            fitted = learner.fit(replace(job, progress=lambda done: ticks.append(time.perf_counter())))
+            seconds = (time.perf_counter() - ticks[-_TRIAL_STEPS]) / _TRIAL_STEPS
+            return fitted.predict([split.validation for split in job.splits])[0], seconds
+
+        found, seconds = timed(job)
+        expected, cpu_seconds = timed(replace(job, splits=job.splits[:1], device="cpu"))
+        error = np.abs(found - expected).mean() / (expected.std(axis=1).mean() + 1e-12)
+        results = [{"seconds": np.array(seconds / len(job.splits))} for _ in job.splits]
+        results[0] |= {"cpu_seconds": np.array(cpu_seconds), "error": np.array(error)}
+        return results
+
+    def for_trial(self, job: Job) -> Self:
+        return self
 
     def final_task(self, cohort: Cohort) -> Task:
         """The members of the ensemble to publish, at the first κ."""
@@ -94,29 +118,17 @@ class NetworkLearner(Learner):
             {name: values[member] for name, values in stacked.items()} for member in range(len(job.splits))
         ]
 
-    def ensemble(self, job: Job, members: Sequence[Arrays], margin: float = 0) -> Ensemble:
-        """`margin` is half the width of a prediction interval."""
+    def ensemble(self, job: Job, members: Sequence[Arrays]) -> Ensemble:
         network = self.untrained(job)
         for name, parameter in network.named_parameters():
             parameter.data = torch.from_numpy(np.stack([member[name] for member in members]))
         scaler = Scaler(network.nodes, job.cohort.cells())
-        return Ensemble(scaler, network, margin).requires_grad_(False).eval()
-
-    def export(self, work: Dispatch, margin: float) -> Exported:
-        """Wait for the final task, and write its ensemble as ONNX."""
-        # Half a second of imports, which this process can afford while the workers are busy.
-        from prognograph_trainer.model.export import export_onnx
-
-        cohort = work.workload.cohort
-        members = work.results(self.final_task(cohort))
-        ensemble = self.ensemble(Job(cohort, work.workload.splits["final"]), members, margin)
-        importance = np.array([member["importance"] for member in members])
-        return Exported(export_onnx(ensemble, cohort), ensemble, importance)
+        return Ensemble(scaler, Grid(job.cohort), network).requires_grad_(False).eval()
 
     def _shape(self, cohort: Cohort) -> StackShape:
         schedule = self.schedule_for(cohort)
         steps = schedule.rounds * schedule.steps
         columns = len(cohort.schema.columns)
-        return StackShape(
-            len(self.kappas), cohort.rows, columns, schedule.batch_rows, steps, self.step_cell_seconds
-        )
+        shared = min(schedule.shared_rounds / schedule.rounds, 1)
+        sizes = len(self.kappas), cohort.rows, columns, schedule.batch_rows, steps
+        return StackShape(*sizes, self.step_cell_seconds, shared=shared)

@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import partial
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split, by_rows_seen
 from prognograph_trainer.discovery.constraints import Constraints, constraints_of
 from prognograph_trainer.discovery.directions import with_settled_directions
-from prognograph_trainer.discovery.joint.search import MAX_SEARCHED_ROWS, JointSearch, Structure
+from prognograph_trainer.discovery.joint.search import MAX_SEARCHED_ROWS, JointSearch, Structure, is_crowded
 from prognograph_trainer.discovery.knowledge import Knowledge
 from prognograph_trainer.discovery.stability import acyclic_part, published_graph
 from prognograph_trainer.execution.dispatch import Dispatch
@@ -24,15 +25,17 @@ from prognograph_trainer.execution.tasks import Arrays, Job, Task
 from prognograph_trainer.learners.networks import NetworkLearner
 from prognograph_trainer.model.default import DefaultNetwork, Start
 from prognograph_trainer.model.feed import Schedule
+from prognograph_trainer.model.heads import fitting_head
 from prognograph_trainer.model.layers import Draws
 from prognograph_trainer.model.paper import PaperNetwork
 from prognograph_trainer.model.scaler import Nodes
-from prognograph_trainer.model.stopping import BestValidation, Stopping, UntilAcyclic
+from prognograph_trainer.model.stopping import BestValidation, LastRound, Stopping, UntilAcyclic
 from prognograph_trainer.statistics.sampling import Rows, one_for_each
 
 EDGE_THRESHOLD = 0.2  # of the paper preset's largest weight
 _SEARCH_CELL_SECONDS = 1.5e-6
 _MAX_STEPS_ADDED_FOR_A_CURVE = 20  # in each round
+_SHORT_ROWS_A_COLUMN, _FEW_COLUMNS = 50, 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class JointLearner(NetworkLearner):
     """A preset whose graph comes before its training has tasks of its own, and overrides the steps here."""
 
     knowledge: Knowledge = field(default_factory=Knowledge)
+
+    blends: ClassVar[bool] = False  # with its baselines, or else it is served alone
 
     def as_learnt(self, cohort: Cohort) -> Cohort:
         if self.gives_curves:
@@ -88,17 +93,28 @@ class DefaultPreset(JointLearner):
 
     step_cell_seconds = 8e-8
     gives_curves = True
+    blends = True
 
     def own_schedule(self, rows: int) -> Schedule:
         steps = round(10 * max(1, rows / 500) ** 0.45)
-        return Schedule(20, steps, batch_rows=128, learning_rate=0.02, anneal=True, hiding=0.7)
+        return Schedule(
+            20, steps, batch_rows=128, learning_rate=0.02, anneal=True, hiding=0.7, shared_rounds=12
+        )
 
     def schedule_for(self, cohort: Cohort) -> Schedule:
         schedule = super().schedule_for(cohort)
-        if self.schedule or not cohort.outcome.curve:
+        if self.schedule:
+            return schedule
+        # A table that is short for its width is gone through many times, in smaller batches too.
+        if cohort.rows < _SHORT_ROWS_A_COLUMN * max(cohort.inputs.shape[1], _FEW_COLUMNS):
+            schedule = replace(schedule, batch_rows=schedule.batch_rows // 2)
+        if not cohort.outcome.curve:
             return schedule
         # Effects that change with time take longer to learn.
         return replace(schedule, steps=schedule.steps + min(schedule.steps, _MAX_STEPS_ADDED_FOR_A_CURVE))
+
+    def nodes(self, cohort: Cohort) -> Nodes:
+        return Nodes.of(cohort, fitting_head(cohort.outcome))
 
     def network(self, job: Job, nodes: Nodes, draws: Draws) -> DefaultNetwork:
         structures = self.structures or self.search_folds(job)
@@ -106,11 +122,19 @@ class DefaultPreset(JointLearner):
         by_member = (
             torch.cat(parts).repeat_interleave(len(self.kappas), 0) for parts in zip(*starts, strict=True)
         )
-        return DefaultNetwork(nodes, draws, self._kappa(job), Start(*by_member))
+        return DefaultNetwork(nodes, draws, self._kappa(job), Start(*by_member), job.cohort.outcome.grades)
 
     def stopping(self, members: int, job: Job) -> Stopping:
         # W keeps to the search's acyclic support, so h(W) = 0 and the Lagrangian has nothing to add.
+        if job.cohort.outcome.sample.patients is None:
+            return LastRound()
+        # Decay takes rows for independent, and so does not stop a network from learning patients by heart.
         return BestValidation(members, job.device, patience=self.schedule_for(job.cohort).rounds)
+
+    def for_trial(self, job: Job) -> Self:
+        """A chain through the columns stands in for the graphs, which have not been searched yet."""
+        chain = Structure(np.eye(len(job.cohort.schema.columns), k=1) / 2, np.array(1.0))
+        return replace(self, structures={split.number: chain for split in job.splits})
 
     def search_folds(self, job: Job) -> dict[int, Structure]:
         """Each split's graph, from the rows that it may see."""
@@ -129,7 +153,7 @@ class DefaultPreset(JointLearner):
         return (
             Task("graph", self._whole_graph, "whole", 2 * seconds),
             Task("fold-graph", self._fold_graphs, "searched", seconds / 2),
-            Task("resample", self._resampled_graphs, "resample", seconds / 2),
+            Task("resample", partial(self._resampled_graphs, False), "resample", seconds / 2),
         )
 
     def for_folds(self, work: Dispatch) -> Self:
@@ -149,7 +173,7 @@ class DefaultPreset(JointLearner):
         structures = {split.number: structure for split in work.workload.splits["final"]}
         final = replace(self, kappas=(kappa,), structures=structures)
         work.start(final.final_task(work.workload.cohort), share=0.5)
-        work.start(resamples)
+        work.start(replace(resamples, fit=partial(self._resampled_graphs, is_crowded(structure.strengths))))
         return final
 
     def searched_graph(self, work: Dispatch) -> Floats:
@@ -170,15 +194,15 @@ class DefaultPreset(JointLearner):
     def _fold_graphs(self, job: Job) -> list[Arrays]:
         return [structure._asdict() for structure in self.search_folds(job).values()]
 
-    def _resampled_graphs(self, job: Job) -> list[Arrays]:
+    def _resampled_graphs(self, crowded: bool, job: Job) -> list[Arrays]:
         search = self.search(job, job.splits[0])
-        return [{"adjacency": search.graph(split.number, job.heartbeat)} for split in job.splits]
+        return [{"adjacency": search.graph(split.number, job.heartbeat, crowded)} for split in job.splits]
 
 
 class PaperPreset(JointLearner):
     """Learn the graph and the predictor by one descent, and take the edges' stability from the folds."""
 
-    step_cell_seconds = 2e-7
+    step_cell_seconds = 5e-8
 
     def own_schedule(self, rows: int) -> Schedule:
         """The paper trains full-batch on at most 1,000 rows. Longer tables get batches of about that size."""

@@ -8,9 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
@@ -18,20 +16,24 @@ from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.cohort.splits import Split
-from prognograph_trainer.execution.tasks import Job, Task
-from prognograph_trainer.learners.base import Fitted, Learner
+from prognograph_trainer.execution.tasks import Arrays, Job, Task
+from prognograph_trainer.learners.base import Blendable, Fitted, Learner, score_loadings
+from prognograph_trainer.learners.design import Design
+from prognograph_trainer.model.additive import Additive, Grid
+from prognograph_trainer.model.ensemble import Part
 from prognograph_trainer.model.heads import HEADS
-from prognograph_trainer.statistics.encoding import MAX_DEVIATIONS, ColumnEncoder, canonical_order, soft_clip
+from prognograph_trainer.model.scaler import Scaler
+from prognograph_trainer.statistics.encoding import ColumnEncoder
 from prognograph_trainer.statistics.sampling import Rows
 
-_PENALTIES = np.logspace(3.5, -1, 10)
+# Collinear measurements of a number, such as a spectrum, may want next to no penalty.
+_PENALTIES = {"classification": np.logspace(3.5, -1, 10), "regression": np.logspace(3.5, -6, 20)}
+_OVERFITTED = {"classification": 1.0, "regression": 1.2}  # times the least loss
 _EPOCHS = 300
 _PATIENCE = 10
-_MAX_INDICATORS = 50
 _CELL_SECONDS = 4e-7
 # By the outcome's problem.
 _LINEAR = {"classification": partial(LogisticRegression, warm_start=True, max_iter=300), "regression": Ridge}
-_BOOSTING = {"classification": HistGradientBoostingClassifier, "regression": HistGradientBoostingRegressor}
 _MLP = {"classification": MLPClassifier, "regression": MLPRegressor}
 
 
@@ -41,7 +43,7 @@ class Labelled:
     def __init__(self, outcome: Outcome, split: Split, matrix: Any) -> None:
         encoder = ColumnEncoder(outcome.column, outcome.known_values[split.seen])
         self.head = HEADS[outcome.problem](encoder)
-        target = self.head.target(outcome.values, encoder.standardised(outcome.values, MAX_DEVIATIONS))
+        target = self.head.target(outcome.values)
         self.outcome = replace(outcome, values=target)
         self.split = split
         self.matrix = matrix
@@ -66,19 +68,17 @@ class FittedEstimators(Fitted):
         pairs = zip(self.models, rows, strict=True)
         return [data.head.in_units(data.predict(model, wanted))[None] for (data, model), wanted in pairs]
 
+    def efforts(self) -> list[float]:
+        return [float(np.log(_penalty_of(model))) for _, model in self.models]
+
 
 class TabularLearner(Learner):
     def fit(self, job: Job) -> FittedEstimators:
         models: list[tuple[Labelled, Any]] = []
         for split in job.splits:
             job.progress(len(models) / len(job.splits))
-            encoded = [
-                (ColumnEncoder.of_common_levels(c, cells[split.seen]), cells)
-                for c, cells in job.cohort.predictors
-            ]
-            encoded = [encoded[index] for index in canonical_order(job.cohort.predictors.columns)]
-            train = split.train[job.cohort.outcome.weights[split.train] > 0]
-            data = Labelled(job.cohort.outcome, split, self.matrix(encoded, train))
+            matrix = Design(job.cohort, split.seen).linear(job.cohort.inputs)
+            data = Labelled(job.cohort.outcome, split, matrix)
             models.append((data, self.fit_split(data, job)))
         return FittedEstimators(models)
 
@@ -88,23 +88,8 @@ class TabularLearner(Learner):
     @abstractmethod
     def fit_split(self, data: Labelled, job: Job) -> Any: ...
 
-    def matrix(self, encoded: Sequence[tuple[ColumnEncoder, Floats]], train: Rows) -> Any:
-        """Centred numbers, flags of blanks, and indicators. It is sparse if it is mostly zeros."""
-        blanks = [~encoder.observed(cells) for encoder, cells in encoded]
-        numbers = [_centred(encoder, cells, train) for encoder, cells in encoded if not encoder.column.levels]
-        dense = np.array([*numbers, *(blank for blank in blanks if blank[train].any())], np.float32)
-        blocks = [sparse.csr_array(dense.reshape(-1, len(blanks[0])).T)]
-        for encoder, cells in encoded[len(numbers) :]:
-            ranks = encoder.ranks(cells)
-            rows = np.flatnonzero((ranks > 0) & (ranks <= _MAX_INDICATORS))
-            shape = (len(ranks), int(np.clip(ranks.max(), 1, _MAX_INDICATORS)))
-            ones = np.ones(len(rows), np.float32)
-            blocks.append(sparse.csr_array((ones, (np.int32(rows), np.int32(ranks[rows] - 1))), shape))
-        matrix = sparse.hstack(blocks, format="csr")
-        return matrix if matrix.nnz < np.prod(matrix.shape) / 4 else matrix.toarray()
 
-
-class PenalisedRegression(TabularLearner):
+class PenalisedRegression(TabularLearner, Blendable):
     """Logistic or ridge regression, with the L2 penalty that does best on the validation fold."""
 
     def fit_split(self, data: Labelled, job: Job) -> Any:
@@ -112,45 +97,34 @@ class PenalisedRegression(TabularLearner):
         train = data.take(data.split.train)
         validation = data.split.validation
         best, least, previous = None, np.inf, np.inf
-        for penalty in _PENALTIES:
-            model.set_params(**({"C": 1 / penalty} if is_classifier(model) else {"alpha": penalty}))
+        for penalty in _PENALTIES[data.outcome.problem]:
+            _set_penalty(model, penalty)
             loss = data.outcome.take(validation).mean_loss(data.predict(model.fit(*train), validation))
             if loss < least:
                 best = copy.deepcopy(model)
                 least = loss
-            elif loss > previous > least:  # overfitting, and weaker penalties take longest
+            elif (
+                loss > previous > _OVERFITTED[data.outcome.problem] * least
+            ):  # overfitting, and weaker penalties take longest
                 break
             previous = loss
         return best
 
+    def fit_whole(self, effort: float, job: Job) -> list[Arrays]:
+        cohort, (split,) = job.cohort, job.splits
+        design = Design(cohort, split.seen)
+        data = Labelled(cohort.outcome.as_classes(), split, design.linear(cohort.inputs))
+        model = _LINEAR[data.outcome.problem]()
+        _set_penalty(model, np.exp(effort))
+        model.fit(*data.take(split.seen))
+        scores = model.decision_function if is_classifier(model) else model.predict
+        table, constants = Grid(cohort).tabulate(lambda x: scores(design.linear(x)).reshape(len(x), -1))
+        return [{"table": table, "constants": constants}]
 
-class Boosting(TabularLearner):
-    """Shallow boosted trees, stopped on the validation fold."""
-
-    def matrix(self, encoded: Sequence[tuple[ColumnEncoder, Floats]], train: Rows) -> Any:
-        """Numbers and ranks, with NaN for a blank unless the training rows have nothing else."""
-        columns = []
-        for encoder, cells in encoded:
-            observed = encoder.observed(cells)
-            values = (
-                encoder.ranks(cells) if encoder.column.levels else encoder.standardised(cells, MAX_DEVIATIONS)
-            )
-            columns.append(np.where(observed | ~observed[train].any(), values, np.nan))
-        return np.array(columns, np.float32).T
-
-    def fit_split(self, data: Labelled, job: Job) -> Any:
-        model = _BOOSTING[data.outcome.problem](
-            max_iter=1000,
-            max_depth=4,
-            l2_regularization=1.0,
-            max_features=0.5,
-            categorical_features=sorted(bool(column.levels) for column in job.cohort.predictors.columns),
-            early_stopping=True,
-            n_iter_no_change=20,
-            random_state=job.seed,
-        )
-        matrix, target, weights = data.take(data.split.validation)
-        return model.fit(*data.take(data.split.train), X_val=matrix, y_val=target, sample_weight_val=weights)
+    def part(self, arrays: Arrays, cohort: Cohort, scaler: Scaler) -> Part:
+        loadings = score_loadings(cohort.outcome)
+        head = HEADS[cohort.outcome.problem](scaler.of_outcome)
+        return Part(Additive(arrays["table"]), loadings, loadings @ arrays["constants"], head)
 
 
 @dataclass(frozen=True)
@@ -183,7 +157,9 @@ class Mlp(TabularLearner):
         return best
 
 
-def _centred(encoder: ColumnEncoder, cells: Floats, train: Rows) -> Floats:
-    values = soft_clip(encoder.standardised(cells, MAX_DEVIATIONS))
-    observed = encoder.observed(cells)
-    return np.asarray((values - values[train].sum() / max(observed[train].sum(), 1)) * observed)
+def _set_penalty(model: Any, penalty: float) -> None:
+    model.set_params(**({"C": 1 / penalty} if hasattr(model, "C") else {"alpha": penalty}))
+
+
+def _penalty_of(model: Any) -> float:
+    return float(1 / model.C if hasattr(model, "C") else model.alpha or 1)

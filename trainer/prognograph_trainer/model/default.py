@@ -17,6 +17,7 @@ from prognograph_trainer.model.heads import Hazards
 from prognograph_trainer.model.layers import Dense, Draws, by_column, fixed, member_sum
 from prognograph_trainer.model.network import Encoded, JointNetwork
 from prognograph_trainer.model.scaler import Features, Nodes
+from prognograph_trainer.statistics.sampling import Rows
 
 # Where a number's channels start, in `Scaler`'s terms: its trend, its skew and two bends.
 _NUMBER_CHANNELS = (
@@ -35,12 +36,18 @@ _HEAD_WIDTH = 32
 # Every predictor is read, but what comes from the outcome's parents decays least.
 _LINEAR_DECAY = 30.0
 _HIDDEN_DECAY = 5.0
-_PARENTS_DECAY = 1.0
+_PARENTS_DECAY = 3.0
 # An input's effect on a log hazard is a sum of ever faster waves in time, which are shrunk ever harder.
 _TIME_SCALES = (1.0, 0.8, 0.4, 0.2)
 _HAZARD_LINEAR_DECAY = 60.0
 # No one value suits every cohort, and the folds choose among these no better than their mean predicts.
 _HAZARD_HIDDEN_DECAYS = (3.0, 1.5, 6.0)
+
+# An input mostly moves patients up or down an ordered outcome. Less of its effect favours single classes.
+_GRADE_SCALE, _CLASS_SCALE = 1.3, 0.5
+# Where the parents leave less of the outcome than this, fine detail can be told from noise, and decay eases.
+_NOISY = 0.4
+_LEAST_EASED = 0.2
 
 
 class Encoder(nn.Module):
@@ -161,6 +168,30 @@ class OutcomeNetwork(nn.Module):
         return {self.first.weight: first, self.last.weight: _HIDDEN_DECAY, self.from_parents: _PARENTS_DECAY}
 
 
+class OrdinalNetwork(OutcomeNetwork):
+    """g3 for ordered classes: logits are a baseline, plus waves along the order that the inputs scale."""
+
+    waves: Tensor
+
+    def __init__(self, nodes: Nodes, draws: Draws, base_rate: Tensor, grades: Rows) -> None:
+        classes = len(grades)
+        super().__init__(nodes, draws, draws.zeros(classes - 1))
+        position = (torch.tensor(grades) + 0.5) / classes
+        waves = torch.cos(torch.pi * torch.outer(position, torch.arange(1, classes)))
+        waves *= _CLASS_SCALE * (2 / classes) ** 0.5
+        waves[:, 0] = _GRADE_SCALE * (1 - 2 * position)
+        self.register_buffer("waves", waves)
+        self.baseline = nn.Parameter(base_rate[:, :, None].clone())
+
+    def forward(self, latent: Tensor, into_outcome: Tensor) -> Tensor:
+        return _waved(self.baseline, self.waves, super().forward(latent, into_outcome))
+
+
+def _waved(baseline: Tensor, waves: Tensor, scales: Tensor) -> Tensor:
+    # One product for each member, which then rounds alike in any stack.
+    return torch.baddbmm(baseline, waves.expand(len(scales), -1, -1), scales)
+
+
 class HazardNetwork(OutcomeNetwork):
     """g3 for a time to event: each cause's log hazard is a baseline, plus waves that the inputs scale."""
 
@@ -178,9 +209,7 @@ class HazardNetwork(OutcomeNetwork):
         self.hidden_decay = fixed(draws.in_turn(_HAZARD_HIDDEN_DECAYS)[:, None, None])
 
     def forward(self, latent: Tensor, into_outcome: Tensor) -> Tensor:
-        scales = super().forward(latent, into_outcome)
-        # One product for each member, which then rounds alike in any stack.
-        return torch.baddbmm(self.baseline, self.waves.expand(len(scales), -1, -1), scales)
+        return _waved(self.baseline, self.waves, super().forward(latent, into_outcome))
 
     def decays(self) -> dict[Tensor, Tensor | float]:
         first = torch.zeros_like(self.first.bias) + self.hidden_decay
@@ -198,7 +227,9 @@ class Start(NamedTuple):
     @classmethod
     def of(cls, nodes: Nodes, train: Outcome, structure: Structure) -> Start:
         """For one member, from the outcome in its training rows."""
-        base_rate, scale = nodes.head.start(train, structure.unexplained.item())
+        unexplained = structure.unexplained.item()
+        base_rate, scale = nodes.head.start(train, unexplained)
+        scale *= np.clip((unexplained / _NOISY) ** 2, _LEAST_EASED, 1)
         graph = structure.strengths[np.ix_(nodes.indices, nodes.indices)]
         parts = (graph, base_rate, scale / train.informative_size)
         return cls(*(torch.tensor(part, dtype=torch.float)[None] for part in parts))
@@ -207,19 +238,22 @@ class Start(NamedTuple):
 class DefaultNetwork(JointNetwork):
     # A row gives d cells to learn from, and one outcome, so reconstruction needs fewer rows.
     most_rebuilt_rows = 32
+    reads_terms = True
 
-    def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor, start: Start) -> None:
+    def __init__(self, nodes: Nodes, draws: Draws, kappa: Tensor, start: Start, grades: Rows | None) -> None:
         super().__init__(nodes, kappa, start.graph, (start.graph > 0).float())
         # Summed over columns, reconstruction would swamp the outcome in the encoder at any κ.
         self.column_weight = 1 / len(nodes)
         self.decay_scale = fixed(start.decay_scale)
         # No predictor may be filled in from the outcome.
         self.encoder = Encoder(nodes, draws, self.allowed * self.is_predictor * self.is_predictor[:, None])
-        self.outcome_head = (
-            HazardNetwork(nodes, draws, start.base_rate, nodes.hazards)
-            if nodes.hazards
-            else OutcomeNetwork(nodes, draws, start.base_rate)
-        )
+        self.outcome_head: OutcomeNetwork
+        if nodes.hazards:
+            self.outcome_head = HazardNetwork(nodes, draws, start.base_rate, nodes.hazards)
+        elif grades is not None:
+            self.outcome_head = OrdinalNetwork(nodes, draws, start.base_rate, grades)
+        else:
+            self.outcome_head = OutcomeNetwork(nodes, draws, start.base_rate)
         self.decoder = Decoder(nodes, draws)
 
     def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 import onnx
@@ -9,8 +10,9 @@ import torch
 from torch import nn
 
 from prognograph_core.columns.cells import Floats
-from prognograph_core.scoring.runner import CURVE_NAME, INPUT_NAME, OUTPUT_NAME, Runner
+from prognograph_core.scoring.runner import CURVE_NAME, INPUT_NAME, INTERVALS_NAME, OUTPUT_NAME, Runner
 from prognograph_trainer.cohort import Cohort
+from prognograph_trainer.model import trees
 from prognograph_trainer.model.ensemble import Ensemble
 from prognograph_trainer.model.heads import HEADS
 from prognograph_trainer.statistics.sampling import subsample
@@ -26,25 +28,30 @@ class ExportError(RuntimeError):
 
 
 def export_onnx(ensemble: Ensemble, cohort: Cohort) -> bytes:
-    curve, named = cohort.outcome.curve, len(cohort.schema.output_names)
-    model = traced(ensemble, cohort.inputs.shape[1], named + (curve.causes * curve.intervals if curve else 0))
-    content = serialised(model, named)
+    schema, curve = cohort.schema, cohort.outcome.curve
+    # The intervals of risks are an output of their own, so that `outputs` is the same in every format.
+    ends = len(schema.outputs.extras) - 1 if schema.outcome.levels else 0
+    widths = {
+        OUTPUT_NAME: len(schema.output_names) - ends,
+        INTERVALS_NAME: ends,
+        CURVE_NAME: curve.causes * curve.intervals if curve else 0,
+    }
+    content = serialised(traced(ensemble, cohort.inputs.shape[1], sum(widths.values())), widths)
     check_export(content, ensemble, cohort)
     return content
 
 
-def serialised(model: onnx.ModelProto, named: int) -> bytes:
-    """Any columns past the `named` ones become a second output, the curve."""
+def serialised(model: onnx.ModelProto, widths: Mapping[str, int]) -> bytes:
+    """With its columns cut into outputs of these names and widths."""
     graph = model.graph
-    if rest := graph.output[0].type.tensor_type.shape.dim[1].dim_value - named:
+    widths = {name: width for name, width in widths.items() if width}
+    if len(widths) > 1:
         rename_output(graph, OUTPUT_NAME, _JOINED)
-        sizes = onnx.numpy_helper.from_array(np.array([named, rest], np.int64))
+        sizes = onnx.numpy_helper.from_array(np.array([*widths.values()], np.int64))
         graph.node.append(onnx.helper.make_node("Constant", [], [_WIDTHS], value=sizes))
-        graph.node.append(
-            onnx.helper.make_node("Split", [_JOINED, _WIDTHS], [OUTPUT_NAME, CURVE_NAME], axis=1)
-        )
+        graph.node.append(onnx.helper.make_node("Split", [_JOINED, _WIDTHS], [*widths], axis=1))
         del graph.output[:]
-        for name, width in ((OUTPUT_NAME, named), (CURVE_NAME, rest)):
+        for name, width in widths.items():
             graph.output.append(
                 onnx.helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, ["rows", width])
             )
@@ -72,6 +79,7 @@ def traced(module: nn.Module, inputs: int, outputs: int) -> onnx.ModelProto:
     # Traced on zeros, so that no patient's row can end up in the file.
     example = torch.zeros(3, inputs, dtype=torch.double)
     file = io.BytesIO()
+    has_trees = any(isinstance(part, trees.Trees) for part in module.modules())
     # The newer exporter adds seconds to every run, and writes this machine's paths into the model.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -83,6 +91,7 @@ def traced(module: nn.Module, inputs: int, outputs: int) -> onnx.ModelProto:
             input_names=[INPUT_NAME],
             output_names=[OUTPUT_NAME],
             dynamic_axes={INPUT_NAME: {0: "rows"}, OUTPUT_NAME: {0: "rows"}},
+            custom_opsets={trees.DOMAIN: trees.OPSET} if has_trees else None,
             do_constant_folding=False,  # keeps W under its own name; onnxruntime folds as it loads
         )
     model = onnx.load_from_string(file.getvalue())
@@ -103,9 +112,11 @@ def check_agreement(onnx_model: bytes, inputs: Floats, expected: Floats, cohort:
     """A number is held to its own spread."""
     runner = Runner(onnx_model)
     found = np.concatenate([runner.run(inputs[:1]), runner.run(inputs[1:])])
-    worst = np.max(
-        np.abs(found - expected) / HEADS[cohort.outcome.problem].error_unit(cohort.outcome, expected)
-    )
+    errors = np.abs(found - expected) / HEADS[cohort.outcome.problem].error_unit(cohort.outcome, expected)
+    if not cohort.outcome.column.levels:
+        # The ends of an interval are rounded for whole numbers, and either side may round a tie its own way.
+        errors[:, 2:] *= np.abs(found - expected)[:, 2:] != 1
+    worst = np.max(errors)
     if not worst <= TOLERANCE:
         raise ExportError(f"ONNX and torch differ by {worst:.3g}, which is more than {TOLERANCE}")
 

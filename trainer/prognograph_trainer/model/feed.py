@@ -33,6 +33,7 @@ class Schedule:
     learning_rate: float
     anneal: bool = False  # lower the rate along a cosine, to nothing
     hiding: float = 0.0  # the largest share of a row's cells that training hides
+    shared_rounds: int = 0  # the first, in which the middle one of a split's members trains for them all
 
     def rate_at(self, done: float) -> float:
         return self.learning_rate * ((1 + math.cos(math.pi * done)) / 2 if self.anneal else 1)
@@ -58,7 +59,14 @@ class Feed:
     """The scaled table, on the device. Members are each split repeated `copies` times, one for each κ."""
 
     def __init__(
-        self, cohort: Cohort, splits: Sequence[Split], seed: int, device: str, copies: int = 1
+        self,
+        cohort: Cohort,
+        nodes: Nodes,
+        splits: Sequence[Split],
+        seed: int,
+        device: str,
+        copies: int = 1,
+        with_terms: bool = True,
     ) -> None:
         self.splits = splits
         self.device = device
@@ -74,19 +82,22 @@ class Feed:
         self.rows, self.columns = cells.shape
         # Splits that see the same rows share a scaler, and so a copy of the table.
         distinct, indices = by_rows_seen(splits)
-        scalers = [Scaler(Nodes.of(cohort), cells[split.seen]) for split in distinct]
+        scalers = [Scaler(nodes, cells[split.seen]) for split in distinct]
         self.heads = [scalers[index].head for index in indices]
         self._starts = self.rows * torch.tensor(indices, device=device)[:, None]
-        self._shapes = [(part.shape[1:-1], part.dtype) for part in scalers[0](torch.from_numpy(cells[:1]))]
+
+        def scaled(scaler: Scaler, rows: slice) -> Features:
+            features = scaler.forward(torch.from_numpy(cells[rows]))
+            return features if with_terms else features._replace(terms=features.terms[:, :0])
+
+        self._shapes = [(part.shape[1:-1], part.dtype) for part in scaled(scalers[0], slice(1))]
         self._widths = [shape.numel() for shape, _ in self._shapes]
         # Row-major, so that fetching a patient reads one run of memory.
         self._table = torch.empty(len(scalers) * self.rows, sum(self._widths), device=device)
         for scaler, table in zip(scalers, self._table.split(self.rows), strict=True):
             for first in range(0, self.rows, _SCALED_AT_ONCE):
                 rows = slice(first, first + _SCALED_AT_ONCE)
-                table[rows] = torch.cat(
-                    [part.flatten(0, -2) for part in scaler(torch.from_numpy(cells[rows]))]
-                ).T
+                table[rows] = torch.cat([part.flatten(0, -2) for part in scaled(scaler, rows)]).T
 
     @torch.no_grad()
     def outputs(self, read: Callable[[Batch], Tensor], rows: Sequence[Rows]) -> list[Tensor]:

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort.outcome import Incidence, Outcome
-from prognograph_trainer.cohort.outcome.classes import MIN_PROBABILITY
-from prognograph_trainer.statistics.encoding import ColumnEncoder
+from prognograph_trainer.statistics.encoding import ColumnEncoder, sane_range
 
 
 class Head(ABC):
@@ -22,10 +21,9 @@ class Head(ABC):
         self.centre = float(encoder.centre)
         self.scale = float(encoder.scale)
 
-    @staticmethod
-    @abstractmethod
-    def target(cells: Any, standardised: Any) -> Any:
-        """Which of the two a model is fitted to. They are arrays or tensors."""
+    def target(self, cells: Any) -> Any:
+        """What a model is fitted to, from an array or a tensor."""
+        return cells
 
     @staticmethod
     @abstractmethod
@@ -34,7 +32,7 @@ class Head(ABC):
 
     @classmethod
     def event_losses(cls, outputs: Tensor, target: Tensor) -> Tensor:
-        """The part of `losses` that is not about competing endings."""
+        """What importance is told in: a squared error, or the part of `losses` that is about the event."""
         return cls.losses(outputs, target)
 
     @staticmethod
@@ -51,16 +49,6 @@ class Head(ABC):
         return predictions * self.scale + self.centre
 
     @staticmethod
-    def interval(mean: Tensor, margin: float) -> list[Tensor]:
-        """The outputs that follow the spread."""
-        return []
-
-    @staticmethod
-    @abstractmethod
-    def recalibrated(before: Tensor, spread: Tensor, slope: float, shifts: Tensor) -> tuple[Tensor, Tensor]:
-        """[b, c] predictions and their [b, 1] spread, after `Outcome.recalibration`."""
-
-    @staticmethod
     def error_unit(outcome: Outcome, predictions: Floats) -> Floats | float:
         """What an export's rounding is measured against."""
         return 1
@@ -70,10 +58,6 @@ class ClassesHead(Head):
     """Logits."""
 
     is_continuous = False
-
-    @staticmethod
-    def target(cells: Any, standardised: Any) -> Any:
-        return cells
 
     @staticmethod
     def losses(outputs: Tensor, target: Tensor) -> Tensor:
@@ -86,27 +70,18 @@ class ClassesHead(Head):
     def predictions(self, outputs: Tensor) -> Tensor:
         return outputs.double().softmax(1)
 
-    @staticmethod
-    def recalibrated(before: Tensor, spread: Tensor, slope: float, shifts: Tensor) -> tuple[Tensor, Tensor]:
-        before = before + MIN_PROBABILITY
-        after = (slope * before.log() + shifts).softmax(1)
-        return after, rescaled_spread(spread * slope, before, after)
-
-
-def rescaled_spread(spread: Tensor, before: Tensor, after: Tensor) -> Tensor:
-    """Members that differ by as much in log odds now differ by this much more, or less, in risk."""
-    steep_after, steep_before = ((p * (1 - p)).amax(1, keepdim=True) for p in (after, before))
-    return spread * steep_after / (steep_before + MIN_PROBABILITY)
-
 
 class NumberHead(Head):
     """The standardised value."""
 
     is_continuous = True
 
-    @staticmethod
-    def target(cells: Any, standardised: Any) -> Any:
-        return standardised
+    def __init__(self, encoder: ColumnEncoder) -> None:
+        super().__init__(encoder)
+        self._sane = sane_range(encoder.distinct.repeat(encoder.counts))
+
+    def target(self, cells: Any) -> Any:
+        return (cells.clip(*self._sane) - self.centre) / self.scale
 
     @staticmethod
     def losses(outputs: Tensor, target: Tensor) -> Tensor:
@@ -122,18 +97,41 @@ class NumberHead(Head):
         return values
 
     @staticmethod
-    def interval(mean: Tensor, margin: float) -> list[Tensor]:
-        return [mean - margin, mean + margin]
-
-    @staticmethod
-    def recalibrated(before: Tensor, spread: Tensor, slope: float, shifts: Tensor) -> tuple[Tensor, Tensor]:
-        return slope * before + shifts, slope * spread
-
-    @staticmethod
     def error_unit(outcome: Outcome, predictions: Floats) -> Floats:
-        deviations = predictions[:, :1] - outcome.values.mean()
+        deviations = predictions - outcome.values.mean()
         units: Floats = np.abs(deviations).clip(outcome.unit)
         return units
+
+
+class AmountHead(NumberHead):
+    """The log of an amount's mean, in units of the cohort's.
+
+    Its likelihood is Tweedie's with a power of 1.5, halfway from a count's to a cost's: zeros are
+    allowed, and the variance grows with the mean.
+    """
+
+    def __init__(self, encoder: ColumnEncoder) -> None:
+        super().__init__(encoder)
+        self.centre = 0
+        self.scale = float(np.average(encoder.distinct.clip(*self._sane), weights=encoder.counts)) or 1
+
+    @staticmethod
+    def losses(outputs: Tensor, target: Tensor) -> Tensor:
+        """Half the deviance."""
+        root = (outputs[:, 0] / 2).exp()
+        return 2 * (root - target.sqrt()) ** 2 / root
+
+    @classmethod
+    def event_losses(cls, outputs: Tensor, target: Tensor) -> Tensor:
+        return NumberHead.losses(outputs.exp(), target)
+
+    @staticmethod
+    def start(outcome: Outcome, unexplained: float) -> tuple[Floats, float]:
+        # The dispersion of such amounts is about 1, and a log is taken to move less than a logit.
+        return np.zeros(1), 2 * unexplained
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        return super().predictions(outputs.double().exp())
 
 
 class Hazards(NamedTuple):
@@ -173,6 +171,13 @@ class Hazards(NamedTuple):
         rises = (after - before).clamp(min=1e-12)
         total = (free_before / free_after).log().clamp(min=1e-12)
         return torch.log(total * rises / rises.sum(1, keepdim=True)).flatten(1)
+
+    def through(self, curves: Tensor, risk: Tensor) -> Tensor:
+        """[2 + causes × intervals, b] with the event's hazard scaled to give `risk`, [b], by the horizon."""
+        wanted, found = ((-(1 - p.clamp(1e-9, 1 - 1e-9)).log()).log() for p in (risk, curves[1]))
+        is_event = (torch.arange(self.causes * self.intervals) < self.intervals).double()
+        shifted = self.log_hazards(curves[2:].T).T + is_event[:, None] * (wanted - found)
+        return self.predictions(shifted[None])[0]
 
 
 class HazardHead(ClassesHead):
@@ -215,3 +220,8 @@ class HazardHead(ClassesHead):
 
 
 HEADS: dict[str, type[Head]] = {"classification": ClassesHead, "regression": NumberHead}
+
+
+def fitting_head(outcome: Outcome) -> type[Head]:
+    """For a learner that is not bound to a published method's squared error."""
+    return AmountHead if outcome.takes_log_link else HEADS[outcome.problem]

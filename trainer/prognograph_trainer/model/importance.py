@@ -36,7 +36,7 @@ def _loss(network: StackedNetwork, batch: Batch) -> Tensor:
 def _with_node_of(donor: Batch, batch: Batch, node: int, numbers: int) -> Batch:
     def swapped(name: str, index: int) -> Tensor:
         part: Tensor = getattr(batch.features, name).clone()
-        part[:, index] = getattr(donor.features, name)[:, index]
+        part[:, index : index + 1] = getattr(donor.features, name)[:, index : index + 1]
         return part
 
     indices = {"value": node, "observed": node} | (

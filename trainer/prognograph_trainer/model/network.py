@@ -21,6 +21,8 @@ class StackedNetwork(nn.Module, ABC):
 
     is_predictor: Tensor
 
+    reads_terms = False  # or only each column's one value, which makes for smaller batches
+
     def __init__(self, nodes: Nodes) -> None:
         super().__init__()
         self.nodes = nodes

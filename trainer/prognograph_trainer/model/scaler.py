@@ -40,12 +40,12 @@ class Nodes:
     hazards: Hazards | None = None
 
     @classmethod
-    def of(cls, cohort: Cohort) -> Nodes:
+    def of(cls, cohort: Cohort, head: type[Head] | None = None) -> Nodes:
         order = canonical_order(cohort.schema.columns)
         columns = tuple(cohort.schema.columns[index] for index in order)
         numbers = sum(not column.levels for column in columns)
         hazards = Hazards.of(cohort.outcome)
-        head = HazardHead if hazards else HEADS[cohort.outcome.problem]
+        head = HazardHead if hazards else head or HEADS[cohort.outcome.problem]
         outputs = hazards.causes * hazards.intervals if hazards else cohort.outcome.width
         return cls(columns, tuple(order), numbers, order.index(len(order) - 1), head, outputs, hazards)
 
@@ -77,7 +77,7 @@ class Features(NamedTuple):
     observed: Tensor  # [m, d, b]
     terms: Tensor  # [m, numbers, SMOOTH_TERMS, b] a centred basis for smooth functions of a number
     slot: Tensor  # [m, categories, b] the level's rank by frequency, from 1
-    target: Tensor  # [m, b] the outcome's class, or its standardised value; or `HazardHead.targets`
+    target: Tensor  # [m, b] the outcome's class, or its scaled value; or `HazardHead.targets`
 
 
 class Scaler(nn.Module):
@@ -105,7 +105,7 @@ class Scaler(nn.Module):
             ColumnEncoder.of_common_levels(column, rows[:, index])
             for column, index in zip(nodes.columns, nodes.indices, strict=True)
         ]
-        of_outcome = encoders[nodes.outcome]
+        self.of_outcome = of_outcome = encoders[nodes.outcome]
         self.head = HazardHead(of_outcome, nodes.hazards) if nodes.hazards else nodes.head(of_outcome)
         self._keep("indices", nodes.indices, torch.long)
 
@@ -160,7 +160,7 @@ class Scaler(nn.Module):
             values.append(self.level_value[level])
             observed = torch.cat([observed[: nodes.numbers], (slot > 0).to(dtype)])
         value = torch.cat(values) * observed
-        target = self.head.target(cells[nodes.outcome], value[nodes.outcome]).to(dtype)
+        target = self.head.target(cells[nodes.outcome]).to(dtype)
         return Features(value[None], observed[None], terms[None], slot[None], target[None])
 
     def _terms(self, z: Tensor) -> Tensor:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from prognograph_trainer.model.feed import Batch, Feed
-from prognograph_trainer.model.network import JointNetwork, StackedNetwork
+from prognograph_trainer.model.network import StackedNetwork
+from prognograph_trainer.model.paper import PaperNetwork
 from prognograph_trainer.statistics.sampling import Rows, subsample
 
 _GROWTH = 10.0  # β
@@ -21,6 +22,8 @@ _ERROR_RISE = 1.15
 _NEARLY_ACYCLIC = 1e-7
 # L1 first shrinks W to within Adam's step size. h is then nothing, but nothing has been learnt either.
 _MIN_WEIGHT = 2e-3
+_MIN_GAIN = 0.01  # of the outcome's loss
+_EASING = 0.5
 
 
 def cyclicity(adjacency: Tensor) -> Tensor:
@@ -87,6 +90,19 @@ class Stopping(Protocol):
         """Forget the other members."""
 
 
+class LastRound:
+    """For a schedule that anneals. A small validation fold would pick some earlier round by its noise."""
+
+    lagrangian: Lagrangian | None = None
+
+    def judge(self, network: StackedNetwork, feed: Feed) -> RoundResult:
+        is_finite = network.adjacency().isfinite().flatten(1).all(1)
+        return RoundResult(is_finite, torch.zeros_like(is_finite))
+
+    def keep(self, members: Tensor) -> None:
+        pass
+
+
 class BestValidation:
     """Keep the round with the lowest validation loss; give up after `patience` rounds without one."""
 
@@ -120,14 +136,20 @@ class UntilAcyclic:
         self._error = torch.full([members], torch.inf, device=device)
 
     def judge(self, network: StackedNetwork, feed: Feed) -> RoundResult:
-        assert isinstance(network, JointNetwork)
-        error = _mean(feed, [split.train for split in feed.splits], network.error)
+        assert isinstance(network, PaperNetwork)
+        rows = [split.train for split in feed.splits]
+        error = _mean(feed, rows, network.error)
+        # L1 can hold W within Adam's noise, where the head has nothing to read.
+        at_chance = (_mean(feed, rows, network.outcome_gain) < _MIN_GAIN) & (network.kappa > 0)
+        network.l1.mul_(torch.where(at_chance, _EASING, 1))
         h = cyclicity(network.adjacency())
-        spoilt = ((error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC)) | ~error.isfinite()
+        spoilt = (
+            (error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC) & ~at_chance
+        ) | ~error.isfinite()
         self._error = error
         self._multipliers.update(h)
         has_edges = network.adjacency().abs().amax((1, 2)) > _MIN_WEIGHT
-        return RoundResult(~spoilt, spoilt | (self._multipliers.finished & has_edges))
+        return RoundResult(~spoilt, spoilt | (self._multipliers.finished & has_edges & ~at_chance))
 
     def keep(self, members: Tensor) -> None:
         self._error = self._error[members]

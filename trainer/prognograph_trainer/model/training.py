@@ -20,30 +20,75 @@ def train_stack(
     """
     # Having freed a block this large, glibc keeps smaller ones instead of mapping them anew each step.
     torch.empty(31 * 2**20, dtype=torch.uint8)
-    parameters = list(network.parameters())
-    optimiser = Adam(network)
-    kept = [parameter.detach().clone() for parameter in parameters]
-    running = torch.arange(len(kept[0]), device=feed.device)
-    steps = _Steps(network, feed, schedule, stopping.lagrangian, optimiser)
-    for round_number in range(schedule.rounds):
-        steps.take_round(round_number, progress)
-        with torch.no_grad():
-            result = stopping.judge(network, feed)
-            better, going_on = result.keep.nonzero()[:, 0], (~result.finished).nonzero()[:, 0]
-            for best, parameter in zip(kept, parameters, strict=True):
-                best.index_copy_(0, running[better], parameter.index_select(0, better))
+    stack = _Stack(network, feed, schedule, stopping)
+    shared = min(schedule.shared_rounds, schedule.rounds - 1) if stack.copies > 1 else 0
+    if shared:
+        stack.narrow(stack.running[stack.copies // 2 :: stack.copies])
+        for number in range(shared):
+            stack.take_round(number, progress)
+        stack.branch(feed)
+    for number in range(shared, schedule.rounds):
+        going_on = stack.take_round(number, progress)
         if not len(going_on):
             break
-        if len(going_on) < len(running):
-            # The last one keeps a twin: a batch of one matrix takes another kernel, which rounds differently.
-            going_on = going_on.repeat(2) if len(going_on) == 1 else going_on
-            running = running[going_on]
-            feed = feed.only(going_on)
-            optimiser.keep(going_on)
-            stopping.keep(going_on)
-            steps = _Steps(network, feed, schedule, stopping.lagrangian, optimiser)
-    for best, parameter in zip(kept, parameters, strict=True):
+        if len(going_on) < len(stack.running):
+            stack.narrow(going_on)
+    for best, parameter in zip(stack.kept, network.parameters(), strict=True):
         parameter.data = best
+
+
+class _Stack:
+    """`running` has the members that are being trained, and `kept` every member's best weights."""
+
+    def __init__(self, network: StackedNetwork, feed: Feed, schedule: Schedule, stopping: Stopping) -> None:
+        self._network = network
+        self._feed = feed
+        self._schedule = schedule
+        self._stopping = stopping
+        self._optimiser = Adam(network)
+        self._steps: _Steps | None = None
+        self.kept = [parameter.detach().clone() for parameter in network.parameters()]
+        self.running = torch.arange(len(self.kept[0]), device=feed.device)
+        self.copies = len(self.running) // len(feed.splits)
+
+    def take_round(self, number: int, progress: Progress) -> Tensor:
+        """Returns the positions of those that have not finished."""
+        self._steps = self._steps or _Steps(
+            self._network, self._feed, self._schedule, self._stopping.lagrangian, self._optimiser
+        )
+        self._steps.take_round(number, progress)
+        with torch.no_grad():
+            result = self._stopping.judge(self._network, self._feed)
+            better = result.keep.nonzero()[:, 0]
+            for best, parameter in zip(self.kept, self._network.parameters(), strict=True):
+                best.index_copy_(0, self.running[better], parameter.index_select(0, better))
+        return (~result.finished).nonzero()[:, 0]
+
+    def narrow(self, positions: Tensor) -> None:
+        # The last one keeps a twin: a batch of one matrix takes another kernel, which rounds differently.
+        positions = positions.repeat(2) if len(positions) == 1 else positions
+        self.running = self.running[positions]
+        self._feed = self._feed.only(positions)
+        self._keep(positions)
+
+    def branch(self, feed: Feed) -> None:
+        """Every member goes on from what its split's one member has learnt, with its own κ."""
+        everyone = torch.arange(len(self.kept[0]), device=feed.device)
+        leaders = self.running[everyone // self.copies]
+        self._keep(everyone // self.copies)
+        for best, parameter in zip(self.kept, self._network.parameters(), strict=True):
+            if parameter.requires_grad:
+                best.copy_(best[leaders])
+            else:
+                parameter.data = best.clone()
+        self._keep(everyone)  # the decays follow κ
+        self.running = everyone
+        self._feed = feed
+
+    def _keep(self, positions: Tensor) -> None:
+        self._optimiser.keep(positions)
+        self._stopping.keep(positions)
+        self._steps = None
 
 
 class _Steps:

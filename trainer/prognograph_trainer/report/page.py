@@ -50,6 +50,7 @@ def training_report(bundle: Bundle, cohort: Cohort, held_out: Evaluation, forwar
         heading="Predicting",
         model_name="A Prognograph model",
         verdict=manifest.verdict,
+        blend=None if manifest.recalibrates else manifest.blend,
         sample_size=None
         if manifest.recalibrates
         else sample_size(cohort.schema, outcome, held_out.predictions),

@@ -9,9 +9,8 @@ from prognograph_core.columns.schema import Column
 from prognograph_core.intervals import Interval, rounded
 from prognograph_core.pages import Page
 from prognograph_core.scoring.bands import BAND, band_names
-from prognograph_core.scoring.horizons import risk_name
+from prognograph_core.scoring.horizons import ENDS
 from prognograph_core.scoring.scorer import Scorer
-from prognograph_core.whatif.questions import Answer
 from prognograph_trainer.report.chart import COLOURS, GREY, Axis, Chart, Line, extent
 from prognograph_trainer.report.templating import render
 from prognograph_trainer.report.wording import outcome_in_words, time_unit
@@ -27,13 +26,14 @@ class Factor(NamedTuple):
     contribution: float
 
 
-def patient_page(scorer: Scorer, inputs: Floats, answer: Answer | None, model_name: str, label: str) -> Page:
-    """`inputs` is [1, predictors]. `answer` is what-if's for this patient, which has the intervals."""
+def patient_page(scorer: Scorer, inputs: Floats, model_name: str, label: str) -> Page:
+    """`inputs` is [1, predictors]."""
     manifest, schema = scorer.manifest, scorer.schema
     output_names, values = scorer.named(scorer.run(inputs), {})
     outputs = dict(zip(output_names, values[0].tolist(), strict=True))
     names = schema.outputs.predictions
     output = schema.outputs.main if len(names) <= 2 else int(np.argmax([outputs[name] for name in names]))
+    suffix = names[output].removeprefix("p") if len(names) > 2 else ""
     baseline, contributions = scorer.explain(inputs)
     factors, blanks = [], []
     for column, cell, contribution in zip(
@@ -50,7 +50,7 @@ def patient_page(scorer: Scorer, inputs: Floats, answer: Answer | None, model_na
         others = Factor(f"The other {len(rest)} inputs", "", "", sum(factor.contribution for factor in rest))
         factors[_MAX_FACTORS - 1 :] = [others]
     titles = {column.name: column.title for column in schema.predictors}
-    unseen, far = ([titles[name] for name in kind] for kind in scorer.flags(inputs))
+    unseen, far, _ = ([titles[name] for name in kind] for kind in scorer.flags(inputs))
     return render(
         "patient.html",
         manifest=manifest,
@@ -59,10 +59,10 @@ def patient_page(scorer: Scorer, inputs: Floats, answer: Answer | None, model_na
         question=_question(scorer, output),
         is_risk=bool(schema.outcome.levels),
         prediction=outputs[names[output]],
-        interval=_interval(outputs, answer, names[output]),
+        interval=_interval(outputs, names[output], suffix),
         classes={level: outputs[name] for level, name in zip(schema.outcome.levels, names, strict=False)},
         band=band_names(manifest.thresholds)[int(outputs[BAND])] if manifest.thresholds else None,
-        curve=_curve(scorer, answer),
+        curve=_curve(scorer, inputs),
         baseline=float(baseline[output]),
         factors=factors,
         largest=max([1e-12, *(abs(factor.contribution) for factor in factors)]),
@@ -81,24 +81,28 @@ def _question(scorer: Scorer, output: int) -> str:
     return f"Risk of {outcome_in_words(outcome, study, outcome.levels[output])}"
 
 
-def _interval(outputs: dict[str, float], answer: Answer | None, name: str) -> Interval | None:
-    if "low" in outputs:
-        return Interval.of(outputs[name], outputs["low"], outputs["high"])
-    return answer.outputs[name] if answer else None
+def _interval(outputs: dict[str, float], name: str, suffix: str) -> Interval | None:
+    if f"low{suffix}" not in outputs:
+        return None
+    return Interval.of(outputs[name], outputs[f"low{suffix}"], outputs[f"high{suffix}"])
 
 
 def _written(column: Column, cell: float) -> str:
     return f"{cell:.6g}" if column.kind == "number" else (column.levels or ("no", "yes"))[int(cell)]
 
 
-def _curve(scorer: Scorer, answer: Answer | None) -> Chart | None:
+def _curve(scorer: Scorer, inputs: Floats) -> Chart | None:
     curve = scorer.manifest.curve
     study = scorer.manifest.study
-    if not (curve and answer):
+    if not curve:
         return None
-    named = {time: risk_name(level_name(time)) for time in curve.times[1:]}
+    # The curve is validated only that far.
+    horizons = {level_name(time): time for time in curve.times[1:] if time <= max(study.horizons)}
+    names, values = scorer.named(scorer.run(inputs), horizons)
+    outputs = dict(zip(names, values[0].tolist(), strict=True))
     risks = {curve.times[0]: Interval.of(0, 0, 0)} | {
-        time: answer.outputs[name] for time, name in named.items() if name in answer.outputs
+        time: Interval.of(*(outputs[f"{part}_{name}"] for part in ("risk", *ENDS)))
+        for name, time in horizons.items()
     }
     observed = curve.observed[: len(risks)]
     return Chart(

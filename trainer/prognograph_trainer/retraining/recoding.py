@@ -58,7 +58,10 @@ def _strays(column: Column, old: Floats, new: Floats) -> str | None:
     profile = Profile.of(column, old)
     if profile.low is None or profile.high is None:
         return None
-    before, now = (np.mean((cells < profile.low) | (cells > profile.high)) for cells in (old, new))
+    # Wider than a prediction's flag, since a sound cohort may take in older or sicker patients.
+    margin = (profile.high - profile.low) / 3
+    low = max(profile.low - margin, 0 if profile.low >= 0 else -np.inf)
+    before, now = (np.mean((cells < low) | (cells > profile.high + 2 * margin)) for cells in (old, new))
     if now - before < _MIN_SHARE_STRAY or now * len(new) < MIN_PATIENTS:
         return None
     return f"is far outside its earlier range in {now:.0%} of them, as a code for `missing=` would be"

@@ -26,11 +26,13 @@ from prognograph_trainer.discovery.directions import without_baseless_arrows
 from prognograph_trainer.evaluation import evaluate
 from prognograph_trainer.execution.dispatch import Device
 from prognograph_trainer.model.export import check_agreement
+from prognograph_trainer.model.intervals import Range
 from prognograph_trainer.retraining import policy, trial
 from prognograph_trainer.retraining.gate import Gate, unsettled_faults
 from prognograph_trainer.retraining.intake import Intake, digest_of, take_in
 from prognograph_trainer.retraining.recalibration import Recalibration
 from prognograph_trainer.statistics.sampling import Rows
+from prognograph_trainer.tuning.intervals import range_of
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.tuning.tune import tune
 from prognograph_trainer.workers import Progress, ignore_progress
@@ -184,6 +186,10 @@ class _Run:
         )
         return replace(cohort, predictors=predictors, outcome=for_model(cohort.outcome, manifest.curve))
 
+    @cached_property
+    def _limits(self) -> Range | None:
+        return None if self.intake.cohort.outcome.column.levels else range_of(self.intake.cohort)
+
     def _usual_auc(self, live_predictions: Floats) -> float:
         if validated := self.live.manifest.metrics.get("auc"):
             return validated.estimate
@@ -221,9 +227,11 @@ class _Run:
         if len(rows) < cohort.rows:
             # By held-out predictions, as a model's own patients hide some of its error.
             newest = tuned.held_out.among(np.isin(np.arange(cohort.rows), rows))
-            margin = cohort.outcome.conformal_margin(tuned.held_out.predictions)
             adjustment = Recalibration(
-                newest.outcome, newest.outcome.outputs_with(newest.predictions), margin, keeps_slope=True
+                newest.outcome,
+                newest.outcome.outputs_with(newest.predictions),
+                self._limits,
+                keeps_slope=True,
             )
             onnx_model = _adjusted(tuned.onnx_model, adjustment, cohort.take(rows))
             tuned = replace(tuned, onnx_model=onnx_model, baseline_rows=len(rows))
@@ -233,14 +241,13 @@ class _Run:
         """From the live model's outputs for everyone, and the new patients' cross-validated recalibration."""
         live, everyone = self.live, self._as_live
         new = everyone.take(self.intake.new)
-        margin = new.outcome.conformal_margin(held_out)
-        adjustment = Recalibration(new.outcome, outputs[self.intake.new], margin)
+        adjustment = Recalibration(new.outcome, outputs[self.intake.new], self._limits)
         onnx_model = _adjusted(live.onnx_model, adjustment, new)
         made = dict(live.manifest) | {"recalibrates": self.version, "forward": None, "baseline_rows": None}
         if not np.array_equal(self._newest, self.intake.new) and len(self._newest) < everyone.rows:
             newest = everyone.take(self._newest)
             level = Recalibration(
-                newest.outcome, adjustment.applied(outputs[self._newest]), margin, keeps_slope=True
+                newest.outcome, adjustment.applied(outputs[self._newest]), self._limits, keeps_slope=True
             )
             onnx_model = _adjusted(onnx_model, level, newest)
             made["baseline_rows"] = newest.rows

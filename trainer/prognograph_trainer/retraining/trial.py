@@ -9,9 +9,11 @@ from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split, deal, pooled_predictions, split_of
 from prognograph_trainer.execution.tasks import Workload
-from prognograph_trainer.learners.base import fold_results
+from prognograph_trainer.learners.base import Blendable, fold_results
+from prognograph_trainer.learners.baselines import BASELINES
 from prognograph_trainer.retraining.recalibration import Recalibration
 from prognograph_trainer.statistics.sampling import Rows
+from prognograph_trainer.tuning.blend import nested_blend
 from prognograph_trainer.tuning.settings import TrainSettings
 from prognograph_trainer.workers import Progress
 
@@ -49,7 +51,7 @@ def retrained(
     Its level of risk is that of the other parts.
     Also the adjacency on all rows, if the preset searches for one.
     """
-    settings = replace(settings, kappas=(kappa,), baselines=(), checkpoints=None)
+    settings = replace(settings, kappas=(kappa,), checkpoints=None)
     splits: list[Split] = []
     for part in parts:
         rest = np.setdiff1d(np.arange(cohort.rows), part)
@@ -58,14 +60,21 @@ def retrained(
     learner = settings.learner()
     cohort = learner.as_learnt(cohort)
     workload = Workload.of(cohort, settings.folds, settings.seed, splits)
+    blended = [
+        name for name in settings.baselines if learner.blends and isinstance(BASELINES[name], Blendable)
+    ]
+    others = [BASELINES[name].task(name, cohort) for name in blended]
     outline = [
         learner.task("grid", cohort),
+        *others,
         *(task for task in learner.search_tasks(cohort) if task.kind != "resample"),
     ]
     with settings.dispatching(workload, outline, progress) as work:
         grid = learner.for_folds(work).task("grid", cohort)
-        work.start(grid)
-        predictions = [result.chosen_predictions for result in fold_results(work, grid)]
+        for task in (grid, *others):
+            work.start(task)
+        results = [fold_results(work, task) for task in others]
+        predictions = nested_blend(cohort, splits, fold_results(work, grid), results)
         adjacency = learner.searched_graph(work)
     outputs = cohort.outcome.outputs_with(pooled_predictions(cohort, splits, predictions))
     return recalibrated(cohort, parts, outputs, keeps_slope=True), adjacency

@@ -13,7 +13,7 @@ from prognograph_core.columns.profile import private_quantile
 from prognograph_core.columns.schema import Column
 from prognograph_trainer.statistics.sampling import Mask, Rows
 
-MAX_DEVIATIONS = 20.0  # a number is cut off here, even as a target
+MAX_DEVIATIONS = 20.0  # a predictor is cut off here
 MAX_LEVELS = 24  # rarer ones share the next rank
 KNOTS = 16
 # A number's smooth terms are itself, its normal score, and sin(frequency × score + phase): ever finer bends.
@@ -23,6 +23,7 @@ SMOOTH_TERMS = 2 + len(BEND_FREQUENCIES)
 # A mechanism gives levels to a number with this few values, if only this share of its rows have rare ones.
 _MAX_GRADES = 10
 _MAX_SNAPPED = 0.05
+_MISTAKEN = 50
 
 
 class ColumnEncoder:
@@ -124,6 +125,14 @@ def robust_scale(values: Floats) -> tuple[float, float]:
     reach = 4 * np.quantile(np.abs(values - middle)[values != middle], 0.9, method="lower")
     tamed = np.clip((values - middle) / reach, -1, 1)
     return middle + reach * tamed.mean(), reach * tamed.std()
+
+
+def sane_range(values: Floats) -> tuple[float, float]:
+    """Of the values, less a few that lie many times further out than any others. A long tail stays whole."""
+    distances = np.abs(values - np.median(values))
+    others = np.sort(distances[distances > 0])[:-MIN_PATIENTS]
+    sane = values[distances <= _MISTAKEN * others[-1]] if len(others) else values
+    return float(sane.min()), float(sane.max())
 
 
 def normal_scores(z: Floats) -> Floats:

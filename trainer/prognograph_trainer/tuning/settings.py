@@ -30,11 +30,11 @@ class TrainSettings:
         preset: `paper` is the published model, and slow.
         kappas: The weights of the outcome's loss to try.
         folds: Of cross-validation. A small cohort gets fewer.
-        baselines: The models to compare with.
+        baselines: The models to compare with. The default preset blends with linear, boosting and cox.
         seed: The same seed repeats a run.
         knowledge: What is known of the graph.
         schedule: Replaces the preset's own.
-        device: `auto` takes a GPU if the job is large enough to gain.
+        device: `auto` takes a GPU if the job is large and a trial on the card goes well.
         ray: "local", a cluster's address, or None to read the environment.
         checkpoints: A folder from which an interrupted run resumes.
         thresholds: Rising risks to report at, which also bound the bands that are served.

@@ -15,7 +15,7 @@ from prognograph_trainer.cohort.outcome.leaks import Finding
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.glm import Glm, Likelihood
 from prognograph_trainer.statistics.sampling import Mask, Rows
-from prognograph_trainer.statistics.uncertainty import Estimate, Sample, Statistic
+from prognograph_trainer.statistics.uncertainty import Estimate, Sample, Statistic, kish_size
 
 # The prior deviation of a recalibration's slope, so that a few patients move a model little.
 _SLOPE_PRIOR = 0.25
@@ -75,13 +75,11 @@ class Outcome(ABC):
         """From all that a bundle's model gives."""
         if not self.curve:
             return outputs[:, : self.width]
-        return np.delete(
-            outputs, np.s_[self.width : self.width + len(Outputs.of(self.column).extras)], axis=1
-        )
+        return np.delete(outputs, np.s_[self.width : -self.curve.causes * self.curve.intervals], axis=1)
 
     def outputs_with(self, predictions: Floats) -> Floats:
-        """In the form that a bundle's model gives, with 0 for the rest."""
-        return np.insert(predictions, [self.width] * len(Outputs.of(self.column).extras), 0, axis=1)
+        """In the form that a bundle's model gives, with a spread of 0 and no interval."""
+        return np.insert(predictions, self.width, 0, axis=1)
 
     def as_classes(self) -> Outcome:
         """For a model that gives no curve."""
@@ -99,6 +97,16 @@ class Outcome(ABC):
             axis=1
         ) + 1e-12
         return float(self.weights.sum() * (self.weights @ squares) / (self.weights**2 @ squares))
+
+    @property
+    def takes_log_link(self) -> bool:
+        """For an amount: never negative and with a long tail, as a cost, a count or a length of stay is."""
+        return False
+
+    @property
+    def grades(self) -> Rows | None:
+        """Each class's rank, if the classes have an order."""
+        return None
 
     @property
     def is_weighted(self) -> bool:
@@ -194,6 +202,17 @@ class Outcome(ABC):
         """What a model's settings are chosen by."""
         return self.mean_loss(predictions)
 
+    def deviance(self, predictions: Floats) -> float:
+        """Twice the negative log likelihood of all these patients, less a constant."""
+        return 2 * self.independent_size * self.fit_loss(predictions)
+
+    @property
+    def independent_size(self) -> float:
+        """A patient's rows count as one, and uneven weights as fewer."""
+        patients = self.sample.patients
+        weights = self.fit_weights if patients is None else np.bincount(patients, self.fit_weights)
+        return float(kish_size(weights))
+
     def statistics(self, predictions: Floats) -> dict[str, Statistic]:
         """Each metric."""
         return {self.loss_name: self.sample.mean(self.row_losses(predictions))}
@@ -232,10 +251,6 @@ class Outcome(ABC):
     def unit(self) -> float:
         """The size of an ordinary difference, on the scale of the family's link."""
         return 1.0
-
-    def conformal_margin(self, held_out: Floats) -> float:
-        """Half the width of a prediction interval, where there is one."""
-        return 0.0
 
     def recalibration(self, predictions: Floats, keeps_slope: bool = False) -> tuple[float, Floats]:
         """A slope and [c] shifts that fit the predictions' scores to these patients."""

@@ -9,6 +9,7 @@ from prognograph_core.columns.cells import Floats
 from prognograph_core.errors import OpenQuestion, OpenQuestionsError, listed, quoted
 from prognograph_core.intervals import Interval, percent
 from prognograph_trainer.cohort.outcome.base import Outcome
+from prognograph_trainer.cohort.outcome.grades import grades_of
 from prognograph_trainer.cohort.outcome.leaks import Finding, against_classes, screen, telling_stubs
 from prognograph_trainer.cohort.typed_table import TypedTable
 from prognograph_trainer.statistics.glm import Glm, Likelihood, Logistic, Softmax
@@ -51,6 +52,10 @@ class Classes(Outcome):
         if self.width > 2:
             return "patients in the smallest class"
         return "events" if self.counts.argmin() == self.main_output else "patients without the event"
+
+    @property
+    def grades(self) -> Rows | None:
+        return grades_of(self.column.levels)
 
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.column.levels, self.counts.tolist(), strict=True))

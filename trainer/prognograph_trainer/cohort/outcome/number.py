@@ -1,21 +1,31 @@
 """An outcome that is a quantity."""
 
 import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
+from prognograph_core.columns.schema import Column
 from prognograph_core.intervals import Interval, rounded
 from prognograph_trainer.cohort.outcome.base import Outcome
 from prognograph_trainer.cohort.outcome.leaks import Finding, against_number, screen
 from prognograph_trainer.cohort.typed_table import TypedTable
-from prognograph_trainer.statistics.encoding import MAX_DEVIATIONS, ColumnEncoder
-from prognograph_trainer.statistics.glm import Likelihood, Linear
+from prognograph_trainer.statistics.encoding import MAX_DEVIATIONS, ColumnEncoder, sane_range
+from prognograph_trainer.statistics.glm import Likelihood, Linear, Poisson
 from prognograph_trainer.statistics.sampling import Rows
-from prognograph_trainer.statistics.uncertainty import Estimate, Statistic, kish_size
+from prognograph_trainer.statistics.uncertainty import Estimate, Sample, Statistic, kish_size
+
+_MIN_SKEWNESS = 1.0  # of an amount
+_LEAST_AMOUNT = 0.05  # of the mean
 
 
+@dataclass(frozen=True, eq=False)
 class Number(Outcome):
+    # Of the whole table, so that it holds for any of its rows.
+    is_amount: bool = False
+
     problem = "regression"
     family = Linear
     loss_name = "mse"
@@ -24,6 +34,14 @@ class Number(Outcome):
     subgroup_metrics = ("mse",)
     in_percent = False
     counted = "patients"
+
+    @classmethod
+    def of(cls, column: Column, values: Floats, sample: Sample) -> Number:
+        plain = cls(column, values, sample)
+        if not len(values) or values.min() < 0:
+            return plain
+        deviations = plain.tamed - plain.tamed.mean()
+        return replace(plain, is_amount=bool(np.mean(deviations**3) > _MIN_SKEWNESS * deviations.std() ** 3))
 
     @property
     def targets(self) -> Floats:
@@ -36,6 +54,15 @@ class Number(Outcome):
     @property
     def unit(self) -> float:
         return float(self.values.std()) or 1.0
+
+    @cached_property
+    def tamed(self) -> Floats:
+        """The values, with any that can only be a mistake, such as 1e12, moved to the nearest other."""
+        return self.values.clip(*sane_range(self.values))
+
+    @property
+    def takes_log_link(self) -> bool:
+        return self.is_amount
 
     def summary(self) -> list[str]:
         mean = self.sample.mean(self.values).value
@@ -51,6 +78,15 @@ class Number(Outcome):
     def row_losses(self, predictions: Floats) -> Floats:
         return (predictions[:, 0] - self.values) ** 2
 
+    def deviance(self, predictions: Floats) -> float:
+        """An amount's is Tweedie's, as its squared error would be decided by a few patients."""
+        means, values = predictions[:, 0], self.tamed
+        errors = (means - values) ** 2
+        if self.is_amount:
+            roots = np.sqrt(means.clip(0) + self.least_prediction)
+            errors = (roots - np.sqrt(values + self.least_prediction)) ** 2 / roots
+        return self.independent_size * math.log(self.sample.mean(errors).value + 1e-300)
+
     def discrimination(self, predictions: Floats) -> Interval | None:
         """That of telling the upper half from the lower."""
         upper = self.values > np.median(self.values)
@@ -64,12 +100,6 @@ class Number(Outcome):
 
     def shortfall(self, rows: int, events: int) -> str | None:
         return None if self.sample.size >= rows else f"it takes {rows}"
-
-    def conformal_margin(self, held_out: Floats) -> float:
-        """The error that a new patient's stays within 95% of the time. Under 19 rows, the largest seen."""
-        share = min(0.95 * (len(self) + 1) / len(self), 1)
-        errors = np.abs(held_out[:, 0] - self.values)
-        return float(np.quantile(errors, share, weights=self.weights, method="inverted_cdf"))
 
     def contrasts(self, treated: Statistic, control: Statistic, arm_weights: Floats) -> dict[str, Estimate]:
         return {"difference": self.sample.estimate(treated.minus(control), int(kish_size(arm_weights).min()))}
@@ -86,9 +116,20 @@ class Number(Outcome):
         return [f"The outcome in row {row} lies far from the rest, and can decide a mean: check it."]
 
     def _scores(self, predictions: Floats) -> Floats:
-        return predictions
+        if not self.is_amount:
+            return predictions
+        return np.asarray(np.log(predictions.clip(self.least_prediction)))
+
+    @property
+    def least_prediction(self) -> float:
+        """Of an amount, so that it has a logarithm."""
+        return _LEAST_AMOUNT * float(self.tamed.mean())
 
     def _shifted(self, offset: Floats, scores: Floats) -> tuple[Likelihood, float]:
-        noise = float(np.var(self.values - offset[:, 0])) or 1.0
         design = np.vstack([scores[:, 0], np.ones(len(self))])
+        if self.is_amount:
+            means = np.exp(offset[:, 0])
+            dispersion = float(np.sum((self.tamed - means) ** 2) / means.sum()) or 1.0
+            return Poisson(design, self.tamed, self.weights / dispersion, offset[:, 0]), 0
+        noise = float(np.var(self.values - offset[:, 0])) or 1.0
         return Linear(design, self.values, self.weights, offset[:, 0], noise), 0

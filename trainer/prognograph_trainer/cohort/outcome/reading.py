@@ -98,7 +98,7 @@ def read_outcome(
             )
             raise OpenQuestionsError(OpenQuestion(name, text, cell=level_name(cells[row])))
         return ReadOutcome(
-            (Classes if column.levels else Number)(column, values[used], sample), used, study, notes
+            (Classes if column.levels else Number.of)(column, values[used], sample), used, study, notes
         )
 
     event, competing, cause = read_causes(name, cells, study, grouping.patients, is_vouched)

@@ -81,6 +81,10 @@ class NodeModels:
             sharing.setdefault(variable.observed.tobytes(), []).append(node)
         return self._on_one_matrix(list(sharing.values()), heartbeat)
 
+    def rough(self, heartbeat: Heartbeat) -> list[NodeModel]:
+        """Every node on all rows, with a blank at its column's mean, so that one matrix serves them all."""
+        return self._on_one_matrix([list(range(len(self.variables)))], heartbeat, every_row=True)
+
     def finer(self, node: int, rough: Floats) -> NodeModel:
         """Over the node's Markov blanket in `rough`: products of neighbours, and exact likelihoods."""
         child = self.variables[node]
@@ -128,7 +132,7 @@ class NodeModels:
     def _screened(self, heartbeat: Heartbeat) -> list[int]:
         """Each node's candidates: those that predict it, that it predicts, or that correlate most."""
         nodes = list(range(len(self.variables)))
-        models = dict(enumerate(self._on_one_matrix([nodes], heartbeat, screening=True)))
+        models = dict(enumerate(self._on_one_matrix([nodes], heartbeat, every_row=True, is_free=True)))
         near = np.zeros((len(nodes), len(nodes)), bool)
         for node in nodes:
             heartbeat()
@@ -142,9 +146,9 @@ class NodeModels:
         ]
 
     def _on_one_matrix(
-        self, groups: list[list[int]], heartbeat: Heartbeat, screening: bool = False
+        self, groups: list[list[int]], heartbeat: Heartbeat, every_row: bool = False, is_free: bool = False
     ) -> list[NodeModel]:
-        """A group's nodes are observed in the same rows. Screening uses every row, and no constraint."""
+        """A group's nodes are observed in the same rows. A free search has no constraint."""
         series = [term for variable in self.variables for term in variable.smooth_terms]
         terms = TermSet(
             [1 << node for node, variable in enumerate(self.variables) for _ in variable.smooth_terms]
@@ -156,10 +160,10 @@ class NodeModels:
         for nodes in groups:
             heartbeat()
             gram = (
-                moments if screening else moments.on(whole, self.variables[nodes[0]].observed)
+                moments if every_row else moments.on(whole, self.variables[nodes[0]].observed)
             ).correlations()
             for node in nodes:
-                allowed = ~(1 << node) if screening else self.allowed[node]
+                allowed = ~(1 << node) if is_free else self.allowed[node]
                 regression = self._regression(node, gram, terms, int(firsts[node]), allowed)
                 models[node] = NodeModel(regression, regression, series)
         return [models[node] for node in sorted(models)]

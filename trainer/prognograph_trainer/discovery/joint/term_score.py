@@ -64,7 +64,7 @@ class _Step:
     terms: tuple[int, ...]
     earlier: _Step | None
     row: Floats  # this step's row of the Cholesky factor, over all terms and targets
-    options: list[tuple[int, int]]  # worthwhile next terms, best first, each after its owners
+    options: list[int]  # worthwhile next terms, best first
     later: dict[int, _Step] = field(default_factory=dict)
     family: ParentSet | None = None
 
@@ -101,9 +101,10 @@ class TermScore:
     def best(self, candidates: int) -> ParentSet:
         """Add the best term while one pays, then drop the parents that no longer do."""
         step, excluded = self._root, ~(candidates | self.required)
+        owners = self.terms.owners
         while True:
-            for owners, term in step.options:
-                if not owners & excluded:
+            for term in step.options:
+                if not owners[term] & excluded:
                     step = step.later.get(term) or self._grow(step, term)
                     break
             else:
@@ -160,12 +161,11 @@ class TermScore:
         share = explained / np.where(self._usable & (left > _MIN_NEW_VARIANCE), left, np.inf)
         parents = members_of(self.terms.parents(terms))
         new_parents = self.terms.parents_needed - self.terms.needs[parents].sum(0)
-        gain = -self._rows / 2 * np.log1p(-share) - self._term_penalties - self._parent_penalty * new_parents
+        gain = (
+            np.log1p(-share) * (-self._rows / 2) - self._term_penalties - self._parent_penalty * new_parents
+        )
         paying = (gain > 0).nonzero()[0]
-        best_by_owners: dict[int, int] = {}
-        for term in paying[np.argsort(-gain[paying], kind="stable")].tolist():
-            best_by_owners.setdefault(self.terms.owners[term], term)
-        step.options = list(best_by_owners.items())
+        step.options = paying[(-gain[paying]).argsort(kind="stable")].tolist()
         return step
 
     def _pruned(self, chosen: frozenset[int]) -> ParentSet:
