@@ -29,7 +29,7 @@ from prognograph_trainer.model.heads import fitting_head
 from prognograph_trainer.model.layers import Draws
 from prognograph_trainer.model.paper import PaperNetwork
 from prognograph_trainer.model.scaler import Nodes
-from prognograph_trainer.model.stopping import BestValidation, LastRound, Stopping, UntilAcyclic
+from prognograph_trainer.model.stopping import LatestRound, Stopping, UntilAcyclic
 from prognograph_trainer.statistics.sampling import Rows, one_for_each
 
 EDGE_THRESHOLD = 0.2  # of the paper preset's largest weight
@@ -126,10 +126,8 @@ class DefaultPreset(JointLearner):
 
     def stopping(self, members: int, job: Job) -> Stopping:
         # W keeps to the search's acyclic support, so h(W) = 0 and the Lagrangian has nothing to add.
-        if job.cohort.outcome.sample.patients is None:
-            return LastRound()
-        # Decay takes rows for independent, and so does not stop a network from learning patients by heart.
-        return BestValidation(members, job.device, patience=self.schedule_for(job.cohort).rounds)
+        sizes = [job.cohort.outcome.take(split.validation).independent_size for split in job.splits]
+        return LatestRound(torch.tensor(sizes, device=job.device).repeat_interleave(len(self.kappas)))
 
     def for_trial(self, job: Job) -> Self:
         """A chain through the columns stands in for the graphs, which have not been searched yet."""

@@ -19,6 +19,7 @@ _MAX_RHO = 1e18
 _SQUARINGS = 10
 _MAX_ROWS_JUDGED = 5000
 _ERROR_RISE = 1.15
+_CLEARLY_WORSE = 2.5  # in the log likelihood of the validation fold
 _NEARLY_ACYCLIC = 1e-7
 # L1 first shrinks W to within Adam's step size. h is then nothing, but nothing has been learnt either.
 _MIN_WEIGHT = 2e-3
@@ -90,17 +91,29 @@ class Stopping(Protocol):
         """Forget the other members."""
 
 
-class LastRound:
-    """For a schedule that anneals. A small validation fold would pick some earlier round by its noise."""
+class LatestRound:
+    """For a schedule that anneals: keep the last round that validation does not show to be clearly worse.
+
+    A small validation fold's best round is some early one, picked by its noise.
+    """
 
     lagrangian: Lagrangian | None = None
 
+    def __init__(self, sizes: Tensor) -> None:
+        """sizes: [m] the independent patients in each member's validation fold."""
+        self._sizes = sizes
+        self._best = torch.full_like(sizes, torch.inf)
+
     def judge(self, network: StackedNetwork, feed: Feed) -> RoundResult:
-        is_finite = network.adjacency().isfinite().flatten(1).all(1)
-        return RoundResult(is_finite, torch.zeros_like(is_finite))
+        loss = _validation_loss(network, feed)
+        # To a log likelihood, for a squared error or a deviance of unknown dispersion.
+        loss = loss.log() / 2 if network.nodes.head.is_continuous else loss
+        keep = loss < self._best + _CLEARLY_WORSE / self._sizes
+        self._best = torch.fmin(self._best, loss)
+        return RoundResult(keep, torch.zeros_like(keep))
 
     def keep(self, members: Tensor) -> None:
-        pass
+        self._best, self._sizes = self._best[members], self._sizes[members]
 
 
 class BestValidation:
@@ -114,8 +127,7 @@ class BestValidation:
         self._waited = torch.zeros(members, device=device)
 
     def judge(self, network: StackedNetwork, feed: Feed) -> RoundResult:
-        rows = [split.validation for split in feed.splits]
-        loss = _mean(feed, rows, lambda b: network.outcome_loss(network.predict(b), b))
+        loss = _validation_loss(network, feed)
         better = loss < self._best
         self._best = torch.where(better, loss, self._best)
         self._waited = torch.where(better, 0, self._waited + 1)
@@ -154,6 +166,11 @@ class UntilAcyclic:
     def keep(self, members: Tensor) -> None:
         self._error = self._error[members]
         self._multipliers.keep(members)
+
+
+def _validation_loss(network: StackedNetwork, feed: Feed) -> Tensor:
+    rows = [split.validation for split in feed.splits]
+    return _mean(feed, rows, lambda batch: network.outcome_loss(network.predict(batch), batch))
 
 
 def _mean(feed: Feed, rows: list[Rows], loss: Callable[[Batch], Tensor]) -> Tensor:
