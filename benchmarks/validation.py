@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import prognograph as pg
 from commands import command
@@ -69,13 +68,11 @@ def timed(name, table, options, folder):
 def coverage(rows):
     held = []
     for seed in range(10):
-        simulated = simulate_years(rows + 50, 1, 0, seed)
+        simulated = simulate_years(rows + 500, 1, 0, seed)
         table = simulated.table.drop(columns="year")
-        model = pg.fit(table[:rows], "died", time="days", horizon=365, baselines="none")
-        for index in range(rows, rows + 50):
-            if pd.notna(table["creatinine"][index]):
-                risk = model.whatif(patient=table.iloc[[index]]).outputs["p_1"]
-                held.append(not risk.side_of(simulated.true_risk(365)[index]))
+        model = pg.fit(table[:rows], "died", time="days", horizon=365)
+        found, truth = model.predict(table[rows:]), simulated.true_risk(365)[rows:]
+        held.append(np.mean((found["low"] <= truth) & (truth <= found["high"])))
     return [f"{rows:,}", f"{np.mean(held):.0%}"]
 
 

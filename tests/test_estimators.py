@@ -11,7 +11,7 @@ from prognograph_trainer import JointClassifier, JointRegressor, pipeline
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
 
-SMALL = {"folds": 3, "kappas": (0.5,)}
+SMALL = {"folds": 3, "kappas": (0.5,), "baselines": ()}
 INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a row fall into other folds"}
 
 
@@ -100,7 +100,7 @@ def test_sampling_weights_give_the_populations_risk_in_a_case_control_study(tmp_
     everyone, random = make_patients(20_000), np.random.default_rng(1)
     everyone["died"] *= random.random(20_000) < 0.08
     sample = everyone[(everyone["died"] == 1) | (random.random(20_000) < 0.05)]
-    model = JointClassifier(**SMALL, baselines=["linear", "boosting"])
+    model = JointClassifier(folds=3, kappas=(0.5,))
     model.fit(sample[PREDICTORS], sample["died"], sample_weight=np.where(sample["died"], 1, 20))
     risks, rate = model.predict_proba(everyone[PREDICTORS])[:, 1], everyone["died"].mean()
     assert sample["died"].mean() > 10 * rate and risks.mean() == pytest.approx(rate, rel=0.15)

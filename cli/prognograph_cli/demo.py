@@ -57,10 +57,13 @@ def _ask(address: str, patients: pd.DataFrame, outcome: str) -> None:
         say(f"Risks from the server at {address}:")
         rows = []
         for _, patient in patients.iterrows():
-            risk = client.predict(_MODEL, patient.drop(outcome))["p_1"][0]
+            found = client.predict(_MODEL, patient.drop(outcome))
+            risk, low, high = (found[name][0] for name in ("p_1", "low", "high"))
             shown = patient[_SHOWN].fillna("?").astype(str).str.removesuffix(".0")
-            rows.append([*shown, f"{risk:.1%}", "yes" if patient[outcome] else "no"])
-        print_table([*_SHOWN, "risk", outcome], rows)
+            rows.append(
+                [*shown, f"{risk:.1%}", f"{low:.0%} to {high:.0%}", "yes" if patient[outcome] else "no"]
+            )
+        print_table([*_SHOWN, "risk", "95% interval", outcome], rows)
         say(f"Edges into {outcome} that most resamples find:")
         print_edges(edge for edge in client.graph(_MODEL).edges if edge.target == outcome and edge.is_stable)
 

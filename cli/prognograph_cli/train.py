@@ -25,6 +25,7 @@ _PRINTED_FIELDS = {
     "calibration",
     "forward",
     "kappa",
+    "blend",
     "study",
     "horizons",
     "curve",

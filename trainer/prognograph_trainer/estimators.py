@@ -40,7 +40,7 @@ class JointEstimator(BaseEstimator):  # type: ignore[misc]
         preset: Preset = "default",
         kappas: Sequence[float] = TrainSettings.kappas,
         folds: int = TrainSettings.folds,
-        baselines: Sequence[str] = (),
+        baselines: Sequence[str] = TrainSettings.baselines,
         categorical: Sequence[str] = (),
         knowledge: Knowledge | Path | str | None = None,
         device: Device = "auto",
@@ -166,8 +166,7 @@ class JointEstimator(BaseEstimator):  # type: ignore[misc]
 class JointClassifier(ClassifierMixin, JointEstimator):  # type: ignore[misc]
     """Predicts a class, and learns a causal graph.
 
-    Its settings are those of `prognograph.fit`, with `kappas` for `kappa`, `random_state` for `seed`,
-    and no baselines by default.
+    Its settings are those of `prognograph.fit`, with `kappas` for `kappa` and `random_state` for `seed`.
 
     After `fit`: `classes_`, `graph_`, `metrics_` (cross-validated), `kappa_`, `column_notes_`, `bundle_`.
 

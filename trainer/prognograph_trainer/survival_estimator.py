@@ -56,7 +56,7 @@ class JointSurvival(JointEstimator):
         horizon: float | Sequence[float] | None = None,
         kappas: Sequence[float] = TrainSettings.kappas,
         folds: int = TrainSettings.folds,
-        baselines: Sequence[str] = (),
+        baselines: Sequence[str] = ("cox", *TrainSettings.baselines),
         categorical: Sequence[str] = (),
         knowledge: Knowledge | Path | str | None = None,
         device: Device = "auto",

@@ -97,9 +97,8 @@ class DefaultPreset(JointLearner):
 
     def own_schedule(self, rows: int) -> Schedule:
         steps = round(10 * max(1, rows / 500) ** 0.45)
-        return Schedule(
-            20, steps, batch_rows=128, learning_rate=0.02, anneal=True, hiding=0.7, shared_rounds=12
-        )
+        schedule = Schedule(20, steps, batch_rows=128, learning_rate=0.02, anneal=True, hiding=0.7)
+        return replace(schedule, shared_rounds=12, shared_kappa=sorted(self.kappas)[len(self.kappas) // 2])
 
     def schedule_for(self, cohort: Cohort) -> Schedule:
         schedule = super().schedule_for(cohort)
@@ -169,7 +168,8 @@ class DefaultPreset(JointLearner):
         whole, _, resamples = self.search_tasks(work.workload.cohort)
         structure = Structure(**work.results(whole)[0])
         structures = {split.number: structure for split in work.workload.splits["final"]}
-        final = replace(self, kappas=(kappa,), structures=structures)
+        schedule = self.schedule_for(work.workload.cohort)  # with the grid's shared κ, as the folds had
+        final = replace(self, schedule=schedule, kappas=(kappa,), structures=structures)
         work.start(final.final_task(work.workload.cohort), share=0.5)
         work.start(replace(resamples, fit=partial(self._resampled_graphs, is_crowded(structure.strengths))))
         return final

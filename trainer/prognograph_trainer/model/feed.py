@@ -33,7 +33,9 @@ class Schedule:
     learning_rate: float
     anneal: bool = False  # lower the rate along a cosine, to nothing
     hiding: float = 0.0  # the largest share of a row's cells that training hides
-    shared_rounds: int = 0  # the first, in which the middle one of a split's members trains for them all
+    # In the first rounds, one member of each split trains for them all, at this κ.
+    shared_rounds: int = 0
+    shared_kappa: float = 0.5
 
     def rate_at(self, done: float) -> float:
         return self.learning_rate * ((1 + math.cos(math.pi * done)) / 2 if self.anneal else 1)

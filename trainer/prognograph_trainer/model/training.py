@@ -5,7 +5,7 @@ from torch import Tensor
 
 from prognograph_trainer.model import capture
 from prognograph_trainer.model.feed import Feed, Round, Schedule
-from prognograph_trainer.model.network import StackedNetwork
+from prognograph_trainer.model.network import JointNetwork, StackedNetwork
 from prognograph_trainer.model.optimiser import Adam
 from prognograph_trainer.model.stopping import Lagrangian, Stopping
 from prognograph_trainer.workers import Progress
@@ -21,9 +21,9 @@ def train_stack(
     # Having freed a block this large, glibc keeps smaller ones instead of mapping them anew each step.
     torch.empty(31 * 2**20, dtype=torch.uint8)
     stack = _Stack(network, feed, schedule, stopping)
-    shared = min(schedule.shared_rounds, schedule.rounds - 1) if stack.copies > 1 else 0
+    shared = min(schedule.shared_rounds, schedule.rounds - 1)
     if shared:
-        stack.narrow(stack.running[stack.copies // 2 :: stack.copies])
+        stack.share()
         for number in range(shared):
             stack.take_round(number, progress)
         stack.branch(feed)
@@ -49,7 +49,7 @@ class _Stack:
         self._steps: _Steps | None = None
         self.kept = [parameter.detach().clone() for parameter in network.parameters()]
         self.running = torch.arange(len(self.kept[0]), device=feed.device)
-        self.copies = len(self.running) // len(feed.splits)
+        self._copies = len(self.running) // len(feed.splits)
 
     def take_round(self, number: int, progress: Progress) -> Tensor:
         """Returns the positions of those that have not finished."""
@@ -61,7 +61,8 @@ class _Stack:
             result = self._stopping.judge(self._network, self._feed)
             better = result.keep.nonzero()[:, 0]
             for best, parameter in zip(self.kept, self._network.parameters(), strict=True):
-                best.index_copy_(0, self.running[better], parameter.index_select(0, better))
+                if parameter.requires_grad:
+                    best.index_copy_(0, self.running[better], parameter.index_select(0, better))
         return (~result.finished).nonzero()[:, 0]
 
     def narrow(self, positions: Tensor) -> None:
@@ -71,11 +72,17 @@ class _Stack:
         self._feed = self._feed.only(positions)
         self._keep(positions)
 
+    def share(self) -> None:
+        """Go on with one member of each split, at the shared κ."""
+        assert isinstance(self._network, JointNetwork)
+        self._network.kappa.fill_(self._schedule.shared_kappa)
+        self.narrow(self.running[:: self._copies])
+
     def branch(self, feed: Feed) -> None:
         """Every member goes on from what its split's one member has learnt, with its own κ."""
         everyone = torch.arange(len(self.kept[0]), device=feed.device)
-        leaders = self.running[everyone // self.copies]
-        self._keep(everyone // self.copies)
+        leaders = self.running[everyone // self._copies]
+        self._keep(everyone // self._copies)
         for best, parameter in zip(self.kept, self._network.parameters(), strict=True):
             if parameter.requires_grad:
                 best.copy_(best[leaders])

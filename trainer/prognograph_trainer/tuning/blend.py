@@ -15,8 +15,8 @@ from prognograph_trainer.learners.base import FoldResult
 from prognograph_trainer.model.heads import Hazards
 from prognograph_trainer.tuning.blanks import least_distrust
 
-# With no evidence, the other learners share this much, or half of it at so many events.
-_OTHERS_SHARE, _HALF_SHARE_EVENTS = 0.32, 50
+_OTHERS_SHARE = 0.32  # with no evidence either way
+_HALF_TRUSTED_EVENTS = 50  # with so few, that share and any evidence count for half
 _HALF_EVIDENCE = 3.0  # the gain in log likelihood that takes the weights halfway to those that fit best
 _LEAST_WEIGHT = 0.08  # that is worth the cost of serving another learner
 
@@ -36,7 +36,8 @@ def blend_weights(outcome: Outcome, joint: Floats, others: Sequence[Floats], eve
     def weights_of(log_ratios: Floats) -> Floats:
         return np.asarray(softmax(np.append(0, log_ratios)))
 
-    share = _OTHERS_SHARE * events / (events + _HALF_SHARE_EVENTS)
+    trust = events / (events + _HALF_TRUSTED_EVENTS)
+    share = _OTHERS_SHARE * trust
     usual = np.array([1 - share, *[share / len(others)] * len(others)])
     found = minimize(
         lambda log_ratios: loss(weights_of(log_ratios)),
@@ -45,7 +46,7 @@ def blend_weights(outcome: Outcome, joint: Floats, others: Sequence[Floats], eve
         bounds=[(-12, 12)] * len(others),
         options={"eps": 1e-5},
     )
-    evidence = (max(loss(usual) - found.fun, 0) / _HALF_EVIDENCE) ** 2
+    evidence = (trust * max(loss(usual) - found.fun, 0) / _HALF_EVIDENCE) ** 2
     weights = (usual + evidence * weights_of(found.x)) / (1 + evidence)
     weights[1:] *= weights[1:] >= _LEAST_WEIGHT
     return np.asarray(weights / weights.sum())
