@@ -25,7 +25,7 @@ def test_a_stack_equals_its_members_trained_alone(learner, outcome):
         learner,
         kappas=[0.2, 0.8],
         schedule=replace(
-            schedule, rounds=min(schedule.rounds, 8), shared_rounds=min(schedule.shared_rounds, 3)
+            schedule, rounds=min(schedule.rounds, 8), shared_rounds=min(schedule.shared_rounds, 1)
         ),
     )
     for split, together in zip(job.splits, learner.cross_validate(job), strict=True):

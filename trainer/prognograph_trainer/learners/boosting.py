@@ -77,7 +77,7 @@ class Booster:
         self._rows = self._known(split.train if effort is None else split.seen)
         self.constants = self._head.start(outcome.take(self._rows), 1)[0]
         rows_each = len(self._rows) / outcome.take(self._rows).sample.patients_among()
-        settings = _SETTINGS | _objective(outcome) | {"seed": seed}
+        settings = _SETTINGS | _objective(outcome) | {"seed": seed % 2**31}
         settings["min_data_in_leaf"] = math.ceil(MIN_PATIENTS * rows_each)
         train = self._dataset(self._rows, params=settings, categorical_feature=design.categories)
         most = _MAX_TREES // self._loadings.shape[1]
@@ -94,7 +94,9 @@ class Booster:
         return math.log(max(self.model.best_iteration, 1) / self._allowance)
 
     def predict(self, rows: Rows) -> Floats:
-        scores = np.reshape(self.model.predict(self.matrix[rows], raw_score=True), (len(rows), -1))
+        scores = np.reshape(
+            self.model.predict(self.matrix[rows], raw_score=True, num_threads=1), (len(rows), -1)
+        )
         outputs = self._loadings @ scores.T + self.constants[:, None]
         return self._head.predictions(torch.from_numpy(outputs)[None])[0].T.numpy()
 
@@ -107,7 +109,7 @@ class Booster:
         matrix = self.matrix[self._rows]
         kept: list[Node | None] = []
         for step in range(self.model.current_iteration()):
-            by_tree = self.model.predict(matrix, step, 1, pred_leaf=True)
+            by_tree = self.model.predict(matrix, step, 1, pred_leaf=True, num_threads=1)
             for leaves in np.reshape(by_tree, (len(matrix), -1)).T:
                 is_in = np.zeros((leaves.max() + 1, patients.max() + 1), bool)
                 is_in[leaves, patients[self._rows]] = True

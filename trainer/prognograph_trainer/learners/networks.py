@@ -1,4 +1,4 @@
-"""Learners that train all their splits as one stack of networks, and export the ensemble."""
+"""Learners that train all their splits as one stack of networks."""
 
 import time
 from abc import abstractmethod

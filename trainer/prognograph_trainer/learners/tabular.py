@@ -1,6 +1,7 @@
 """Learners that scikit-learn provides, on the same encoding that the joint model gets."""
 
 import copy
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -68,9 +69,6 @@ class FittedEstimators(Fitted):
         pairs = zip(self.models, rows, strict=True)
         return [data.head.in_units(data.predict(model, wanted))[None] for (data, model), wanted in pairs]
 
-    def efforts(self) -> list[float]:
-        return [float(np.log(_penalty_of(model))) for _, model in self.models]
-
 
 class TabularLearner(Learner):
     def fit(self, job: Job) -> FittedEstimators:
@@ -89,8 +87,16 @@ class TabularLearner(Learner):
     def fit_split(self, data: Labelled, job: Job) -> Any: ...
 
 
+class _FittedRegressions(FittedEstimators):
+    def efforts(self) -> list[float]:
+        return [math.log(1 / model.C if is_classifier(model) else model.alpha) for _, model in self.models]
+
+
 class PenalisedRegression(TabularLearner, Blendable):
     """Logistic or ridge regression, with the L2 penalty that does best on the validation fold."""
+
+    def fit(self, job: Job) -> FittedEstimators:
+        return _FittedRegressions(super().fit(job).models)
 
     def fit_split(self, data: Labelled, job: Job) -> Any:
         model = _LINEAR[data.outcome.problem]()
@@ -103,10 +109,9 @@ class PenalisedRegression(TabularLearner, Blendable):
             if loss < least:
                 best = copy.deepcopy(model)
                 least = loss
-            elif (
-                loss > previous > _OVERFITTED[data.outcome.problem] * least
-            ):  # overfitting, and weaker penalties take longest
-                break
+            is_overfitting = loss > previous > _OVERFITTED[data.outcome.problem] * least
+            if is_overfitting or (penalty < 1 and math.isclose(loss, previous, rel_tol=1e-5)):
+                break  # weaker penalties take longest
             previous = loss
         return best
 
@@ -158,8 +163,4 @@ class Mlp(TabularLearner):
 
 
 def _set_penalty(model: Any, penalty: float) -> None:
-    model.set_params(**({"C": 1 / penalty} if hasattr(model, "C") else {"alpha": penalty}))
-
-
-def _penalty_of(model: Any) -> float:
-    return float(1 / model.C if hasattr(model, "C") else model.alpha or 1)
+    model.set_params(**({"C": 1 / penalty} if is_classifier(model) else {"alpha": penalty}))

@@ -88,14 +88,12 @@ class Ensemble(nn.Module):
         others = [part(lookup, features) for part in self.parts]
         if hazards:
             others = [hazards.through(joint, other[1]) if len(other) == 2 else other for other in others]
-        shares = torch.tensor(self.weights, dtype=torch.double)[:, None, None] / (
-            1 + self.distrust @ lookup.blank
-        )
+        weights = torch.tensor(self.weights, dtype=torch.double)[:, None, None]
+        shares = weights / (1 + self.distrust @ lookup.blank)
         gaps = torch.stack(others) - joint
         shift = (shares * gaps).sum(0)
         among_learners = (shares * (1 - shares) * _squared(self._predictions(gaps))).sum(0)
-        disagreement = (1 - sum(self.weights)) * among_members + among_learners
-        return Mixture(joint + shift, joint, among_members, disagreement, lookup)
+        return Mixture(joint + shift, joint, among_members, among_members + among_learners, lookup)
 
     def _predictions(self, outputs: Tensor) -> Tensor:
         """[..., c and any curve, b] -> [..., c, b]"""

@@ -119,14 +119,23 @@ class NumberIntervals(Intervals):
     rises: Tensor
 
     def __init__(
-        self, variance: ScoreVariance, noise: Noise, limits: Range, knots: Floats, quantiles: Floats
+        self,
+        variance: ScoreVariance,
+        noise: Noise,
+        limits: Range,
+        knots: Floats,
+        widths: Floats,
+        quantiles: Floats,
     ) -> None:
-        """knots: [bins] rising predictions; quantiles: [2, bins] the lower and upper at each."""
+        """knots: [bins] rising predictions; quantiles: [2, bins] the lower and upper at each.
+
+        From each knot, they move to the next one's over its `widths`.
+        """
         super().__init__(variance)
         self.noise = noise
         self.limits = limits
         self.register_buffer("knots", torch.tensor(knots)[:, None])
-        self.register_buffer("widths", torch.tensor(np.diff(knots, append=np.inf).clip(1e-300))[:, None])
+        self.register_buffer("widths", torch.tensor(widths)[:, None])
         self.register_buffer("first", torch.tensor(quantiles[:, :1]))
         self.register_buffer("rises", torch.tensor(np.diff(quantiles, append=quantiles[:, -1:])))
 

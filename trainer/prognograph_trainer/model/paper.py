@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from prognograph_core.columns.coding import REGRESSOR_BOUND
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.layers import Dense, Draws, Perceptron, fixed, member_sum
 from prognograph_trainer.model.network import Encoded, JointNetwork
@@ -33,7 +34,7 @@ class PaperNetwork(JointNetwork):
         self.projection = Dense(draws, d, nodes.outputs)
 
     def encode(self, batch: Batch, rebuilt: int = 0) -> Encoded:
-        return Encoded(_by_variable(self.encoder, batch.features.value[:, :, None]))
+        return Encoded(_by_variable(self.encoder, batch.features.value[:, :, None], REGRESSOR_BOUND))
 
     def decode(self, messages: Tensor) -> Tensor:
         """Ĥ -> X̂, [m, d, b]"""
@@ -59,19 +60,23 @@ class PaperNetwork(JointNetwork):
         return weight * (1 - self.outcome_loss(outputs, batch) / alike.clamp(min=1e-9))
 
 
-def _by_variable(function: Perceptron, x: Tensor) -> Tensor:
+def _by_variable(function: Perceptron, x: Tensor, bound: float | None = None) -> Tensor:
     """[m, d, 1, b] -> [m, d, 1, b], by one function of a scalar for each member."""
     cells = x.flatten(1)
     is_training = torch.is_grad_enabled() and function.layers[0].weight.requires_grad
     is_long = is_training and cells.shape[1] > 2 * _PIECES
-    y = _interpolated(function, cells) if is_long else function.forward(cells[:, None])
+    y = _interpolated(function, cells, bound) if is_long else function.forward(cells[:, None])
     return y.view(y.shape[0], x.shape[1], 1, -1)
 
 
-def _interpolated(function: Perceptron, x: Tensor) -> Tensor:
-    """[m, cells] -> the same. The function is piecewise linear, so a few points along it say nearly all."""
-    low = x.detach().amin(1, keepdim=True)
-    step = (x.detach().amax(1, keepdim=True) - low).clamp(min=1e-3) / _PIECES
+def _interpolated(function: Perceptron, x: Tensor, bound: float | None) -> Tensor:
+    """[m, cells] -> the same. The function is piecewise linear, so a few points along it say nearly all.
+
+    They span the cells, or else ±`bound`, so that no cell bears on another's result.
+    """
+    low = x.new_full((len(x), 1), -bound) if bound else x.detach().amin(1, keepdim=True)
+    high = -low if bound else x.detach().amax(1, keepdim=True)
+    step = (high - low).clamp(min=1e-3) / _PIECES
     knots = torch.addcmul(low, step, torch.arange(_PIECES + 2, device=x.device))
     values = function.forward(knots[:, None])[:, 0]
     slopes = values.diff() / step

@@ -37,8 +37,14 @@ def blend_weights(outcome: Outcome, joint: Floats, others: Sequence[Floats], eve
         return np.asarray(softmax(np.append(0, log_ratios)))
 
     trust = events / (events + _HALF_TRUSTED_EVENTS)
-    share = _OTHERS_SHARE * trust
-    usual = np.array([1 - share, *[share / len(others)] * len(others)])
+
+    def evidence_of(gain: float) -> float:
+        return (trust * max(gain, 0) / _HALF_EVIDENCE) ** 3
+
+    # A learner that is clearly worse than the joint model has no usual share.
+    of_joint, *of_others = map(loss, np.eye(len(predictions)))
+    shares = [_OTHERS_SHARE * trust / len(others) / (1 + evidence_of(own - of_joint)) for own in of_others]
+    usual = np.array([1 - sum(shares), *shares])
     found = minimize(
         lambda log_ratios: loss(weights_of(log_ratios)),
         np.zeros(len(others)),
@@ -46,7 +52,7 @@ def blend_weights(outcome: Outcome, joint: Floats, others: Sequence[Floats], eve
         bounds=[(-12, 12)] * len(others),
         options={"eps": 1e-5},
     )
-    evidence = (trust * max(loss(usual) - found.fun, 0) / _HALF_EVIDENCE) ** 2
+    evidence = evidence_of(loss(usual) - found.fun)
     weights = (usual + evidence * weights_of(found.x)) / (1 + evidence)
     weights[1:] *= weights[1:] >= _LEAST_WEIGHT
     return np.asarray(weights / weights.sum())

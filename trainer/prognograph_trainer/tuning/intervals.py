@@ -139,7 +139,9 @@ def _number_intervals(
     bins = np.array_split(in_order_of(held_out), np.clip(len(rows) // _BIN_ROWS, 1, _MAX_BINS))
     knots = np.array([private_quantile(held_out[part], 0.5) for part in bins])
     quantiles = [_quantiles(cohort.outcome.take(part), held_out[part], scale[part], limits) for part in bins]
-    return NumberIntervals(variance, noise, limits, knots, np.transpose(quantiles))
+    # Where predictions hardly differ, the ends must not jump with a rounding of one.
+    widths = np.diff(knots, append=np.inf).clip([np.median(scale[part]) / 10 for part in bins])
+    return NumberIntervals(variance, noise, limits, knots, widths, np.transpose(quantiles))
 
 
 def _noise(
