@@ -37,6 +37,7 @@ class Job:
     seed: int = 0
     device: str = "cpu"
     progress: Progress = ignore_progress
+    most_train_rows: int | None = None  # of any split of this kind, so that padding is the same in every unit
 
     def as_classes(self) -> Job:
         return replace(self, cohort=self.cohort.as_classes())
@@ -105,6 +106,7 @@ class Unit:
     def run(self, workload: Workload, progress: Progress) -> list[Arrays]:
         """On a GPU, in as few stacks as its free memory allows."""
         splits = [workload.splits[self.task.kind][index] for index in self.indices]
+        longest = max(len(split.train) for split in workload.splits[self.task.kind])
         device = "cpu"
         size = len(splits)
         if self.gpu_share and self.task.stack:
@@ -117,7 +119,7 @@ class Unit:
 
         for first in range(0, len(splits), size):
             results += self.task.fit(
-                Job(workload.cohort, splits[first : first + size], workload.seed, device, report)
+                Job(workload.cohort, splits[first : first + size], workload.seed, device, report, longest)
             )
         return results
 

@@ -16,7 +16,7 @@ from prognograph_trainer.execution.tasks import Arrays, Job, Task
 from prognograph_trainer.learners.base import Fitted, Learner
 from prognograph_trainer.model.additive import Grid
 from prognograph_trainer.model.ensemble import Ensemble
-from prognograph_trainer.model.feed import Feed, Schedule
+from prognograph_trainer.model.feed import Feed, Schedule, whole_vectors
 from prognograph_trainer.model.importance import permutation_importance
 from prognograph_trainer.model.layers import Draws
 from prognograph_trainer.model.network import StackedNetwork
@@ -75,7 +75,12 @@ class NetworkLearner(Learner):
             job.cohort, network.nodes, job.splits, job.seed, job.device, len(self.kappas), network.reads_terms
         )
         stopping = self.stopping(len(job.splits) * len(self.kappas), job)
-        train_stack(network, feed, self.schedule_for(job.cohort), stopping, job.progress)
+        schedule = self.schedule_for(job.cohort)
+        if job.most_train_rows:
+            schedule = replace(
+                schedule, batch_rows=min(schedule.batch_rows, whole_vectors(job.most_train_rows))
+            )
+        train_stack(network, feed, schedule, stopping, job.progress)
         return FittedStack(network, feed)
 
     def task(self, name: str, cohort: Cohort) -> Task:

@@ -119,7 +119,7 @@ class Feed:
 
     def scoring(self, rows: Sequence[Rows]) -> Iterator[Batch]:
         """Each split's given rows in order, with nothing hidden."""
-        size = min(_whole_vectors(self.rows // 8 + 1), _MAX_SCORING_ROWS)
+        size = min(whole_vectors(self.rows // 8 + 1), _MAX_SCORING_ROWS)
         length = size * -(-max(map(len, rows)) // size)
         padded = self.padded(rows, length)
         weight = self.shares([len(wanted) for wanted in rows], length)
@@ -164,7 +164,7 @@ class Round:
 
     def __init__(self, feed: Feed, schedule: Schedule) -> None:
         self._feed, self._schedule = feed, schedule
-        self._length = min(schedule.batch_rows, _whole_vectors(feed.rows))
+        self._length = min(schedule.batch_rows, whole_vectors(feed.rows))
         self._weight = feed.shares([min(len(s.train), self._length) for s in feed.splits], self._length)
         shape = (len(feed.splits), schedule.steps)
         self._rows = torch.zeros(*shape, self._length, dtype=torch.long, device=feed.device)
@@ -201,5 +201,5 @@ class Round:
         return np.asarray(draws >= rate)
 
 
-def _whole_vectors(rows: int) -> int:
+def whole_vectors(rows: int) -> int:
     return _VECTOR_ROWS * -(-rows // _VECTOR_ROWS)

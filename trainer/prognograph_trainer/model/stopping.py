@@ -145,6 +145,7 @@ class UntilAcyclic:
     def __init__(self, members: int, device: str) -> None:
         self._multipliers = Lagrangian(members, device)
         self.lagrangian: Lagrangian | None = self._multipliers
+        self._was_at_chance = torch.zeros(members, dtype=torch.bool, device=device)  # in the round kept
         self._error = torch.full([members], torch.inf, device=device)
 
     def judge(self, network: StackedNetwork, feed: Feed) -> RoundResult:
@@ -155,16 +156,19 @@ class UntilAcyclic:
         at_chance = (_mean(feed, rows, network.outcome_gain) < _MIN_GAIN) & (network.kappa > 0)
         network.l1.mul_(torch.where(at_chance, _EASING, 1))
         h = cyclicity(network.adjacency())
-        spoilt = (
-            (error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC) & ~at_chance
-        ) | ~error.isfinite()
-        self._error = error
+        spoilt = ((error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC)) | ~error.isfinite()
+        gives_up = spoilt & ~(self._was_at_chance & error.isfinite())
+        self._error = torch.where(spoilt, self._error, error)
+        self._was_at_chance = torch.where(spoilt, self._was_at_chance, at_chance)
         self._multipliers.update(h)
         has_edges = network.adjacency().abs().amax((1, 2)) > _MIN_WEIGHT
-        return RoundResult(~spoilt, spoilt | (self._multipliers.finished & has_edges & ~at_chance))
+        return RoundResult(
+            ~spoilt, gives_up | (self._multipliers.finished & has_edges & ~self._was_at_chance)
+        )
 
     def keep(self, members: Tensor) -> None:
         self._error = self._error[members]
+        self._was_at_chance = self._was_at_chance[members]
         self._multipliers.keep(members)
 
 

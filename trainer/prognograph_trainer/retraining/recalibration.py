@@ -12,7 +12,6 @@ from prognograph_trainer.cohort.outcome.classes import MIN_PROBABILITY
 from prognograph_trainer.model.export import rename_output, serialised, traced, with_one_output
 from prognograph_trainer.model.heads import Hazards
 from prognograph_trainer.model.intervals import Range
-from prognograph_trainer.statistics.uncertainty import conformal_quantile
 
 _MAX_STRETCH = 100
 
@@ -44,7 +43,9 @@ class Recalibration(nn.Module):
             errors = torch.from_numpy(outcome.targets) - after
             reach = torch.where(errors < 0, before - low, high - before) * steepness
             stretches = (errors.abs() / reach.clamp(min=1e-6 * outcome.unit))[:, 0].numpy()
-            self.stretch = min(conformal_quantile(stretches, 0.95, outcome.weights), _MAX_STRETCH)
+            share = min(0.95 * (len(outcome) + 1) / len(outcome), 1)  # as a conformal interval takes
+            stretch = np.quantile(stretches, share, weights=outcome.weights, method="inverted_cdf")
+            self.stretch = min(float(stretch), _MAX_STRETCH)
 
     def forward(self, outputs: Tensor) -> Tensor:
         """[b, the schema's outputs and any curve], to the same."""

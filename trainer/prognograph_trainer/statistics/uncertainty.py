@@ -152,9 +152,3 @@ def as_equal_rows(weights: Floats) -> Floats:
 
 def critical_value(dof: float = math.inf) -> float:
     return float(stdtrit(dof, 0.975))
-
-
-def conformal_quantile(values: Floats, share: float, weights: Floats) -> float:
-    """What a new value stays under that often. With too few values to tell, the largest."""
-    share = min(share * (len(values) + 1) / len(values), 1)
-    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
