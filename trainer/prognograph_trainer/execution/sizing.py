@@ -13,7 +13,7 @@ _GPU_START_SECONDS = 3.0
 _GPU_STEP_SECONDS = 1.2e-3
 # Past this many cells a step outgrows a core's cache, and gains nothing from more members.
 _CPU_STEP_CELLS = 100_000
-_CPU_STACK_BYTES = 200e6
+_CPU_STACK_BYTES = 320e6
 # Upper bounds: the scaled table, and the activations, weights and moments for a cell of a step.
 _TABLE_BYTES_PER_CELL = 32
 _STEP_BYTES_PER_CELL = 1500

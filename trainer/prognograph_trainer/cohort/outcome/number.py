@@ -79,13 +79,15 @@ class Number(Outcome):
         return (predictions[:, 0] - self.values) ** 2
 
     def deviance(self, predictions: Floats) -> float:
-        """An amount's is Tweedie's, as its squared error would be decided by a few patients."""
+        """Tweedie's for an amount, or else Laplace's. A few patients would decide a squared error."""
         means, values = predictions[:, 0], self.tamed
-        errors = (means - values) ** 2
-        if self.is_amount:
-            roots = np.sqrt(means.clip(0) + self.least_prediction)
-            errors = (roots - np.sqrt(values + self.least_prediction)) ** 2 / roots
-        return self.independent_size * math.log(self.sample.mean(errors).value + 1e-300)
+        if not self.is_amount:
+            return (
+                2 * self.independent_size * math.log(self.sample.mean(np.abs(means - values)).value + 1e-300)
+            )
+        roots = np.sqrt(means.clip(0) + self.least_prediction)
+        deviances = (roots - np.sqrt(values + self.least_prediction)) ** 2 / roots
+        return self.independent_size * math.log(self.sample.mean(deviances).value + 1e-300)
 
     def discrimination(self, predictions: Floats) -> Interval | None:
         """That of telling the upper half from the lower."""
