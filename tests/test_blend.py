@@ -156,3 +156,10 @@ def test_an_ordered_outcome_is_learnt_better_than_the_same_classes_unordered():
         codes = cohort.schema.outcome.encode(frame_values(table[150:])["grade"]).astype(int)
         losses.append(-np.log(risks[np.arange(3000), codes]).mean())
     assert losses[0] < 0.985 * losses[1]
+
+
+def test_boosting_with_nothing_to_split_on_predicts_the_mean():
+    cohort = cohort_of(make_patients(12)[["age", "stay"]], "stay")
+    split = Workload.of(cohort, 3, 0).splits["evaluation"][0]
+    found = Booster(cohort, split, seed=2**32 - 1).predict(split.test)
+    np.testing.assert_allclose(found, cohort.outcome.values[split.seen].mean())

@@ -49,6 +49,14 @@ def test_a_scores_interval_follows_its_noise_and_keeps_to_its_scale():
     assert (found["low"].min(), found["high"].max()) == (0, 60)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.usefixtures("short_training")
+def test_an_outcome_with_no_noise_still_gets_a_wide_interval_without_its_inputs():
+    table = make_patients()[PREDICTORS].eval("dose = 2 * age + pressure")
+    found = pg.fit(table, "dose", **SMALL).predict(table.assign(age=None, pressure=None))
+    assert table["dose"].between(found["low"], found["high"]).mean() > 0.85
+
+
 def test_one_absurd_outcome_hardly_moves_the_predictions():
     table = make_patients()[[*PREDICTORS, "stay"]]
     expected = pg.fit(table, "stay", **SMALL).predict(table)

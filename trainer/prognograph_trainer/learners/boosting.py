@@ -1,7 +1,7 @@
 """LightGBM's boosted trees."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -82,12 +82,17 @@ class Booster:
         train = self._dataset(self._rows, params=settings, categorical_feature=design.categories)
         most = _MAX_TREES // self._loadings.shape[1]
         turns = lightgbm.reset_parameter(extra_trees=lambda done: (done + 1) % _GREEDY_EVERY != 0)
+        # LightGBM cannot change a setting if it has no column to split on.
+        can_split = any(map(train.construct().feature_num_bin, range(self.matrix.shape[1])))
+        callbacks: list[Callable[..., None]] = [turns] if can_split else []
         if effort is None:
             validation = self._dataset(self._known(split.validation), reference=train)
-            self.model = lightgbm.train(settings, train, most, [validation], callbacks=[turns, _Patience()])
+            self.model = lightgbm.train(
+                settings, train, most, [validation], callbacks=[*callbacks, _Patience()]
+            )
         else:
             rounds = math.ceil(math.exp(effort) * self._allowance)
-            self.model = lightgbm.train(settings, train, rounds, callbacks=[turns])
+            self.model = lightgbm.train(settings, train, rounds, callbacks=callbacks)
 
     @property
     def effort(self) -> float:

@@ -85,67 +85,74 @@ class Range(NamedTuple):
         return [torch.minimum(low, prediction), torch.maximum(high, prediction)]
 
 
-class Noise(nn.Module):
-    """The size of a patient's error: log-linear in the prediction's score, and in the inputs."""
+class Trend(NamedTuple):
+    constant: float
+    slope: float
+    knot: float
+    bend: float  # added to the slope past the knot
 
-    def __init__(self, floor: float | None, constant: float, slope: float, by_cell: Floats) -> None:
+
+class Noise(nn.Module):
+    """The size of a patient's error: on the log scale, a trend in the prediction plus the inputs' part."""
+
+    def __init__(self, floor: float | None, trend: Trend, by_cell: Floats) -> None:
         """`floor` is the least that an amount is taken for, and None for any other number."""
         super().__init__()
         self.floor = floor
-        self.constant = constant
-        self.slope = slope
+        self.trend = trend
         self.by_cell = Additive(by_cell)
 
-    def score(self, prediction: Tensor) -> Tensor:
-        return prediction if self.floor is None else (prediction + self.floor).log()
-
-    def scale(self, prediction: Tensor, of_inputs: Tensor, variance: Tensor) -> Tensor:
-        """With the score's own `variance` added."""
-        tilt = (
-            self.slope * self.score(prediction)
-            + self.constant
-            + of_inputs.clamp(-_MOST_LOG_NOISE, _MOST_LOG_NOISE)
-        )
-        unknown = variance if self.floor is None else variance * prediction * prediction
-        return ((2 * tilt).exp() + unknown).sqrt()
+    def size(self, prediction: Tensor, of_inputs: Tensor) -> Tensor:
+        score = prediction if self.floor is None else (prediction + self.floor).log()
+        of_inputs = of_inputs.clamp(-_MOST_LOG_NOISE, _MOST_LOG_NOISE)
+        constant, slope, knot, bend = self.trend
+        return (constant + slope * score + bend * (score - knot).clamp(min=0) + of_inputs).exp()
 
 
-class NumberIntervals(Intervals):
-    """The prediction, plus quantiles of the held-out errors of like predictions, in units of the noise."""
+class Quantiles(nn.Module):
+    """The lower and upper ends of the held-out errors of like predictions, in units of the noise."""
 
     knots: Tensor
     widths: Tensor
     first: Tensor
     rises: Tensor
 
-    def __init__(
-        self,
-        variance: ScoreVariance,
-        noise: Noise,
-        limits: Range,
-        knots: Floats,
-        widths: Floats,
-        quantiles: Floats,
-    ) -> None:
+    def __init__(self, knots: Floats, widths: Floats, quantiles: Floats) -> None:
         """knots: [bins] rising predictions; quantiles: [2, bins] the lower and upper at each.
 
         From each knot, they move to the next one's over its `widths`.
         """
-        super().__init__(variance)
-        self.noise = noise
-        self.limits = limits
+        super().__init__()
         self.register_buffer("knots", torch.tensor(knots)[:, None])
         self.register_buffer("widths", torch.tensor(widths)[:, None])
         self.register_buffer("first", torch.tensor(quantiles[:, :1]))
         self.register_buffer("rises", torch.tensor(np.diff(quantiles, append=quantiles[:, -1:])))
 
+    def forward(self, predictions: Tensor) -> Tensor:
+        """[1, b] -> [2, b]"""
+        return self.first + self.rises @ ((predictions - self.knots) / self.widths).clamp(0, 1)
+
+
+class NumberIntervals(Intervals):
+    """The held-out errors show the `usual` variance of a score. Any more that a patient has is added."""
+
+    def __init__(
+        self, variance: ScoreVariance, usual: float, noise: Noise, quantiles: Quantiles, limits: Range
+    ) -> None:
+        super().__init__(variance)
+        self.usual = usual
+        self.noise = noise
+        self.quantiles = quantiles
+        self.limits = limits
+
     def within_range(self, predictions: Tensor) -> Tensor:
         return self.limits.limit(predictions)
 
     def forward(self, predictions: Tensor, disagreement: Tensor, lookup: Lookup) -> list[Tensor]:
-        scale = self.noise.scale(
-            predictions, self.noise.by_cell.forward(lookup), self.variance.forward(lookup)
-        )
-        quantiles = self.first + self.rises @ ((predictions - self.knots) / self.widths).clamp(0, 1)
-        ends = predictions + scale * quantiles
-        return self.limits.ends(predictions, ends[:1], ends[1:])
+        noise = self.noise.size(predictions, self.noise.by_cell.forward(lookup))
+        errors = noise * self.quantiles.forward(predictions)
+        unknown = _Z**2 * (self.variance.forward(lookup) - self.usual).clamp(min=0)
+        if self.noise.floor is not None:
+            unknown = unknown * predictions * predictions
+        reach = (errors * errors + unknown).sqrt()
+        return self.limits.ends(predictions, predictions - reach[:1], predictions + reach[1:])

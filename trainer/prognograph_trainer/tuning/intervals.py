@@ -19,20 +19,25 @@ from prognograph_trainer.model.intervals import (
     Intervals,
     Noise,
     NumberIntervals,
+    Quantiles,
     Range,
     RiskIntervals,
     ScoreVariance,
+    Trend,
 )
 from prognograph_trainer.statistics.encoding import ColumnEncoder
 from prognograph_trainer.statistics.sampling import in_order_of, subsample
 from prognograph_trainer.tuning.blanks import with_each_blank
 
 _MISSED = 0.05
+_MISSED_ON_ONE_SIDE = 0.04  # short of the whole, as a few at the limit are missed too
+_USUAL_SHARE = 0.75  # of the training rows, whose intervals are those of the held-out errors alone
 _MAX_ROWS = 10_000
 # Of the prior on what a deviation of an input does to the log odds.
 _EFFECT_PRECISION = 10.0
 # The prior variance of the log of the noise among patients of one prediction.
 _NOISE_VARIANCE = 0.1
+_TREND_PRECISION = 5.0
 _AMOUNT_REACH = 2  # a long tail has no end near the largest value seen
 _BIN_ROWS, _MAX_BINS = 150, 10
 
@@ -111,8 +116,9 @@ def _beyond(encoder: ColumnEncoder) -> Floats:
     ordered = encoder.standardised(encoder.distinct.repeat(encoder.counts), np.inf)
     if len(ordered) < MIN_PATIENTS or encoder.column.kind != "number":
         return 0 * DEVIATIONS
-    within = DEVIATIONS.clip(private_quantile(ordered, 0), private_quantile(ordered, 1))
-    return np.asarray(np.abs(DEVIATIONS - within))
+    # To whole steps, as the rows at an end could all be one patient's.
+    ends = np.searchsorted(DEVIATIONS, [private_quantile(ordered, 0), private_quantile(ordered, 1)]) - [1, 0]
+    return np.asarray(np.abs(DEVIATIONS - DEVIATIONS.clip(*DEVIATIONS.take(ends, mode="clip"))))
 
 
 def _number_intervals(
@@ -135,14 +141,16 @@ def _number_intervals(
     rows = subsample(np.arange(cohort.rows), _MAX_ROWS)
     cohort, held_out = cohort.take(rows), held_out[rows]
     noise, of_inputs = _noise(ensemble, cohort, np.abs(errors[rows]) + 1e-6 * unit, score(held_out), floor)
-    known = variance.forward(ensemble.grid.forward(torch.from_numpy(cohort.inputs)))
-    scale = noise.scale(torch.from_numpy(held_out), torch.from_numpy(of_inputs), known[0]).numpy()
+    usual = variance.forward(ensemble.grid.forward(torch.from_numpy(cohort.inputs))).quantile(_USUAL_SHARE)
+    scale = noise.size(torch.from_numpy(held_out), torch.from_numpy(of_inputs)).numpy()
     bins = np.array_split(in_order_of(held_out), np.clip(len(rows) // _BIN_ROWS, 1, _MAX_BINS))
     knots = np.array([private_quantile(held_out[part], 0.5) for part in bins])
     quantiles = [_quantiles(cohort.outcome.take(part), held_out[part], scale[part], limits) for part in bins]
     # Where predictions hardly differ, the ends must not jump with a rounding of one.
     widths = np.diff(knots, append=np.inf).clip([np.median(scale[part]) / 10 for part in bins])
-    return NumberIntervals(variance, noise, limits, knots, widths, np.transpose(quantiles))
+    return NumberIntervals(
+        variance, float(usual), noise, Quantiles(knots, widths, np.transpose(quantiles)), limits
+    )
 
 
 def _noise(
@@ -150,9 +158,10 @@ def _noise(
 ) -> tuple[Noise, Floats]:
     """Gamma regressions of the errors' sizes. Also the inputs' part for each row, by fits without it."""
     centre, deviation = scores.mean(), scores.std() or 1
-    standardised = ((scores - centre) / deviation)[:, None]
+    # The noise of a count first grows with the root of its mean, and later with the mean itself.
+    standardised = np.column_stack([scores - centre, (scores - centre).clip(0)]) / deviation
     relative = (sizes / sizes.mean()).clip(1e-3)
-    trend = GammaRegressor(alpha=1 / len(sizes)).fit(standardised, relative)
+    trend = GammaRegressor(alpha=_TREND_PRECISION / len(sizes)).fit(standardised, relative)
     left = relative / trend.predict(standardised)
     design = Design(cohort, np.arange(cohort.rows))
     matrix = design.linear(cohort.inputs)
@@ -160,9 +169,9 @@ def _noise(
     of_inputs = np.log(cross_val_predict(by_inputs, matrix, left, cv=KFold(5, shuffle=True, random_state=0)))
     by_inputs.fit(matrix, left)
     table, constants = ensemble.grid.tabulate(lambda x: np.log(by_inputs.predict(design.linear(x)))[:, None])
-    slope = float(trend.coef_[0] / deviation)
+    slope, bend = (trend.coef_ / deviation).tolist()
     constant = float(np.log(sizes.mean()) + trend.intercept_ - slope * centre + constants[0])
-    return Noise(floor, constant, slope, table), of_inputs - constants[0]
+    return Noise(floor, Trend(constant, slope, float(centre), bend), table), of_inputs - constants[0]
 
 
 def _quantiles(outcome: Outcome, predictions: Floats, scale: Floats, limits: Range) -> tuple[float, float]:
@@ -170,11 +179,11 @@ def _quantiles(outcome: Outcome, predictions: Floats, scale: Floats, limits: Ran
     values, weights = outcome.values, outcome.weights
     slack = 0.5 * limits.is_whole  # as the ends are rounded
     at_floor, at_ceiling = (np.average(values == end, weights=weights) > _MISSED / 2 for end in limits[:2])
-    below = 0 if at_floor else _MISSED if at_ceiling else _MISSED / 2
-    above = 0 if at_ceiling else _MISSED - below
+    each = _MISSED_ON_ONE_SIDE if at_floor or at_ceiling else _MISSED / 2
+    below, above = each * (not at_floor), each * (not at_ceiling)
     # Held-out errors are those of smaller models, which makes up for the few rows in a bin.
     quantile = partial(np.quantile, weights=weights, method="inverted_cdf")
     return (
-        -float(quantile((predictions - values - slack) / scale, 1 - below)),
-        float(quantile((values - predictions - slack) / scale, 1 - above)),
+        -max(float(quantile((predictions - values - slack) / scale, 1 - below)), 0),
+        max(float(quantile((values - predictions - slack) / scale, 1 - above)), 0),
     )
