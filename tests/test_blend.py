@@ -68,9 +68,11 @@ def test_it_follows_the_learner_that_suits_the_table(make, winner, noise):
 def test_weights_stay_with_the_joint_model_until_there_is_evidence():
     outcome = cohort_of(make_patients(4000)).outcome
     good, poor = (np.where(outcome.targets > 0, right, 1 - right) for right in (0.62, 0.6))
-    assert blend_weights(outcome.take(np.arange(20)), poor, [good, poor], events=10).tolist() == [1, 0, 0]
-    assert blend_weights(outcome, poor, [good, poor], events=2000)[1] > 0.99
-    assert blend_weights(outcome, good, [poor, poor], events=2000).tolist() == [1, 0, 0]
+    assert blend_weights(
+        outcome.take(np.arange(20)), poor, [good, poor], [0.11, 0.11], events=10
+    ).tolist() == [1, 0, 0]
+    assert blend_weights(outcome, poor, [good, poor], [0.11, 0.11], events=2000)[1] > 0.99
+    assert blend_weights(outcome, good, [poor, poor], [0.11, 0.11], events=2000).tolist() == [1, 0, 0]
 
 
 @pytest.mark.usefixtures("short_training")

@@ -92,6 +92,10 @@ class Blendable(Learner):
     def part(self, arrays: Arrays, cohort: Cohort, scaler: Scaler) -> Part:
         """From what `fit_whole` gave."""
 
+    def usual_share(self, cohort: Cohort) -> float:
+        """Its weight in the blend when the held-out rows say nothing either way."""
+        return 0.11
+
     def whole_task(self, name: str, cohort: Cohort, effort: float) -> Task:
         return Task(
             f"whole-{name}", partial(self.fit_whole, effort), "whole", self.task(name, cohort).seconds

@@ -1,7 +1,7 @@
 """The models that the joint one is compared with, on the same splits."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.execution.tasks import Job, Task
-from prognograph_trainer.learners.base import Fitted, Learner
+from prognograph_trainer.learners.base import Blendable, Fitted, Learner
 from prognograph_trainer.learners.boosting import Boosting
 from prognograph_trainer.learners.cox import Cox
 from prognograph_trainer.learners.networks import FittedStack, NetworkLearner
@@ -97,3 +97,7 @@ BASELINES: dict[str, Learner] = {
     "castle": Castle(),
     "causal-gae": CausalGae(),
 }
+
+
+def blendable(names: Iterable[str]) -> dict[str, Blendable]:
+    return {name: learner for name in names if isinstance(learner := BASELINES[name], Blendable)}

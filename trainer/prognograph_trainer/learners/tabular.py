@@ -115,6 +115,10 @@ class PenalisedRegression(TabularLearner, Blendable):
             previous = loss
         return best
 
+    def usual_share(self, cohort: Cohort) -> float:
+        """It is steady and cheap to serve, though of a curve it has only one horizon."""
+        return super().usual_share(cohort) if cohort.outcome.curve else 0.4
+
     def fit_whole(self, effort: float, job: Job) -> list[Arrays]:
         cohort, (split,) = job.cohort, job.splits
         design = Design(cohort, split.seen)

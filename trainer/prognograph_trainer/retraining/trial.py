@@ -9,8 +9,8 @@ from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
 from prognograph_trainer.cohort.splits import Split, deal, pooled_predictions, split_of
 from prognograph_trainer.execution.tasks import Workload
-from prognograph_trainer.learners.base import Blendable, fold_results
-from prognograph_trainer.learners.baselines import BASELINES
+from prognograph_trainer.learners.base import fold_results
+from prognograph_trainer.learners.baselines import blendable
 from prognograph_trainer.retraining.recalibration import Recalibration
 from prognograph_trainer.statistics.sampling import Rows
 from prognograph_trainer.tuning.blend import nested_blend
@@ -60,10 +60,8 @@ def retrained(
     learner = settings.learner()
     cohort = learner.as_learnt(cohort)
     workload = Workload.of(cohort, settings.folds, settings.seed, splits)
-    blended = [
-        name for name in settings.baselines if learner.blends and isinstance(BASELINES[name], Blendable)
-    ]
-    others = [BASELINES[name].task(name, cohort) for name in blended]
+    blended = blendable(settings.baselines) if learner.blends else {}
+    others = [other.task(name, cohort) for name, other in blended.items()]
     outline = [
         learner.task("grid", cohort),
         *others,
@@ -73,8 +71,9 @@ def retrained(
         grid = learner.for_folds(work).task("grid", cohort)
         for task in (grid, *others):
             work.start(task)
+        shares = [other.usual_share(cohort) for other in blended.values()]
         results = [fold_results(work, task) for task in others]
-        predictions = nested_blend(cohort, splits, fold_results(work, grid), results)
+        predictions = nested_blend(cohort, splits, fold_results(work, grid), results, shares)
         adjacency = learner.searched_graph(work)
     outputs = cohort.outcome.outputs_with(pooled_predictions(cohort, splits, predictions))
     return recalibrated(cohort, parts, outputs, keeps_slope=True), adjacency

@@ -15,13 +15,14 @@ from prognograph_trainer.learners.base import FoldResult
 from prognograph_trainer.model.heads import Hazards
 from prognograph_trainer.tuning.blanks import least_distrust
 
-_OTHERS_SHARE = 0.32  # with no evidence either way
-_HALF_TRUSTED_EVENTS = 50  # with so few, that share and any evidence count for half
+_HALF_TRUSTED_EVENTS = 50  # with so few, the usual shares and any evidence count for half
 _HALF_EVIDENCE = 3.0  # the gain in log likelihood that takes the weights halfway to those that fit best
 _LEAST_WEIGHT = 0.08  # that is worth the cost of serving another learner
 
 
-def blend_weights(outcome: Outcome, joint: Floats, others: Sequence[Floats], events: int) -> Floats:
+def blend_weights(
+    outcome: Outcome, joint: Floats, others: Sequence[Floats], usual_shares: Sequence[float], events: int
+) -> Floats:
     """[1 + others] that add up to 1, the joint model's first, from predictions of held-out rows.
 
     `events` is the effective size of all the rows that the models learn from.
@@ -43,7 +44,8 @@ def blend_weights(outcome: Outcome, joint: Floats, others: Sequence[Floats], eve
 
     # A learner that is clearly worse than the joint model has no usual share.
     of_joint, *of_others = map(loss, np.eye(len(predictions)))
-    shares = [_OTHERS_SHARE * trust / len(others) / (1 + evidence_of(own - of_joint)) for own in of_others]
+    pairs = zip(usual_shares, of_others, strict=True)
+    shares = [share * trust / (1 + evidence_of(own - of_joint)) for share, own in pairs]
     usual = np.array([1 - sum(shares), *shares])
     found = minimize(
         lambda log_ratios: loss(weights_of(log_ratios)),
@@ -63,6 +65,7 @@ def nested_blend(
     splits: Sequence[Split],
     joint: Sequence[FoldResult],
     others: Sequence[Sequence[FoldResult]],
+    usual_shares: Sequence[float],
 ) -> list[Floats]:
     """Each split's test rows, predicted with the weights that its own validation fold gives."""
     blended = []
@@ -71,6 +74,7 @@ def nested_blend(
             cohort.outcome.take(split.validation),
             ours.validation_predictions,
             [result.validation_predictions for result in theirs],
+            usual_shares,
             cohort.outcome.take(split.seen).effective_size,
         )
         tested = _alike(cohort.outcome, ours.chosen_predictions, [r.chosen_predictions for r in theirs])

@@ -12,7 +12,7 @@ from prognograph_trainer.evaluation import Evaluation, evaluate
 from prognograph_trainer.execution.dispatch import Dispatch
 from prognograph_trainer.execution.tasks import Task, Workload
 from prognograph_trainer.learners.base import Blendable, FoldResult
-from prognograph_trainer.learners.baselines import BASELINES
+from prognograph_trainer.learners.baselines import blendable
 from prognograph_trainer.tuning.blend import blend_weights, nested_blend
 
 
@@ -30,13 +30,10 @@ class CrossValidation:
         self._cohort = workload.cohort
         self._joint = [result.chosen_predictions for result in joint]
         self._baselines = baselines
-        self._learners = {
-            name: learner
-            for name in baselines
-            if blends and isinstance(learner := BASELINES[name], Blendable)
-        }
+        self._learners = blendable(baselines) if blends else {}
+        self._shares = [learner.usual_share(self._cohort) for learner in self._learners.values()]
         others = [baselines[name] for name in self._learners]
-        self.blended = nested_blend(self._cohort, workload.splits["evaluation"], joint, others)
+        self.blended = nested_blend(self._cohort, workload.splits["evaluation"], joint, others, self._shares)
 
     def pooled(self, predictions: Sequence[Floats], part: slice) -> Floats:
         return pooled_predictions(self._cohort, self._workload.splits["evaluation"][part], predictions[part])
@@ -46,7 +43,11 @@ class CrossValidation:
         part = self._workload.tuning
         others = [self._of_baseline(name, part) for name in self._learners]
         weights = blend_weights(
-            self._cohort.outcome, self.pooled(self._joint, part), others, self._cohort.outcome.effective_size
+            self._cohort.outcome,
+            self.pooled(self._joint, part),
+            others,
+            self._shares,
+            self._cohort.outcome.effective_size,
         )
         return dict(zip(self._learners, weights[1:].tolist(), strict=True))
 
