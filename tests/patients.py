@@ -21,6 +21,7 @@ from prognograph_trainer.execution.tasks import Job
 from prognograph_trainer.learners.presets import DefaultPreset, PaperPreset
 from prognograph_trainer.model.feed import Feed, Schedule
 from prognograph_trainer.model.scaler import Nodes
+from prognograph_trainer.retraining import trial
 from prognograph_trainer.tuning.settings import TrainSettings
 
 COMMAND = [sys.executable, "-m", "prognograph_cli"]
@@ -97,11 +98,12 @@ def quick(preset="default", **changes):
     return TrainSettings(**{"preset": preset, "schedule": schedule, **small, **changes})
 
 
-def shorten_training(patch=None):
+def shorten_training(patch=None, steps=8):
     """For a test of what happens around a fit, and not of what it learns."""
     patch = patch or pytest.MonkeyPatch()
-    patch.setattr(DefaultPreset, "own_schedule", lambda *_: Schedule(3, 8, 128, learning_rate=0.02))
+    patch.setattr(DefaultPreset, "own_schedule", lambda *_: Schedule(3, steps, 128, learning_rate=0.02))
     patch.setattr(tasks, "RESAMPLES", 2)
+    patch.setattr(trial, "_MEMBERS", 1)
 
 
 def _run_forked(arguments, folder, environment, cwd):

@@ -77,7 +77,7 @@ def follow(page, folder):
 
 
 def test_the_demo(demo):
-    assert len(re.findall(r"\d+\.\d% +(yes|no)", demo)) == 5
+    assert len(re.findall(r"\d+\.\d% +\d+% to \d+% +(yes|no)", demo)) == 5
     assert re.search(r"age +-> +died", demo) and "over 5 predictions" in demo
     port = int(re.search(r"server at 127.0.0.1:(\d+)", demo)[1])
     assert not [c for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port]

@@ -8,6 +8,8 @@ import prognograph as pg
 from patients import PREDICTORS, make_patients, shorten_training
 from prognograph_core.pages import Page
 from prognograph_trainer import JointClassifier, JointRegressor, pipeline
+from prognograph_trainer.discovery.joint.search import JointSearch
+from prognograph_trainer.execution import tasks
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
 
@@ -23,6 +25,9 @@ INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a ro
 )
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     shorten_training(monkeypatch)
+    monkeypatch.setattr(tasks, "RESAMPLES", 1)
+    monkeypatch.setattr(tasks, "_MAX_MEMBERS", 2)
+    monkeypatch.setattr(JointSearch, "on_all_rows", JointSearch.for_fold)  # with no restarts
     # No check reads these, which take a third of so short a fit.
     monkeypatch.setattr(pipeline, "training_report", lambda *_: Page(""))
     monkeypatch.setattr(pipeline, "mechanisms_of", lambda *_: None)

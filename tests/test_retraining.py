@@ -57,7 +57,8 @@ def site(first_store, tmp_path):
     return SimpleNamespace(store=store, decide=decide)
 
 
-def test_a_real_shift_is_promoted_and_served_and_the_same_data_then_do_nothing(site, tmp_path):
+def test_a_real_shift_is_promoted_and_served_and_the_same_data_then_do_nothing(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(trial, "_MEMBERS", 1)
     files = saved(tmp_path, first=year(2020, 0), second=year(2021, 1, drift=0.8))
     later = simulate_years(3000, 2, 0.8, seed=2)
     patients, true_risk = later.table[3000:], later.true_risk(365)[3000:].mean()
@@ -239,7 +240,7 @@ def test_other_outcomes_are_recalibrated_twice_over(outcome, tmp_path, monkeypat
 
     store, waves = Store(tmp_path / "store"), {"a": wave(0, 0)}
     store.publish("m", train(build_cohort(waves["a"], outcome), replace(SMALL, baselines=())))
-    shorten_training(monkeypatch)  # so that retraining loses
+    shorten_training(monkeypatch, steps=1)  # so that retraining loses
     for seed, shift in [(1, 2), (2, -1.5)]:
         waves[f"w{seed}"] = wave(seed, shift)
         assert (

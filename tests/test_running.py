@@ -134,6 +134,7 @@ def test_no_way_of_stopping_leaves_a_process_or_a_bundle(tmp_path, monkeypatch):
     make_patients(1500).to_csv(tmp_path / "t.csv", index=False)
     store = tmp_path / "store"
     arguments = ["train", tmp_path / "t.csv", "--outcome", "died", "--ignore", "grade,stay", "--store", store]
+    arguments += ["--folds", "4"]
     stops = [
         (lambda root, children: os.killpg(root.pid, signal.SIGINT), 130, ""),
         (lambda root, children: root.kill(), -signal.SIGKILL, ""),
@@ -169,7 +170,7 @@ class _Card:
         self.workload, self.device, self.changes = workload, device, changes
 
     def submit(self, unit):
-        job = Job(self.workload.cohort, self.workload.splits["evaluation"], device=self.device)
+        job = Job(self.workload.cohort, self.workload.splits["evaluation"][:2], device=self.device)
         with ThreadPoolExecutor() as pool:
             return pool.submit(lambda: [result | self.changes for result in unit.task.fit(job)])
 

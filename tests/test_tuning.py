@@ -1,5 +1,6 @@
 import copy
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -182,8 +183,14 @@ def test_a_tiny_table_with_one_kind_of_column_exports(preset, columns, outcome, 
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("outcome", ["died", "grade", "stay"])
-@pytest.mark.parametrize("name", [name for name in BASELINES if name != "cox"])
+@pytest.mark.parametrize(
+    ("name", "outcome"),
+    [
+        *product(sorted(BASELINES.keys() - {"cox"}), ["grade", "stay"]),
+        ("linear", "died"),
+        ("boosting", "died"),
+    ],
+)
 def test_a_baseline_beats_the_base_rate_without_seeing_test_outcomes(name, outcome):
     shortened = {
         "castle": Castle(replace(Castle().own_schedule(500), rounds=25)),

@@ -184,6 +184,6 @@ def _quantiles(outcome: Outcome, predictions: Floats, scale: Floats, limits: Ran
     # Held-out errors are those of smaller models, which makes up for the few rows in a bin.
     quantile = partial(np.quantile, weights=weights, method="inverted_cdf")
     return (
-        -max(float(quantile((predictions - values - slack) / scale, 1 - below)), 0),
-        max(float(quantile((values - predictions - slack) / scale, 1 - above)), 0),
+        -max(float(quantile((predictions - values - slack) / scale, 1 - below)), 0.0),
+        max(float(quantile((values - predictions - slack) / scale, 1 - above)), 0.0),
     )
