@@ -52,6 +52,10 @@ class PaperNetwork(JointNetwork):
     def penalty(self) -> Tensor:
         return self.l1 * member_sum(self.adjacency().abs())
 
+    def ease_penalty(self, members: Tensor) -> None:
+        """Halve it for those marked, [m]. The others' goes back up, or they would overfit."""
+        self.l1.mul_(torch.where(members, 0.5, 2)).clamp_(max=_L1)
+
     def outcome_gain(self, batch: Batch) -> Tensor:
         """[m] the share of the outcome's loss saved by telling patients apart, times the batch's weight."""
         outputs, weight = self.predict(batch), batch.weight.sum(1)

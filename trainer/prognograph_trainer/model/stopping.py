@@ -24,7 +24,6 @@ _NEARLY_ACYCLIC = 1e-7
 # L1 first shrinks W to within Adam's step size. h is then nothing, but nothing has been learnt either.
 _MIN_WEIGHT = 2e-3
 _MIN_GAIN = 0.01  # of the outcome's loss
-_EASING = 0.5
 
 
 def cyclicity(adjacency: Tensor) -> Tensor:
@@ -154,7 +153,7 @@ class UntilAcyclic:
         error = _mean(feed, rows, network.error)
         # L1 can hold W within Adam's noise, where the head has nothing to read.
         at_chance = (_mean(feed, rows, network.outcome_gain) < _MIN_GAIN) & (network.kappa > 0)
-        network.l1.mul_(torch.where(at_chance, _EASING, 1))
+        network.ease_penalty(at_chance)
         h = cyclicity(network.adjacency())
         spoilt = ((error > _ERROR_RISE * self._error) & (h <= _NEARLY_ACYCLIC)) | ~error.isfinite()
         gives_up = spoilt & ~(self._was_at_chance & error.isfinite())
