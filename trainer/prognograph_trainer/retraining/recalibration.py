@@ -30,8 +30,7 @@ class Recalibration(nn.Module):
         super().__init__()
         self.width = outcome.width
         self.hazards = Hazards.of(outcome)
-        indices = list(outcome.reported_outputs.values())
-        self.bounded = slice(indices[0], indices[-1] + 1)
+        self.bounded = outcome.reported_slice
         self.limits = limits or Range(-np.inf, np.inf, is_whole=False)
         self.least = outcome.least_prediction if isinstance(outcome, Number) and outcome.is_amount else None
         self.slope, shifts = outcome.recalibration(outcome.predictions_among(outputs), keeps_slope)

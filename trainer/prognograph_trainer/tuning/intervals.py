@@ -47,8 +47,7 @@ def intervals_of(ensemble: Ensemble, cohort: Cohort, held_out: Floats) -> Interv
     outcome = cohort.outcome
     if isinstance(outcome, Number):
         return _number_intervals(ensemble, cohort, outcome, held_out[:, 0])
-    indices = list(outcome.reported_outputs.values())
-    outputs = slice(indices[0], indices[-1] + 1)
+    outputs = outcome.reported_slice
     risks = held_out[:, outputs]
     information = outcome.independent_size * np.average(risks * (1 - risks), 0, outcome.weights)
     blanked = with_each_blank(ensemble, cohort)

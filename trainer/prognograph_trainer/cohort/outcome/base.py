@@ -129,6 +129,12 @@ class Outcome(ABC):
         return {name: index for index, name in names if self.width != 2 or index == self.main_output}
 
     @property
+    def reported_slice(self) -> slice:
+        """Where the `reported_outputs` lie, which are also those that get an interval."""
+        indices = list(self.reported_outputs.values())
+        return slice(indices[0], indices[-1] + 1)
+
+    @property
     def main_output(self) -> int:
         return Outputs.of(self.column).main
 
