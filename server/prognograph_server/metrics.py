@@ -1,12 +1,11 @@
 """Prometheus metrics. Every label value comes from the server, never from a caller."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
-from prometheus_client.registry import Collector
 
+from prognograph_server.model_metrics import ModelCollector
 from prognograph_server.models import Models
 
 _SECONDS = (50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -17,7 +16,7 @@ class ServerMetrics:
     def __init__(self, models: Models, queued: Callable[[], int]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        registry.register(_ModelCollector(models))
+        registry.register(ModelCollector(models))
 
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(f"prognograph_{name}", text, labels, registry=registry)
@@ -56,98 +55,3 @@ class ServerMetrics:
 
     def record_rows(self, model: str, rows: int) -> None:
         self._rows(model).inc(rows)
-
-
-class _ModelCollector(Collector):
-    def __init__(self, models: Models) -> None:
-        self._models = models
-
-    def collect(self) -> Iterator[Metric]:
-        yield from self._versions()
-        yield from self._traffic()
-        yield from self._upkeep()
-        yield from self._outcomes()
-
-    def _versions(self) -> Iterator[Metric]:
-        serving = _gauge("model_info", "The version being served.", "version")
-        shadow = _gauge("shadow_info", "The version running in shadow.", "version")
-        question = _gauge("model_question_info", "What the live version predicts, and by when.", "question")
-        created = _gauge("model_created_timestamp_seconds", "When the live version was made.")
-        score = _gauge("model_validation_score", "The live version's cross-validated metrics.", "metric")
-        for name, model in self._models.live.items():
-            serving.add_metric([name, model.version], 1)
-            question.add_metric([name, model.scorer.question], 1)
-            created.add_metric([name], model.scorer.manifest.created.timestamp())
-            for metric, interval in model.scorer.manifest.metrics.items():
-                score.add_metric([name, metric], interval.estimate)
-        for name, model in self._models.shadows.items():
-            shadow.add_metric([name, model.version], 1)
-        yield from (serving, shadow, question, created, score)
-
-    def _traffic(self) -> Iterator[Metric]:
-        predicted = HistogramMetricFamily(
-            "prognograph_prediction",
-            "The last class's risk, or the number predicted.",
-            labels=["model", "version"],
-        )
-        drift = _gauge(
-            "input_drift", "The population stability index of recent rows, against training.", "input"
-        )
-        missing = _gauge("input_missing_ratio", "The share of recent rows that lack an input.", "input")
-        trained = _gauge(
-            "input_training_missing_ratio", "The share of training rows that lacked it.", "input"
-        )
-        for name, model in self._models.live.items():
-            counts, total = model.monitor.predictions()
-            bounds = [*map(str, model.monitor.buckets), "+Inf"]
-            predicted.add_metric([name, model.version], list(zip(bounds, counts, strict=True)), total)
-            for column, (share, index) in model.monitor.inputs().items():
-                missing.add_metric([name, column], share)
-                if index is not None:
-                    drift.add_metric([name, column], index)
-                    trained.add_metric([name, column], model.scorer.manifest.profiles[column].missing_share)
-        yield from (predicted, drift, missing, trained)
-
-    def _upkeep(self) -> Iterator[Metric]:
-        models = self._models
-        failing = _gauge("model_load_failing", "The store's live or shadow version cannot be loaded.")
-        failures = CounterMetricFamily(
-            "prognograph_model_load_failures", "Loads that failed.", labels=["model"]
-        )
-        result = _gauge("retraining_result", "1 for how the last retraining ended.", "result")
-        when = _gauge("retraining_timestamp_seconds", "When the last retraining ended.")
-        held = _gauge("retraining_held", "The last retraining waits for a person to look at the data.")
-        for name in {*models.live, *models.failures}:
-            failing.add_metric([name], name in models.failing)
-            failures.add_metric([name], models.failures[name])
-        for name, decision in models.retrainings.items():
-            when.add_metric([name], decision.time.timestamp())
-            held.add_metric([name], decision.is_held and decision.live == models.live[name].version)
-            for action in ("promoted", "kept", "failed"):
-                result.add_metric([name, action], decision.action == action)
-        yield from (failing, failures, result, when, held)
-
-    def _outcomes(self) -> Iterator[Metric]:
-        """From the live version's latest recorded validation."""
-        when = _gauge("outcome_check_timestamp_seconds", "When it was last checked against outcomes.")
-        rows = _gauge("outcome_check_rows", "The rows that were scored then.")
-        score = _gauge("outcome_check_score", "Its metrics then, with 95% intervals.", "metric", "bound")
-        fit = _gauge("outcome_check_calibration", "Its calibration then.", "output", "measure", "bound")
-        lost = _gauge("outcome_check_lost", "1 if that check found this quality lost.", "quality")
-        for name, record in self._models.validations.items():
-            when.add_metric([name], record.time.timestamp())
-            rows.add_metric([name], record.rows)
-            for metric, interval in record.metrics.items():
-                for bound, value in interval:
-                    score.add_metric([name, metric, bound], value)
-            for output, measures in record.calibration.items():
-                for measure, interval in measures.items():
-                    for bound, value in interval:
-                        fit.add_metric([name, output, measure, bound], value)
-            for quality in ("calibration", "discrimination"):
-                lost.add_metric([name, quality], quality in record.verdict.lost)
-        yield from (when, rows, score, fit, lost)
-
-
-def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"prognograph_{name}", text, labels=["model", *labels])
