@@ -1,6 +1,8 @@
 """Ways to call a server and read its metrics."""
 
+import json
 import time
+import urllib.error
 import urllib.request
 
 import grpc
@@ -13,6 +15,8 @@ from prognograph.v1 import prognograph_pb2 as pb
 
 MODEL = "default-died"
 INFER = "inference.GRPCInferenceService/ModelInfer"
+HTTP_PREDICT = f"/v1/models/{MODEL}/predict"
+HTTP_INFER = f"/v2/models/{MODEL}/infer"
 SERVICE = "prognograph.v1.PrognographService"
 
 
@@ -48,6 +52,36 @@ def tensors(row, rows, raw):
                 np.full(rows, cell, bool if datatype == "BOOL" else float).tobytes()
             )
     return request
+
+
+def http(server, path, body=None, headers=None, tls=None):
+    """The status and the JSON. A body that is not bytes is sent as JSON."""
+    content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+    request = urllib.request.Request(server.http_url + path, content, headers or {})
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
+    )
+    try:
+        reply = opener.open(request, timeout=30)
+    except urllib.error.HTTPError as error:
+        reply = error
+    with reply:
+        return reply.status, json.load(reply)
+
+
+def json_tensors(row, rows):
+    datatypes = {str: "BYTES", bool: "BOOL"}
+    return {
+        "inputs": [
+            {
+                "name": name,
+                "datatype": datatypes.get(type(cell), "FP64"),
+                "shape": [rows],
+                "data": [cell] * rows,
+            }
+            for name, cell in row.items()
+        ]
+    }
 
 
 def scrape(server):

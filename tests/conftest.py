@@ -95,7 +95,7 @@ def store(trained, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(store, tmp_path_factory):
-    with serving(store.root, tmp_path_factory.mktemp("server") / "log") as running:
+    with serving(store.root, tmp_path_factory.mktemp("server") / "log", "--http-port", 0) as running:
         yield running
 
 

@@ -120,10 +120,61 @@ def mocked(servicer):
         server.stop(0)
 
 
+def described(*predictors, unused=(), shadow=()):
+    columns = [pb.Column(name=name, kind="COLUMN_KIND_NUMBER") for name in ("y", *predictors)]
+    return pb.DescribeModelResponse(
+        outcome=columns[0], predictors=columns[1:], unused_columns=unused, shadow_columns=shadow
+    )
+
+
+def test_only_what_the_model_or_its_shadow_reads_is_sent_and_a_promotion_fails_no_call():
+    live, sent = ["a"], []
+
+    class Listening(prognograph_pb2_grpc.PrognographServiceServicer):
+        def DescribeModel(self, request, context):
+            return described(*live, unused={"mrn", "b", "c"} - set(live), shadow=["a", "c"])
+
+        def Predict(self, request, context):
+            sent.append(set(request.row))
+            if not set(live) <= sent[-1]:
+                context.abort(grpc.StatusCode.INVALID_ARGUMENT, "no column")
+            return pb.PredictResponse()
+
+        def PredictBatch(self, request, context):
+            sent.append({column.name for column in request.columns})
+            return pb.PredictBatchResponse(outputs=[{"name": "p", "values": [0, 0]}])
+
+        def PredictStream(self, messages, context):
+            for message in messages:
+                sent.append(set(message.request.row))
+                yield pb.PredictStreamResponse(**{"response": {}} if sent[-1] else {"error": {"code": 3}})
+
+        def WhatIf(self, request, context):
+            sent.append(set(request.patient))
+            return pb.WhatIfResponse()
+
+    row = {"mrn": "SECRET", "a": 1, "b": 2, "c": 3, "y": 4}
+    with mocked(Listening()) as client:
+        client.predict("m", row)
+        client.predict("m", [row, row])
+        with pytest.raises(pc.InvalidInputError, match="unknown column 'name'"):
+            client.predict("m", row | {"name": "SECRET"})
+        bad, _ = client.predict_stream("m", [row | {"name": "SECRET"}, row], return_errors=True)
+        assert "unknown column 'name'" in str(bad)
+        client.whatif("m", pc.Question(patient=row))
+        assert sent == [{"a", "c"}, {"a", "c"}, set(), {"a", "c"}, {"a", "y"}]
+        live.append("b")
+        client.predict("m", row)
+        assert sent[-1] == {"a", "b", "c"}
+
+
 def test_a_promotion_midway_does_not_mix_two_versions():
     versions = iter("1222")
 
     class Promoting(prognograph_pb2_grpc.PrognographServiceServicer):
+        def DescribeModel(self, request, context):
+            return described("a")
+
         def PredictBatch(self, request, context):
             version, rows = next(versions), len(request.columns[0].numbers.values)
             return pb.PredictBatchResponse(

@@ -1,18 +1,24 @@
 """More calls than a server can take, silent callers, and stopping."""
 
+import asyncio
 import queue
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from http.client import HTTPConnection
 
 import grpc
 import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from calls import MODEL, SERVICE, batch, refusal, scrape, total, wait_until
+from calls import HTTP_PREDICT, MODEL, SERVICE, batch, http, refusal, scrape, total, wait_until
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import Client
+from prognograph_server import admission
+from prognograph_server.settings import ServerSettings
 
 
 def health_of(channel):
@@ -86,6 +92,40 @@ def test_streams_are_limited_and_idle_ones_are_ended(start, patient):
     assert '"error"' not in server.log.read_text()
 
 
+def test_stalled_uploads_are_counted_and_hold_up_no_batch(start, patient):
+    server, released = start("--http-port", 0), threading.Event()
+    upload = server.channel.stream_unary(f"/{SERVICE}/PredictBatch")
+    stalled = [upload.future(iter(released.wait, True)) for _ in range(25)]
+    with ExitStack() as open_sockets:
+        open_sockets.callback(released.set)
+        for _ in range(25):
+            connection = HTTPConnection(server.http_url.removeprefix("http://"))
+            open_sockets.callback(connection.close)
+            connection.request("POST", HTTP_PREDICT, b"{", {"Content-Length": "100000"})
+        wait_until(lambda: total(scrape(server), "prognograph_queued_calls") == 50)
+        assert len(server.client.predict(MODEL, [patient] * 1000, timeout=20)) == 1000
+        assert http(server, HTTP_PREDICT, {"patients": [patient] * 5000})[0] == 200
+        assert not any(call.done() for call in stalled)
+    wait_until(lambda: total(scrape(server), "prognograph_queued_calls") == 0)
+
+
+def test_the_oldest_stalled_uploads_make_room_once_there_are_too_many(monkeypatch):
+    monkeypatch.setattr(admission, "_TURN_SECONDS", 0.001)
+    monkeypatch.setattr(admission, "_SLOW_UPLOAD_SECONDS", 0)
+
+    async def crowd():
+        door = admission.Admission(ServerSettings("127.0.0.1", 0, 0))
+        stalled = [asyncio.create_task(door.upload(asyncio.sleep, 30)) for _ in range(100)]
+        sound = asyncio.create_task(door.upload(asyncio.sleep, 0))
+        while not sound.done():
+            await asyncio.sleep(0.005)
+            door.end_overdue()
+        return sound.exception(), stalled[0].exception(), stalled[-1].done()
+
+    of_sound, of_oldest, has_newest_ended = asyncio.run(crowd())
+    assert of_sound is None and "slow to arrive" in str(of_oldest) and not has_newest_ended
+
+
 def test_large_messages_are_refused(channel):
     for method, size in [("Predict", 2**20 + 1), ("PredictBatch", 32 * 2**20 + 1)]:
         assert refusal(channel.unary_unary(f"/{SERVICE}/{method}"), bytes(size))[0] == "RESOURCE_EXHAUSTED"
@@ -115,22 +155,38 @@ def test_sigterm_reports_not_ready_then_loses_no_accepted_call(start, patient):
 
 
 def test_a_kept_connection_is_renewed_with_no_failed_call(start, patient):
-    server, ports, deadline = start("--connection-age", 1), set(), time.monotonic() + 30
+    server, ports, deadline = start("--connection-age", 1, "--http-port", 0), set(), time.monotonic() + 30
     stream = conversation(server, patient)
     while len(ports) < 4:
         server.client.predict(MODEL, patient)
         ports |= {c.raddr.port for c in psutil.Process(server.process.pid).net_connections() if c.raddr}
         assert time.monotonic() < deadline
     assert stream.is_active()
+    connection = HTTPConnection(server.http_url.removeprefix("http://"))
+
+    def is_closed():
+        connection.request("GET", "/v1/models")
+        with connection.getresponse() as reply:
+            assert reply.status == 200 and reply.read()
+            return reply.will_close
+
+    wait_until(is_closed)
 
 
-def test_one_client_spreads_its_calls_over_replicas_and_outlives_one(start, patient):
+def test_one_client_spreads_its_calls_over_replicas_and_outlives_one_that_freezes_or_stops(start, patient):
     replicas = [start(), start()]
     with Client("ipv4:" + ",".join(replica.address for replica in replicas)) as client:
         for _ in range(200):
             client.predict(MODEL, patient)
         rows = [total(scrape(replica), "prognograph_predicted_rows_total") for replica in replicas]
         assert rows == pytest.approx([100, 100], abs=50)
+        frozen = psutil.Process(replicas[1].process.pid)
+        frozen.suspend()
+        try:
+            for _ in range(4):
+                client.predict(MODEL, patient, timeout=10)
+        finally:
+            frozen.resume()
         replicas[0].process.terminate()
         while replicas[0].process.poll() is None:
             client.predict(MODEL, patient)

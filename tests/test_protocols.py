@@ -58,18 +58,18 @@ def test_tritonclient_works_unchanged(server, store, table, tmp_path):
         sys.executable,
         Path(__file__).with_name("triton_caller.py"),
         server.address,
+        server.http_url,
         MODEL,
         tmp_path / "t.parquet",
     ]
-    seen, expected = (
-        json.loads(subprocess.check_output(line)),
-        pg.load(store.root, MODEL).predictions(table, contributions=True),
-    )
+    seen, binary_over_http, json_over_http = json.loads(subprocess.check_output(line))
+    assert binary_over_http == json_over_http == seen
+    expected = pg.load(store.root, MODEL).predictions(table, contributions=True)
     np.testing.assert_allclose(seen.pop("p_1"), expected["p_1"], atol=1e-6)
     np.testing.assert_allclose(
         np.array(seen.pop("contributions"))[:, 1], expected.explanations["p_1"][1], atol=1e-6
     )
-    assert "no column 'age'" in seen["refusal"].pop()
+    assert "no column 'age'" in seen.pop("refusal")
     assert seen == {
         "ready": [True, True, True, False],
         "server": "prognograph",
@@ -77,7 +77,7 @@ def test_tritonclient_works_unchanged(server, store, table, tmp_path):
         "reply": ["r1", "1"],
         "unseen": ["ward"],
         "flagged": [[3, 4], [5, 1], [6, 0]],
-        "refusal": ["StatusCode.INVALID_ARGUMENT"],
+        "types": ["TYPE_STRING", "TYPE_FP64"],
     }
 
 

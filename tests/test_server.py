@@ -8,7 +8,20 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from calls import INFER, MODEL, SERVICE, batch, refusal, scrape, tensors, total
+from calls import (
+    HTTP_INFER,
+    HTTP_PREDICT,
+    INFER,
+    MODEL,
+    SERVICE,
+    batch,
+    http,
+    json_tensors,
+    refusal,
+    scrape,
+    tensors,
+    total,
+)
 from patients import PREDICTORS, make_patients, run
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import AsyncClient, PrognographError
@@ -49,6 +62,10 @@ def test_a_bad_row_is_refused_by_column(stub, channel, server, patient, changes,
     ):
         assert code == "INVALID_ARGUMENT" and words in details
         assert "SECRET" not in details + server.log.read_text()
+    for path, body in [(HTTP_PREDICT, {"patients": [row] * 2}), (HTTP_INFER, json_tensors(row, 1))]:
+        status, reply = http(server, path, body)
+        assert (status, reply["status"]) == (400, "INVALID_ARGUMENT") and words in reply["error"]
+        assert "SECRET" not in reply["error"] + server.log.read_text()
 
 
 def test_malformed_requests(stub, channel, patient):

@@ -1,7 +1,9 @@
 """`prognograph serve`"""
 
 import gc
+import os
 import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -28,6 +30,7 @@ def _file(text: str) -> Any:
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, _port("For gRPC.")] = 50051,
+    http_port: Annotated[int | None, _port("For JSON over HTTP, which is otherwise off.")] = None,
     metrics_port: Annotated[int, _port("For Prometheus.")] = 9464,
     metrics_host: Annotated[
         str | None,
@@ -90,7 +93,10 @@ def serve(
         connection_age,
         drain_delay,
         refresh_time,
+        http_port,
     )
+    # As a container's first process it would ignore SIGTERM, while it waits for a stalled store to start.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     uvloop.run(_until_signalled(Server(Store(store), settings), as_json))
 
 
@@ -104,9 +110,12 @@ async def _until_signalled(server: Server, as_json: bool) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with server:
         if as_json:
-            print_json({name: getattr(server, name) for name in ("address", "metrics_url", "health_address")})
+            names = ("address", "http_url", "metrics_url", "health_address")
+            print_json({name: getattr(server, name) for name in names})
         else:
-            say(f"Serving gRPC on {server.address} and metrics on {server.metrics_url}")
-        following = asyncio.create_task(server.follow_store())
+            http = f", HTTP on {server.http_url}" if server.http_url else ""
+            say(f"Serving gRPC on {server.address}{http} and metrics on {server.metrics_url}")
         await stop.wait()
-        following.cancel()
+    # A thread may be stuck in a read of the store, and Python would wait for it.
+    sys.stdout.flush()
+    os._exit(0)

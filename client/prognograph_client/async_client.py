@@ -8,10 +8,18 @@ from typing import Any, Concatenate, Self
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import causal_exchanges, exchanges
 from prognograph_client.connection import Connection
-from prognograph_client.errors import PrognographError, typed_errors
-from prognograph_client.exchanges import CALLS_IN_FLIGHT, Call, Exchange, Finished, advanced, described_as
-from prognograph_client.replies import streamed_predictions
-from prognograph_client.requests import Asked, Row, stream_request
+from prognograph_client.conversation import Conversation
+from prognograph_client.errors import InvalidInputError, PrognographError, typed_errors
+from prognograph_client.exchanges import (
+    CALLS_IN_FLIGHT,
+    Call,
+    Exchange,
+    Finished,
+    Recall,
+    advanced,
+    described_as,
+)
+from prognograph_client.requests import Asked, Row
 from prognograph_core.scoring.horizons import Times, horizons_of
 from prognograph_core.scoring.predictions import Predictions
 
@@ -22,10 +30,16 @@ def _awaited[**Arguments, Result](
     async def method(self: AsyncClient, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         exchange = begin(*arguments, **named)
         started = time.monotonic()
-        answer = None
+        answer: Any = None
         with typed_errors(self.address):
             while not isinstance(step := advanced(exchange, answer), Finished):
-                answer = await self._answer(step, started)
+                try:
+                    with typed_errors(self.address):
+                        answer = (
+                            self._known if isinstance(step, Recall) else await self._answer(step, started)
+                        )
+                except InvalidInputError as error:
+                    answer = error
         return step.result
 
     return described_as(begin, method)
@@ -57,6 +71,7 @@ class AsyncClient(Connection):
     whatif = _awaited(causal_exchanges.whatif)
     sample = _awaited(causal_exchanges.sample)
     fill = _awaited(causal_exchanges.fill)
+    _columns_of = _awaited(exchanges.columns_of)
 
     async def predict_stream(
         self,
@@ -69,12 +84,14 @@ class AsyncClient(Connection):
         return_errors: bool = False,
     ) -> AsyncIterator[Predictions | PrognographError]:
         asked = Asked(model, version, contributions, horizons_of(horizon))
+        columns = await self._columns_of(model, version=version)
+        conversation = Conversation(asked, columns, return_errors)
         raised: list[Exception] = []
 
         async def requests() -> AsyncIterator[pb.PredictStreamRequest]:
             try:
                 async for row in rows:
-                    yield stream_request(asked, row)
+                    yield conversation.request(row)
             except Exception as error:  # gRPC would log it, and raise another
                 raised.append(error)
 
@@ -82,7 +99,7 @@ class AsyncClient(Connection):
         try:
             with typed_errors(self.address):
                 async for reply in call:
-                    yield streamed_predictions(reply, return_errors, asked.horizons)
+                    yield conversation.result(reply)
                 if raised:
                     raise raised[0]
         finally:

@@ -7,7 +7,7 @@ import pandas as pd
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import replies
 from prognograph_client.errors import InvalidInputError
-from prognograph_client.exchanges import Call, Exchange, describe
+from prognograph_client.exchanges import Call, Exchange, columns_of, describe
 from prognograph_client.requests import Asked, Row, batch_requests, horizon_fields, struct_of
 from prognograph_core.columns.cells import plain_cell
 from prognograph_core.columns.frames import as_frame
@@ -110,11 +110,14 @@ def whatif(
 ) -> Exchange[Answer]:
     check_seed(question.seed)
     horizons = horizons_of(question.horizon)
+    patient = question.patient
+    if patient:
+        patient = (yield from columns_of(model, timeout, version=version)).of_record(patient)
     request = pb.WhatIfRequest(
         model=model,
         target=question.target,
         interventions=struct_of(question.do) or None,
-        patient=struct_of(question.patient) or None,
+        patient=struct_of(patient) or None,
         counterfactual=question.counterfactual,
         seed=question.seed,
         version=version,

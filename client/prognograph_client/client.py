@@ -8,10 +8,18 @@ from typing import Any, Concatenate, Self
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import causal_exchanges, exchanges
 from prognograph_client.connection import Connection
-from prognograph_client.errors import PrognographError, typed_errors
-from prognograph_client.exchanges import CALLS_IN_FLIGHT, Call, Exchange, Finished, advanced, described_as
-from prognograph_client.replies import streamed_predictions
-from prognograph_client.requests import Asked, Row, stream_request
+from prognograph_client.conversation import Conversation
+from prognograph_client.errors import InvalidInputError, PrognographError, typed_errors
+from prognograph_client.exchanges import (
+    CALLS_IN_FLIGHT,
+    Call,
+    Exchange,
+    Finished,
+    Recall,
+    advanced,
+    described_as,
+)
+from prognograph_client.requests import Asked, Row
 from prognograph_core.scoring.horizons import Times, horizons_of
 from prognograph_core.scoring.predictions import Predictions
 
@@ -22,10 +30,14 @@ def _blocking[**Arguments, Result](
     def method(self: Client, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         exchange = begin(*arguments, **named)
         started = time.monotonic()
-        answer = None
+        answer: Any = None
         with typed_errors(self.address):
             while not isinstance(step := advanced(exchange, answer), Finished):
-                answer = self._answer(step, started)
+                try:
+                    with typed_errors(self.address):
+                        answer = self._known if isinstance(step, Recall) else self._answer(step, started)
+                except InvalidInputError as error:
+                    answer = error
         return step.result
 
     return described_as(begin, method)
@@ -65,6 +77,7 @@ class Client(Connection):
     whatif = _blocking(causal_exchanges.whatif)
     sample = _blocking(causal_exchanges.sample)
     fill = _blocking(causal_exchanges.fill)
+    _columns_of = _blocking(exchanges.columns_of)
 
     def predict_stream(
         self,
@@ -81,18 +94,20 @@ class Client(Connection):
         A bad row raises. With `return_errors`, a row that the server refuses yields its error instead.
         """
         asked = Asked(model, version, contributions, horizons_of(horizon))
+        columns = self._columns_of(model, version=version)
+        conversation = Conversation(asked, columns, return_errors)
         raised: list[Exception] = []
 
         def requests() -> Iterator[pb.PredictStreamRequest]:
             try:
-                yield from (stream_request(asked, row) for row in rows)
+                yield from (conversation.request(row) for row in rows)
             except Exception as error:  # gRPC would log it, and raise another
                 raised.append(error)
 
         call = self._stub.PredictStream(requests(), metadata=self._metadata)
         try:
             with typed_errors(self.address):
-                yield from (streamed_predictions(reply, return_errors, asked.horizons) for reply in call)
+                yield from (conversation.result(reply) for reply in call)
                 if raised:
                     raise raised[0]
         finally:

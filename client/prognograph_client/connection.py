@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from prognograph_client.errors import InvalidInputError
-from prognograph_client.exchanges import Call
+from prognograph_client.exchanges import Call, KnownColumns
 from prognograph_core.wire import is_loopback
 
 _SERVICE_CONFIG = {
@@ -39,6 +39,11 @@ _OPTIONS: list[tuple[str, Any]] = [
     ("grpc.per_rpc_retry_buffer_size", 16 * 2**20),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 2000),
+    # A replica that answers no ping for 3 s is dropped, and its calls are tried on another.
+    ("grpc.keepalive_time_ms", 1000),
+    ("grpc.keepalive_timeout_ms", 3000),
+    ("grpc.http2.ping_timeout_ms", 3000),
+    ("grpc.http2.max_pings_without_data", 0),
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
 ]
 
@@ -78,6 +83,7 @@ class Connection:
             else transport.insecure_channel(address, _OPTIONS)
         )
         self._stub = PrognographServiceStub(self._channel)
+        self._known: KnownColumns = {}
 
     def _send(self, call: Call, started: float, as_future: bool = False) -> Any:
         method = getattr(self._stub, call.method)

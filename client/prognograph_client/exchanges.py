@@ -1,7 +1,9 @@
 """What each method sends and makes of the replies, for the blocking and the asyncio client alike."""
 
 import inspect
+import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +11,8 @@ import pandas as pd
 
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import replies
-from prognograph_client.errors import PrognographError
+from prognograph_client.columns import ModelColumns
+from prognograph_client.errors import InvalidInputError, PrognographError
 from prognograph_client.requests import Asked, Row, batch_requests, row_request
 from prognograph_core.columns.frames import as_frame
 from prognograph_core.scoring.horizons import Times, horizons_of
@@ -18,6 +21,7 @@ from prognograph_core.scoring.predictions import Predictions
 # So that the server scores one batch while the next is built.
 CALLS_IN_FLIGHT = 3
 _ATTEMPTS = 3
+_KEPT_SECONDS = 60
 
 
 class Call(NamedTuple):
@@ -27,8 +31,20 @@ class Call(NamedTuple):
     first_row: int = 0
 
 
-# It yields a call and is sent its reply, or yields many and is sent a list.
-type Exchange[Result] = Generator[Call | Iterable[Call], Any, Result]
+class Recall:
+    """Asks for what the client has kept."""
+
+
+class KeptColumns(NamedTuple):
+    columns: ModelColumns
+    expiry: float
+
+
+# By model and version.
+type KnownColumns = dict[tuple[str, str | None], KeptColumns]
+type Step = Call | Iterable[Call] | Recall
+# It yields a call and is sent its reply, or yields many and is sent a list. A refusal is raised in it.
+type Exchange[Result] = Generator[Step, Any, Result]
 type _Patients = Row | pd.Series | Sequence[Row] | pd.DataFrame
 
 
@@ -37,9 +53,9 @@ class Finished[Result]:
     result: Result
 
 
-def advanced[Result](exchange: Exchange[Result], answer: Any) -> Call | Iterable[Call] | Finished[Result]:
+def advanced[Result](exchange: Exchange[Result], answer: Any) -> Step | Finished[Result]:
     try:
-        return exchange.send(answer)
+        return exchange.throw(answer) if isinstance(answer, InvalidInputError) else exchange.send(answer)
     except StopIteration as end:
         return Finished(end.value)
 
@@ -66,24 +82,41 @@ def predict(
 ) -> Exchange[Predictions]:
     """Predict for one patient or many. Every predictor must be there; None and NaN are missing.
 
+    Only the columns that the model reads are sent.
     A large table is sent in batches. They share the deadline, and one version answers them all.
     With a `horizon`, or several, or "all", a model of a time to event also gives the risk before each.
     """
     asked = Asked(model, version, contributions, horizons_of(horizon))
+    known: KnownColumns = yield Recall()
+    kept = known.get((model, version))
+    if kept and kept.expiry > time.monotonic():
+        with suppress(InvalidInputError):  # a version that reads other columns may have gone live
+            return (yield from _predict(asked, rows, kept.columns, timeout))
+    columns = yield from columns_of(model, timeout, version=version)
+    known[model, version] = KeptColumns(columns, time.monotonic() + _KEPT_SECONDS)
+    return (yield from _predict(asked, rows, columns, timeout))
+
+
+def columns_of(
+    model: str, timeout: float | None = None, *, version: str | None = None
+) -> Exchange[ModelColumns]:
+    reply = yield Call("DescribeModel", pb.DescribeModelRequest(model=model, version=version), timeout)
+    return ModelColumns(replies.description_of(reply).schema, reply.shadow_columns)
+
+
+def _predict(
+    asked: Asked, rows: _Patients, columns: ModelColumns, timeout: float | None
+) -> Exchange[Predictions]:
     if isinstance(rows, Mapping | pd.Series):
-        return replies.row_predictions(
-            (yield Call("Predict", row_request(asked, rows), timeout)), asked.horizons
-        )
-    frame = as_frame(rows)
-    if frame.columns.empty and len(frame) == 0:
-        described = yield from describe(model, timeout, version=version)
-        frame = pd.DataFrame(columns=list(described.schema.predictor_names), dtype=float)
+        reply = yield Call("Predict", row_request(asked, columns.of_row(rows)), timeout)
+        return replies.row_predictions(reply, asked.horizons)
+    frame = columns.of_frame(as_frame(rows))
     for _ in range(_ATTEMPTS):
         batches = batch_requests(asked, frame)
         answered = yield (Call("PredictBatch", request, timeout, start) for start, request in batches)
         if len({reply.version for reply in answered}) == 1:
             return replies.table_predictions(answered, frame.index, asked.horizons)
-    raise PrognographError(f"the live version of {model!r} kept changing while it was scoring")
+    raise PrognographError(f"the live version of {asked.model!r} kept changing while it was scoring")
 
 
 def models(timeout: float | None = None) -> Exchange[list[replies.ModelSummary]]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prognograph.v1 import prognograph_pb2 as pb
-from prognograph_client.errors import PrognographError, stream_error
+from prognograph_client.errors import PrognographError
 from prognograph_core.columns.cells import Floats, level_name
 from prognograph_core.columns.schema import Column, Schema
 from prognograph_core.graphs.edges import Edge
@@ -156,17 +156,6 @@ def row_predictions(reply: pb.PredictResponse, horizons: Horizons) -> Prediction
         reply.question,
         blank,
     )
-
-
-def streamed_predictions(
-    reply: pb.PredictStreamResponse, return_errors: bool, horizons: Horizons
-) -> Predictions | PrognographError:
-    if not reply.HasField("error"):
-        return row_predictions(reply.response, horizons)
-    error = stream_error(reply.error.code, reply.error.message)
-    if return_errors:
-        return error
-    raise error
 
 
 def table_predictions(

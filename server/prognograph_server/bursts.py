@@ -7,6 +7,7 @@ takes three times the CPU. Each is still scored alone, so its answer does not de
 import asyncio
 import time
 from collections.abc import Callable
+from typing import Any
 
 _LONGEST_WAIT_SECONDS = 0.003
 _BUSY_GAP_SECONDS = 0.002
@@ -20,7 +21,7 @@ class Bursts:
     """Used only on the event loop's thread."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[Callable[[], bytes], asyncio.Future[bytes]]] = []
+        self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
         self._timer: asyncio.TimerHandle | None = None
         self._resting, self._last = 0, 0.0
 
@@ -33,9 +34,9 @@ class Bursts:
             return False
         return bool(self._waiting) or self._last - last < _BUSY_GAP_SECONDS
 
-    def join(self, work: Callable[[], bytes]) -> asyncio.Future[bytes]:
+    def join[T](self, work: Callable[[], T]) -> asyncio.Future[T]:
         loop = asyncio.get_running_loop()
-        future: asyncio.Future[bytes] = loop.create_future()
+        future: asyncio.Future[T] = loop.create_future()
         self._waiting.append((work, future))
         if len(self._waiting) == _FULL:
             self._run()

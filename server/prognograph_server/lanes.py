@@ -20,7 +20,7 @@ class Lane:
         self._most_queued = most_queued
         self.queued = self._queued_bytes = 0
 
-    async def run(self, work: Callable[[], bytes], size: int) -> bytes:
+    async def run[T](self, work: Callable[[], T], size: int) -> T:
         """The queue is bounded in bytes too, and so in time. A call that ends while it waits is dropped."""
         if self.queued >= self._most_queued or self._queued_bytes >= MAX_REQUEST_BYTES:
             raise BusyError(f"the server's queue of {self._name} is full")
@@ -31,7 +31,8 @@ class Lane:
         return await asyncio.wrap_future(future)
 
     def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        """Without waiting, as a thread may be stuck in the store."""
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
     def _enqueue(self, calls: int, size: int) -> None:
         self.queued += calls

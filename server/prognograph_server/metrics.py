@@ -24,9 +24,9 @@ class ServerMetrics:
         def histogram(name: str, text: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
             return Histogram(f"prognograph_{name}", text, labels, buckets=buckets, registry=registry)
 
-        Gauge("prognograph_queued_calls", "Large calls waiting or running.", registry=registry).set_function(
-            queued
-        )
+        Gauge(
+            "prognograph_queued_calls", "Large calls arriving, waiting or running.", registry=registry
+        ).set_function(queued)
         self.flagged = counter(
             "flagged_cells", "Unseen levels, numbers far out of range, and unusual blanks.", "model", "input"
         )

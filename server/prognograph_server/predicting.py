@@ -29,7 +29,7 @@ class Predictor:
 
     def row(self, model: Loaded, row: Mapping[str, Cell], explain: bool, horizons: Horizons) -> Scored:
         answer = self._answer(model, model.scorer.schema.encode_row(row), explain, horizons)
-        if candidate := self._candidate(model):
+        if candidate := self.shadow_of(model):
             self.shadow.offer_row(model, candidate, row, answer.outputs)
         return answer
 
@@ -37,7 +37,7 @@ class Predictor:
         if table and all(type(values) is list and len(values) == 1 for values in table.values()):
             return self.row(model, {name: values[0] for name, values in table.items()}, explain, horizons)
         answer = self._answer(model, model.scorer.schema.encode(table), explain, horizons)
-        if candidate := self._candidate(model):
+        if candidate := self.shadow_of(model):
             self.shadow.offer(model, candidate, table, answer.outputs)
         return answer
 
@@ -56,6 +56,6 @@ class Predictor:
                 self._metrics.flagged.labels(model.name, column).inc(len(rows))
         return Scored(inputs, names, outputs, flags, scorer.explain(inputs) if explain else None)
 
-    def _candidate(self, model: Loaded) -> Loaded | None:
+    def shadow_of(self, model: Loaded) -> Loaded | None:
         candidate = self.models.shadows.get(model.name)
-        return candidate if candidate and self.models.live[model.name] is model else None
+        return candidate if candidate and self.models.live.get(model.name) is model else None

@@ -95,9 +95,13 @@ def check_new_column(name: str, table: Container[str]) -> None:
         raise InputError(f"column {quoted(name)} is given twice")
 
 
+def not_a_cell(name: str) -> InputError:
+    return InputError(f"column {quoted(name)} must be a number, string, boolean or null")
+
+
 def _cell(name: str, value: Value) -> Cell:
     if (kind := value.WhichOneof("kind")) not in _SCALARS:
-        raise InputError(f"column {quoted(name)} must be a number, string, boolean or null")
+        raise not_a_cell(name)
     return None if kind == "null_value" else getattr(value, kind)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
@@ -17,18 +18,23 @@ from prognograph_core.store import Store
 from prognograph_core.wire import MAX_REQUEST_BYTES, address_of
 from prognograph_server.access import Tokens, tls_credentials
 from prognograph_server.admission import Admission
-from prognograph_server.handlers import Shared, add_service
+from prognograph_server.endpoint import Shared
+from prognograph_server.handlers import add_service
 from prognograph_server.inference_service import InferenceService
 from prognograph_server.logs import where_raised
 from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Models
 from prognograph_server.predicting import Predictor
+from prognograph_server.rest.app import listening
+from prognograph_server.rest.inference import inference_routes
+from prognograph_server.rest.patients import patient_routes
 from prognograph_server.service import Service
 from prognograph_server.settings import ServerSettings
 
 _OWN = pb.DESCRIPTOR.services_by_name["PrognographService"]
 _INFERENCE = oip.DESCRIPTOR.services_by_name["GRPCInferenceService"]
 _DRAIN_SECONDS = 20.0
+_SWEEP_SECONDS = 0.25
 # Calls that gRPC holds for the event loop, under a second's worth. It cancels any more by itself.
 _MAX_PENDING_CALLS = 4000
 _log = logging.getLogger(__name__)
@@ -40,6 +46,7 @@ class Server:
     address: str
     metrics_url: str
     health_address: str | None = None
+    http_url: str | None = None
 
     def __init__(self, store: Store, settings: ServerSettings) -> None:
         self._settings = settings
@@ -57,45 +64,59 @@ class Server:
                 else "no model is live, as each one's verdict is not to use it: see `prognograph models list`"
             )
         admission = Admission(settings)
-        self._shared = Shared(
-            models, ServerMetrics(models, lambda: admission.large.queued), admission, tokens
-        )
-        self._faults: list[dict[str, object]] = []
+        self._shared = Shared(models, ServerMetrics(models, lambda: admission.queued), admission, tokens)
         self._predictor = Predictor(models, self._shared.metrics)
+        self._service = Service(self._predictor)
+        self._inference = InferenceService(self._predictor, lambda: admission.ready)
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as undo:
-            undo.callback(self._shared.admission.large.close)
-            undo.callback(self._shared.admission.queries.close)
+            undo.callback(self._shared.admission.close)
             self._start_metrics(undo)
-            await self._start_grpc(undo)
+            checks = health.aio.HealthServicer()
+            await self._start_grpc(checks, undo)
+            await self._start_http(undo)
+            undo.callback(asyncio.create_task(self._keep_up()).cancel)
+            undo.push_async_callback(self._drain, checks)
             self._undo = undo.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._undo.aclose()
 
-    async def follow_store(self) -> None:
-        """Runs until it is cancelled."""
+    async def _keep_up(self) -> None:
+        """Each chore has a thread to itself, so that one that hangs in a read holds up no other."""
+        shared = self._shared
+        chores: list[Callable[[], None]] = [shared.models.refresh, self._predictor.shadow.score_waiting]
+        if shared.tokens:
+            chores.append(shared.tokens.reload)
+        async with asyncio.TaskGroup() as running:
+            for chore in chores:
+                running.create_task(self._repeat(chore))
+            while True:
+                await asyncio.sleep(_SWEEP_SECONDS)
+                shared.admission.end_overdue()
+
+    async def _repeat(self, chore: Callable[[], None]) -> None:
+        last_fault = None
         while True:
             await asyncio.sleep(self._settings.refresh_time)
-            self._shared.admission.end_idle()
-            await asyncio.to_thread(self._refresh)
-
-    def _refresh(self) -> None:
-        chores = [self._shared.models.refresh, self._predictor.shadow.score_waiting]
-        tokens = self._shared.tokens
-        faults: list[dict[str, object]] = []
-        for chore in [*chores, tokens.reload] if tokens else chores:
             try:
-                chore()
+                await asyncio.to_thread(chore)
+                last_fault = None
             except Exception as error:  # such as a store that cannot be reached, which must not end serving
-                faults.append(
-                    {"reason": str(error)} if isinstance(error, InputError) else where_raised(error)
-                )
-                if faults[-1] not in self._faults:
-                    _log.error("a background task failed", extra={"fields": faults[-1]})
-        self._faults = faults
+                fault = {"reason": str(error)} if isinstance(error, InputError) else where_raised(error)
+                if fault != last_fault:
+                    _log.error("a background task failed", extra={"fields": fault})
+                last_fault = fault
+
+    async def _start_http(self, undo: AsyncExitStack) -> None:
+        if self._settings.http_port is not None:
+            routes = [
+                *patient_routes(self._predictor, self._service),
+                *inference_routes(self._inference, self._shared.models),
+            ]
+            self.http_url = await undo.enter_async_context(listening(self._settings, self._shared, routes))
 
     def _start_metrics(self, undo: AsyncExitStack) -> None:
         host, port = self._settings.metrics_address, self._settings.metrics_port
@@ -107,9 +128,8 @@ class Server:
         undo.callback(http.shutdown)
         self.metrics_url = f"http://{address_of(host, http.server_port)}/metrics"
 
-    async def _start_grpc(self, undo: AsyncExitStack) -> None:
-        settings, admission = self._settings, self._shared.admission
-        checks = health.aio.HealthServicer()
+    async def _start_grpc(self, checks: Any, undo: AsyncExitStack) -> None:
+        settings = self._settings
         for name in ("", _OWN.full_name, _INFERENCE.full_name):
             await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
         if settings.health_port is not None:  # for probes that speak no TLS, as Kubernetes' do not
@@ -129,17 +149,16 @@ class Server:
                 ("grpc.http2.bdp_probe", 0),
                 # Callers then reconnect, and so find new replicas. Calls under way go on.
                 ("grpc.max_connection_age_ms", int(1000 * settings.connection_age)),
+                # Callers ping to find a frozen replica, which gRPC would take for abuse.
+                ("grpc.http2.max_ping_strikes", 0),
             ]
         )
-        add_service(server, _OWN, Service(self._predictor), self._shared)
-        add_service(
-            server, _INFERENCE, InferenceService(self._predictor, lambda: admission.ready), self._shared
-        )
+        add_service(server, _OWN, self._service, self._shared)
+        add_service(server, _INFERENCE, self._inference, self._shared)
         reflection.enable_server_reflection(
             [_OWN.full_name, _INFERENCE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
         self.address = await self._listen(server, checks, settings.port, self._credentials, undo)
-        undo.push_async_callback(self._drain, checks)
 
     async def _listen(
         self,

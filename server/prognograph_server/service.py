@@ -66,6 +66,7 @@ class Service(CausalService):
     def DescribeModel(self, request: pb.DescribeModelRequest) -> pb.DescribeModelResponse:
         model = self._models.get(request.model, request.version)
         manifest = model.scorer.manifest
+        shadow = self._predictor.shadow_of(model)
         return pb.DescribeModelResponse(
             model=model.name,
             version=model.version,
@@ -81,6 +82,7 @@ class Service(CausalService):
             follow_up=_follow_up(manifest),
             thresholds=manifest.thresholds,
             bounds_risks=manifest.columns.bounds_risks,
+            shadow_columns=shadow.scorer.schema.input_names if shadow else (),
         )
 
     def _predict(self, request: pb.PredictRequest, reply: pb.PredictResponse) -> None:

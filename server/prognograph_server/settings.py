@@ -30,6 +30,7 @@ class ServerSettings:
     connection_age: float = 120
     drain_delay: float = 0
     refresh_time: float = 1
+    http_port: int | None = None
 
     def __post_init__(self) -> None:
         if bool(self.tls_cert) != bool(self.tls_key) or (self.client_ca and not self.tls_cert):

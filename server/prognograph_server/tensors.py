@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -35,26 +36,31 @@ def tensor_cells(request: oip.ModelInferRequest) -> dict[str, Values]:
     for tensor, content in zip(tensors, raw or [None] * len(tensors), strict=True):
         name = tensor.name
         check_new_column(name, table)
-        table[name] = _values(name, tensor, content)
+        datatype = tensor.datatype
+        rows = rows_in(name, datatype, tensor.shape[:3])
+        sent = getattr(tensor.contents, _DATATYPES[datatype][1]) if content is None else content
+        table[name] = tensor_values(name, datatype, rows, sent)
     return table
 
 
-def _values(name: str, tensor: oip.ModelInferRequest.InferInputTensor, raw: bytes | None) -> Values:
-    datatype, shape = tensor.datatype, tensor.shape[:3]
+def rows_in(name: str, datatype: str, shape: Sequence[int]) -> int:
     if datatype not in _DATATYPES:
         raise InputError(
             f"column {quoted(name)} has datatype {quoted(datatype)}, not one of {', '.join(_DATATYPES)}"
         )
-    rows = math.prod(shape)
-    dtype, field = _DATATYPES[datatype]
+    rows = math.prod(shape[:3])
     if len(shape) > 2 or rows < 0 or (len(shape) == 2 and 1 not in shape):
         raise InputError(f"column {quoted(name)} must have the shape [rows] or [rows, 1]")
     check_length(rows)
+    return rows
+
+
+def tensor_values(name: str, datatype: str, rows: int, sent: Any) -> Values:
+    """From a tensor's raw bytes, or its typed contents."""
+    dtype = _DATATYPES[datatype][0]
     try:
-        if raw is None:
-            sent = getattr(tensor.contents, field)
-        else:
-            sent = np.frombuffer(raw, dtype) if dtype else _split(raw, rows)
+        if isinstance(sent, bytes):
+            sent = np.frombuffer(sent, dtype) if dtype else _split(sent, rows)
         if len(sent) != rows:
             raise ValueError
         if rows == 1:  # arrays cost more than they save
@@ -65,11 +71,15 @@ def _values(name: str, tensor: oip.ModelInferRequest.InferInputTensor, raw: byte
             texts = Coded.of(sent[:])
             return Coded([text.decode() for text in texts.cells], texts.codes)
     except ValueError, struct.error:
-        raise InputError(
-            f"column {quoted(name)} does not hold the {rows} {datatype} values that its shape says, "
-            "or its text is not UTF-8"
-        ) from None
+        raise wrong_length(name, datatype, rows) from None
     return booleans(sent) if datatype == "BOOL" else np.array(sent, np.float64)
+
+
+def wrong_length(name: str, datatype: str, rows: int) -> InputError:
+    return InputError(
+        f"column {quoted(name)} does not hold the {rows} {datatype} values that its shape says, "
+        "or its text is not UTF-8"
+    )
 
 
 def _split(raw: bytes, rows: int) -> Sequence[bytes]:

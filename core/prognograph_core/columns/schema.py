@@ -255,7 +255,7 @@ class Schema(BaseModel, frozen=True):
     def _accepted(self) -> frozenset[str]:
         return self._required | {self.outcome.name, *self.unused}
 
-    def _check_names(self, names: Collection[str]) -> None:
+    def check_names(self, names: Collection[str]) -> None:
         if self._accepted.issuperset(names) and self._required.issubset(names):
             return
         problems = []
@@ -287,14 +287,14 @@ class Schema(BaseModel, frozen=True):
     def encode_row(self, row: Mapping[str, Cell]) -> Floats:
         """Encode one patient as [1, predictors]."""
         row = self.split_row(row)
-        self._check_names(row)
+        self.check_names(row)
         codes = [column.encode_cell(row[column.name]) for column in self.predictors]
         return np.array([codes], np.float64)
 
     def encode(self, table: Mapping[str, Values]) -> Floats:
         """Encode columns of equal length as [rows, predictors]."""
         table = self.split_table(table)
-        self._check_names(table)
+        self.check_names(table)
         first = self.predictor_names[0]
         inputs = np.empty((len(self.predictors), len(table[first])))
         for codes, column in zip(inputs, self.predictors, strict=True):

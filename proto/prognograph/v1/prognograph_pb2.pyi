@@ -268,7 +268,7 @@ class DescribeModelRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class DescribeModelResponse(_message.Message):
-    __slots__ = ("model", "version", "create_time", "predictors", "outcome", "unused_columns", "metrics", "training_rows", "kappa", "question", "event", "follow_up", "thresholds", "bounds_risks")
+    __slots__ = ("model", "version", "create_time", "predictors", "outcome", "unused_columns", "metrics", "training_rows", "kappa", "question", "event", "follow_up", "thresholds", "bounds_risks", "shadow_columns")
     class MetricsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -290,6 +290,7 @@ class DescribeModelResponse(_message.Message):
     FOLLOW_UP_FIELD_NUMBER: _ClassVar[int]
     THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
     BOUNDS_RISKS_FIELD_NUMBER: _ClassVar[int]
+    SHADOW_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: str
     create_time: _timestamp_pb2.Timestamp
@@ -304,7 +305,8 @@ class DescribeModelResponse(_message.Message):
     follow_up: FollowUp
     thresholds: _containers.RepeatedScalarFieldContainer[float]
     bounds_risks: bool
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., predictors: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., outcome: _Optional[_Union[Column, _Mapping]] = ..., unused_columns: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Mapping[str, Interval]] = ..., training_rows: _Optional[int] = ..., kappa: _Optional[float] = ..., question: _Optional[str] = ..., event: _Optional[_Iterable[str]] = ..., follow_up: _Optional[_Union[FollowUp, _Mapping]] = ..., thresholds: _Optional[_Iterable[float]] = ..., bounds_risks: bool = ...) -> None: ...
+    shadow_columns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., predictors: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., outcome: _Optional[_Union[Column, _Mapping]] = ..., unused_columns: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Mapping[str, Interval]] = ..., training_rows: _Optional[int] = ..., kappa: _Optional[float] = ..., question: _Optional[str] = ..., event: _Optional[_Iterable[str]] = ..., follow_up: _Optional[_Union[FollowUp, _Mapping]] = ..., thresholds: _Optional[_Iterable[float]] = ..., bounds_risks: bool = ..., shadow_columns: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class FollowUp(_message.Message):
     __slots__ = ("clock", "horizon", "curve_times", "competing_endings")

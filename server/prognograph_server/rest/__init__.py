@@ -1,0 +1,1 @@
+"""JSON over HTTP: the Open Inference Protocol's REST form, and a plain call for patients."""
