@@ -52,13 +52,17 @@ def command(*arguments, watch_memory=False, codes=(0,)):
 
 @contextlib.contextmanager
 def listening(*line):
-    """A server that prints its address as JSON once it is ready."""
+    """A server that prints its addresses as JSON once it is ready. The process gets any `http_url`."""
     with psutil.Popen([*map(str, line)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
-            yield server, json.loads(server.stdout.readline())["address"]
+            announced = json.loads(server.stdout.readline())
+            server.http_url = announced.get("http_url")
+            yield server, announced["address"]
         finally:
             server.kill()
 
 
-def served(store):
-    return listening(*COMMAND, "serve", "--store", store, "--port", 0, "--metrics-port", 0, "--json")
+def served(store, *options):
+    return listening(
+        *COMMAND, "serve", "--store", store, "--port", 0, "--metrics-port", 0, "--json", *options
+    )

@@ -1,11 +1,13 @@
 """Server CPU and latency for each request, beside MLServer, KServe and an empty handler. Needs h2load."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -56,26 +58,58 @@ def named_tensors(table):
     return request
 
 
+def json_tensors(table):
+    return {
+        "inputs": [
+            {
+                "name": name,
+                "datatype": "FP64" if cells.dtype.kind == "f" else "BYTES",
+                "shape": [len(cells)],
+                "data": cells.tolist(),
+            }
+            for name, cells in table.items()
+        ]
+    }
+
+
 def h2load(address, method, payload, folder, options, messages=1):
     (folder / "body").write_bytes((b"\0" + len(payload).to_bytes(4, "big") + payload) * messages)
     line = f"h2load {options} -H content-type:application/grpc -H te:trailers"
     return [*line.split(), "-d", folder / "body", "--log-file", folder / "log", f"http://{address}{method}"]
 
 
-def measure(server, address, method, request, callers, count, folder):
-    """µs of server CPU for each request, and the p50 and p99 latency. h2load ignores gRPC's status."""
+def grpc_load(address, method, request, callers, count, folder):
+    """h2load's command, and the bytes of each reply."""
     payload, streamed = request.SerializeToString(), method.endswith("Stream")
     with grpc.insecure_channel(address) as channel:
         reply = channel.stream_unary(method)(iter([payload]), timeout=60, wait_for_ready=True)
     assert not (streamed and pb.PredictStreamResponse.FromString(reply).HasField("error"))
     calls, messages = (1, count) if streamed else (count, 1)
+    return h2load(address, method, payload, folder, f"-n {calls} -c {callers}", messages), 5 + len(reply)
+
+
+def http_load(url, request, callers, count, folder):
+    (folder / "body").write_text(json.dumps(request))
+    call = urllib.request.Request(url, (folder / "body").read_bytes(), {"Content-Type": "application/json"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(call) as reply:
+        size = len(reply.read())
+    line = f"h2load --h1 -n {count} -c {callers} -H content-type:application/json"
+    return [*line.split(), "-d", folder / "body", "--log-file", folder / "log", url], size
+
+
+def measure(server, address, method, request, callers, count, folder):
+    """µs of server CPU for each request, and the p50 and p99 latency. h2load ignores gRPC's status."""
+    streamed = method.endswith("Stream")
+    if isinstance(request, dict):
+        line, size = http_load(server.http_url + method, request, callers, count, folder)
+    else:
+        line, size = grpc_load(address, method, request, callers, count, folder)
     (folder / "log").unlink(missing_ok=True)
-    line = h2load(address, method, payload, folder, f"-n {calls} -c {callers}", messages)
     before = cpu_seconds(server)
     done = subprocess.run(line, check=True, capture_output=True, text=True)
     spent = cpu_seconds(server) - before
     received = int(done.stdout.rsplit(") data", 1)[0].rsplit("(", 1)[1])
-    assert received == count * (5 + len(reply)), "some requests failed"
+    assert received == count * size, "some requests failed"
     latencies = np.loadtxt(folder / "log", ndmin=2)[:, 2]
     return 1e6 * spent / count, *(np.quantile(latencies, [0.5, 0.99]) if not streamed else [np.nan] * 2)
 
@@ -101,6 +135,12 @@ def compare(servers, table, scorer, folder):
             cases.append((name, name, INFER, named_tensors(part), *load))
             cases.append((f"{name}, one tensor", name, INFER, one_tensor(inputs), *load))
         cases.append(("An empty handler", "empty", INFER, request, *load))
+        if callers == 1:
+            patients = {"patients": part.to_dict("records")}
+            cases.append(("HTTP, patients", "prognograph", "/v1/models/m/predict", patients, *load))
+            for name in [name for name in ("prognograph", "MLServer") if name in servers]:
+                label = "HTTP, tensors" if name == "prognograph" else "MLServer's REST"
+                cases.append((label, name, "/v2/models/m/infer", json_tensors(part), *load))
     message = stream_request(PLAIN, table.iloc[0])
     cases.append(("`PredictStream`", "prognograph", OWN + "PredictStream", message, "1", 1, STREAMED))
     runs = [
@@ -174,7 +214,7 @@ def main():
         command("train", folder / "m.csv", "--outcome", "died", "--store", folder)
         store = Store(folder)
         peers = {"MLServer": options.mlserver, "KServe": options.kserve, "empty": sys.executable}
-        servers = {"prognograph": running.enter_context(served(folder))}
+        servers = {"prognograph": running.enter_context(served(folder, "--http-port", 0))}
         at_rest = servers["prognograph"][0].memory_info().rss / 1e6
         for name, python in peers.items():
             line = (

@@ -43,7 +43,7 @@ def model_of(path):
                 for name, levels in codes.items()
             ]
             tensors = {"inputs": np.array(columns, np.float64).T}
-        return session.run(None, tensors)[0]
+        return np.hstack(session.run(None, tensors))
 
     return run
 
@@ -53,8 +53,8 @@ def free_port():
         return holder.getsockname()[1]
 
 
-def announce(port):
-    print(json.dumps({"address": f"{HOST}:{port}"}), flush=True)
+def announce(port, http_port=None):
+    print(json.dumps({"address": f"{HOST}:{port}", "http_url": f"http://{HOST}:{http_port}"}), flush=True)
     os.dup2(2, 1)  # nobody reads what follows
 
 
@@ -92,7 +92,7 @@ def mlserver(path):
     ports = {name: free_port() for name in ("grpc_port", "http_port", "metrics_port")}
 
     async def serve():
-        announce(ports["grpc_port"])
+        announce(ports["grpc_port"], ports["http_port"])
         server = MLServer(Settings(host=HOST, parallel_workers=0, debug=False, **ports))
         await server.start([ModelSettings(name="m", implementation=Model)])
 

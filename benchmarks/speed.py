@@ -54,6 +54,8 @@ def time_answers(cohort, folder):
             times[f"`Client.predict` with contributions, {label}"] = seconds(
                 explain, 3 if "," in label else 200
             )
+        holed = large[:1000].mask(np.random.default_rng(0).random((1000, large.shape[1])) < 0.1)
+        times["`Client.fill`, 1,000 rows with a tenth blank"] = seconds(lambda: client.fill(model, holed), 3)
         times["`Client.related`"] = seconds(lambda: client.related(model, "markov_blanket"), 2000)
         times["`Client.paths`"] = seconds(lambda: client.paths(model, "age"), 500)
         times["`Client.graph`"] = seconds(lambda: client.graph(model), 200)

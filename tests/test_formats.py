@@ -257,6 +257,7 @@ def test_predict_keeps_ids_lines_up_with_the_file_and_warns_of_an_empty_row(stor
         "12345678901234567891",
     ]
     assert "every predictor is blank" in done.stderr and "row 2" in done.stderr
+    assert done.stderr.count("row 2") == 1
 
 
 def test_tables_past_the_limits_are_refused_before_they_are_loaded(tmp_path):

@@ -70,8 +70,12 @@ class AnyModel(ABC):
         """As `predict`, in the form that a client gives, with the flagged rows."""
         frame = self._predictors(table, reading)
         predictions = self._predictions(frame, horizon, contributions)
-        flags = predictions.warnings()
-        if empty := _empty_rows(frame):
+        empty = _empty_rows(frame)
+        others = {column: sorted(set(rows).difference(empty)) for column, rows in predictions.blank.items()}
+        flags = replace(
+            predictions, blank={column: rows for column, rows in others.items() if rows}
+        ).warnings()
+        if empty:
             flags.append(f"every predictor is blank, so the prediction is no one's own: {listed_rows(empty)}")
         _warn(flags)
         return predictions

@@ -178,7 +178,7 @@ class Boosting(Blendable):
 def _objective(outcome: Outcome) -> dict[str, Any]:
     if outcome.width > 2:
         return {"objective": "multiclass", "num_class": outcome.width}
-    if outcome.takes_log_link:
+    if outcome.is_amount:
         return {"objective": "tweedie", "tweedie_variance_power": 1.5}
     return {"objective": "binary" if outcome.width == 2 else "l2"}
 

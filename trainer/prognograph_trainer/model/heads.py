@@ -224,4 +224,4 @@ HEADS: dict[str, type[Head]] = {"classification": ClassesHead, "regression": Num
 
 def fitting_head(outcome: Outcome) -> type[Head]:
     """For a learner that is not bound to a published method's squared error."""
-    return AmountHead if outcome.takes_log_link else HEADS[outcome.problem]
+    return AmountHead if outcome.is_amount else HEADS[outcome.problem]

@@ -80,7 +80,7 @@ def nested_blend(
         tested = _alike(cohort.outcome, ours.chosen_predictions, [r.chosen_predictions for r in theirs])
         distrust = np.isnan(cohort.inputs[split.test]) @ least_distrust(cohort.inputs[split.seen])
         predictions = tested[0] + np.tensordot(weights, tested - tested[0], 1) / (1 + distrust[:, None])
-        blended.append(predictions.clip(0) if cohort.outcome.takes_log_link else predictions)
+        blended.append(predictions.clip(0) if cohort.outcome.is_amount else predictions)
     return blended
 
 

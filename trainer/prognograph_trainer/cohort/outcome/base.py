@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -29,6 +29,8 @@ class Outcome(ABC):
     column: Column
     values: Floats  # [rows] a class's code, or the number itself
     sample: Sample
+    # A number that is never negative and has a long tail, as a cost or a stay is. Of the whole table.
+    is_amount: bool = field(default=False, kw_only=True)
 
     problem: ClassVar[str]  # picks the network's head, and scikit-learn's estimators
     family: ClassVar[type[Glm]]  # for a regression of one of the `targets`
@@ -97,11 +99,6 @@ class Outcome(ABC):
             axis=1
         ) + 1e-12
         return float(self.weights.sum() * (self.weights @ squares) / (self.weights**2 @ squares))
-
-    @property
-    def takes_log_link(self) -> bool:
-        """For an amount: never negative and with a long tail, as a cost, a count or a length of stay is."""
-        return False
 
     @property
     def grades(self) -> Rows | None:

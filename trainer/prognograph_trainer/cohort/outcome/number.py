@@ -23,9 +23,6 @@ _LEAST_AMOUNT = 0.05  # of the mean
 
 @dataclass(frozen=True, eq=False)
 class Number(Outcome):
-    # Of the whole table, so that it holds for any of its rows.
-    is_amount: bool = False
-
     problem = "regression"
     family = Linear
     loss_name = "mse"
@@ -59,10 +56,6 @@ class Number(Outcome):
     def tamed(self) -> Floats:
         """The values, with any that can only be a mistake, such as 1e12, moved to the nearest other."""
         return self.values.clip(*sane_range(self.values))
-
-    @property
-    def takes_log_link(self) -> bool:
-        return self.is_amount
 
     def summary(self) -> list[str]:
         mean = self.sample.mean(self.values).value
