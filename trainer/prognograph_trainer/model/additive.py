@@ -12,8 +12,7 @@ from torch import Tensor, nn
 
 from prognograph_core.columns.cells import Floats
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.model.scaler import Features
-from prognograph_trainer.statistics.encoding import ColumnEncoder
+from prognograph_trainer.statistics.encoding import MAX_DEVIATIONS, ColumnEncoder
 
 _REACH = 10  # deviations, past which a function is flat
 _STEP = 0.25
@@ -26,6 +25,7 @@ class Lookup(NamedTuple):
     entries: Tensor  # [2p, b]
     shares: Tensor  # [2p, b]
     blank: Tensor  # [p, b]
+    values: Tensor  # [p, b] float32: a number standardised, a level's rank, or NaN
 
 
 class Grid(nn.Module):
@@ -37,6 +37,9 @@ class Grid(nn.Module):
     highest: Tensor
     firsts: Tensor
     steps: Tensor
+    centres: Tensor
+    scales: Tensor
+    ranks: Tensor
 
     def __init__(self, cohort: Cohort) -> None:
         super().__init__()
@@ -54,9 +57,13 @@ class Grid(nn.Module):
             "lasts": ends - 1,
             "firsts": np.array([cells[0] for cells in self.cells]),
             "steps": np.array([1.0 if e.column.levels else e.scale * _STEP for e in self.encoders]),
+            "centres": np.array([e.centre for e in self.encoders]),
+            "scales": np.array([np.inf if e.column.levels else e.scale for e in self.encoders]),
         }
         for name, values in by_name.items():
             self.register_buffer(name, torch.from_numpy(values)[:, None])
+        ranks = np.concatenate([*map(_ranks, self.encoders, self.cells, strict=True)])
+        self.register_buffer("ranks", torch.tensor(ranks, dtype=torch.float))
 
     def forward(self, inputs: Tensor) -> Lookup:
         """inputs: [b, p]"""
@@ -64,9 +71,11 @@ class Grid(nn.Module):
         is_blank = ~((cells >= self.lowest) & (cells <= self.highest))  # as an unseen level is too
         position = ((cells - self.firsts) / self.steps + (self.blanks + 1)).maximum(self.blanks + 1)
         position = torch.where(is_blank, self.blanks, position.minimum(self.lasts))
-        either = torch.cat([position.floor(), position.ceil()])
+        either = torch.cat([position.floor(), position.ceil()]).long()
         share = position - position.floor()
-        return Lookup(either.long(), torch.cat([1 - share, share]), is_blank.double())
+        deviations = ((cells - self.centres) / self.scales).clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+        values = deviations.float() + self.ranks[position.long()]
+        return Lookup(either, torch.cat([1 - share, share]), is_blank.double(), values)
 
     def tabulate(self, scores: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         """An additive function, [rows, p] -> [rows, k], as a [k, e] table and [k] constants."""
@@ -77,6 +86,13 @@ class Grid(nn.Module):
         return (found - found[0]).T, found[0]
 
 
+def _ranks(encoder: ColumnEncoder, cells: Floats) -> Floats:
+    """For each entry: 0 for a number, and NaN for a blank or for a level too rare to learn from."""
+    if not encoder.column.levels:
+        return np.append(np.nan, np.zeros(len(cells)))
+    return np.append(np.nan, np.where(encoder.observed(cells), encoder.ranks(cells), np.nan))
+
+
 class Additive(nn.Module):
     table: Tensor
 
@@ -85,6 +101,6 @@ class Additive(nn.Module):
         super().__init__()
         self.register_buffer("table", torch.tensor(table, dtype=torch.double).contiguous())
 
-    def forward(self, lookup: Lookup, features: Features | None = None) -> Tensor:
-        """[k, b]. It is called as any part's scores are, and has no use for the features."""
+    def forward(self, lookup: Lookup) -> Tensor:
+        """[k, b]"""
         return (self.table[:, lookup.entries] * lookup.shares).sum(1)

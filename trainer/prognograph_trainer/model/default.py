@@ -14,7 +14,7 @@ from prognograph_trainer.cohort.outcome import Outcome
 from prognograph_trainer.discovery.joint.search import Structure
 from prognograph_trainer.model.feed import Batch
 from prognograph_trainer.model.heads import Hazards
-from prognograph_trainer.model.layers import Dense, Draws, by_column, fixed, member_sum
+from prognograph_trainer.model.layers import Dense, Draws, fixed, member_sum
 from prognograph_trainer.model.network import Encoded, JointNetwork
 from prognograph_trainer.model.scaler import Features, Nodes
 from prognograph_trainer.statistics.sampling import Rows
@@ -79,9 +79,7 @@ class Encoder(nn.Module):
         visible = batch.visible[:, :, None]
         shown = channels * visible
         borrowed = ((self.borrowing * self.neighbours) @ shown.flatten(2)).view_as(channels)
-        guess = by_column(
-            self.mixing + torch.eye(LATENT, dtype=channels.dtype, device=channels.device), borrowed
-        )
+        guess = (self.mixing + torch.eye(LATENT, dtype=channels.dtype, device=channels.device)) @ borrowed
         latent = torch.addcmul(shown, guess + self.blank, 1 - visible)
         if not rebuilt:
             return Encoded(latent)
@@ -99,7 +97,7 @@ class Encoder(nn.Module):
         """[m, d, l, b] smooth functions of a number, or a level's vector."""
         parts = []
         if len(self.number_start):
-            parts.append(by_column(self.number_start + self.numbers, features.terms))
+            parts.append((self.number_start + self.numbers) @ features.terms)
         if len(self.first_level):
             table = self.level_start + self.levels
             level = (features.slot + self.first_level).flatten(1)[:, None].expand(len(table), LATENT, -1)
@@ -155,9 +153,14 @@ class OutcomeNetwork(nn.Module):
 
     def forward(self, latent: Tensor, into_outcome: Tensor) -> Tensor:
         """latent: [m, d, l, b] all of H; into_outcome: [m, d] the outcome's column of W -> [m, c, b]"""
-        # The outcome's slot of Ĥ is linear in H, so reading it only changes the first layer's weights.
-        through_graph = (self.from_parents[:, :, None] * into_outcome[:, None, :, None]).flatten(2)
-        first = torch.baddbmm(self.first.bias, self.first.weight + through_graph, latent.flatten(1, 2))
+        first = torch.baddbmm(self.first.bias, self.first_weights(into_outcome), latent.flatten(1, 2))
+        return self.outputs(first)
+
+    def first_weights(self, into_outcome: Tensor) -> Tensor:
+        """The outcome's slot of Ĥ is linear in H, so reading it only changes these."""
+        return self.first.weight + (self.from_parents[:, :, None] * into_outcome[:, None, :, None]).flatten(2)
+
+    def outputs(self, first: Tensor) -> Tensor:
         hidden, linear = first.split(self.widths, dim=1)
         outputs: Tensor = self.last(functional.silu(hidden)) + linear
         return outputs
@@ -183,8 +186,8 @@ class OrdinalNetwork(OutcomeNetwork):
         self.register_buffer("waves", waves)
         self.baseline = nn.Parameter(base_rate[:, :, None].clone())
 
-    def forward(self, latent: Tensor, into_outcome: Tensor) -> Tensor:
-        return _waved(self.baseline, self.waves, super().forward(latent, into_outcome))
+    def outputs(self, first: Tensor) -> Tensor:
+        return _waved(self.baseline, self.waves, super().outputs(first))
 
 
 def _waved(baseline: Tensor, waves: Tensor, scales: Tensor) -> Tensor:
@@ -208,8 +211,8 @@ class HazardNetwork(OutcomeNetwork):
         self.baseline = nn.Parameter(base_rate[:, :, None].clone())
         self.hidden_decay = fixed(draws.in_turn(_HAZARD_HIDDEN_DECAYS)[:, None, None])
 
-    def forward(self, latent: Tensor, into_outcome: Tensor) -> Tensor:
-        return _waved(self.baseline, self.waves, super().forward(latent, into_outcome))
+    def outputs(self, first: Tensor) -> Tensor:
+        return _waved(self.baseline, self.waves, super().outputs(first))
 
     def decays(self) -> dict[Tensor, Tensor | float]:
         first = torch.zeros_like(self.first.bias) + self.hidden_decay
@@ -263,7 +266,10 @@ class DefaultNetwork(JointNetwork):
         return self.decoder.forward(messages, batch.features)
 
     def head(self, latent: Tensor, batch: Batch) -> Tensor:
-        return self.outcome_head.forward(latent, self.adjacency()[:, :, self.nodes.outcome])
+        return self.outcome_head.forward(latent, self.into_outcome())
+
+    def into_outcome(self) -> Tensor:
+        return self.adjacency()[:, :, self.nodes.outcome]
 
     def penalty(self) -> Tensor:
         return self.column_weight * self.decay_scale * member_sum(self.adjacency().abs())

@@ -8,11 +8,13 @@ from torch import Tensor, nn
 
 from prognograph_core.columns.cells import Floats
 from prognograph_trainer.model.additive import Grid, Lookup
+from prognograph_trainer.model.default import DefaultNetwork
 from prognograph_trainer.model.feed import Batch
+from prognograph_trainer.model.folded import Folding
 from prognograph_trainer.model.heads import Head
 from prognograph_trainer.model.intervals import Intervals
 from prognograph_trainer.model.network import StackedNetwork
-from prognograph_trainer.model.scaler import Features, Scaler
+from prognograph_trainer.model.scaler import Scaler
 
 
 class Part(nn.Module):
@@ -28,8 +30,8 @@ class Part(nn.Module):
         self.register_buffer("loadings", torch.tensor(loadings, dtype=torch.double))
         self.register_buffer("constants", torch.tensor(constants, dtype=torch.double)[:, None])
 
-    def forward(self, lookup: Lookup, features: Features) -> Tensor:
-        outputs = self.loadings @ self.scores(lookup, features) + self.constants
+    def forward(self, lookup: Lookup) -> Tensor:
+        outputs = self.loadings @ self.scores(lookup) + self.constants
         return self.head.predictions(outputs[None])[0]
 
 
@@ -53,6 +55,7 @@ class Ensemble(nn.Module):
         self.scaler = scaler
         self.network = network
         self.grid = grid
+        self.folding = Folding(scaler)
         self.width = 2 if network.nodes.hazards else network.nodes.outputs
         self.intervals: Intervals | None = None
         self.blend_with((), ())
@@ -76,16 +79,14 @@ class Ensemble(nn.Module):
         return torch.cat([predictions, spread, *ends, *curve]).T
 
     def mixture(self, inputs: Tensor) -> Mixture:
-        features = self.scaler.forward(torch.cat([inputs, inputs[:, :1] * torch.nan], dim=1))
-        batch = Batch(features, features.observed, weight=inputs[:0], outcome_weight=inputs[:0])
-        members = self.scaler.head.predictions(self.network.predict(batch))
+        lookup = self.grid.forward(inputs)
+        members = self.scaler.head.predictions(self._outputs(inputs, lookup))
         joint = members.mean(0)
         among_members = _squared(self._predictions(members - joint)).mean(0)
-        lookup = self.grid.forward(inputs)
         if not self.weights:
             return Mixture(joint, joint, among_members, among_members, lookup)
         hazards = self.network.nodes.hazards
-        others = [part(lookup, features) for part in self.parts]
+        others = [part(lookup) for part in self.parts]
         if hazards:
             others = [hazards.through(joint, other[1]) if len(other) == 2 else other for other in others]
         weights = torch.tensor(self.weights, dtype=torch.double)[:, None, None]
@@ -94,6 +95,14 @@ class Ensemble(nn.Module):
         shift = (shares * gaps).sum(0)
         among_learners = (shares * (1 - shares) * _squared(self._predictions(gaps))).sum(0)
         return Mixture(joint + shift, joint, among_members, among_members + among_learners, lookup)
+
+    def _outputs(self, inputs: Tensor, lookup: Lookup) -> Tensor:
+        """[m, c, b]. Only the export is folded, so its check against torch also checks the folding."""
+        if isinstance(self.network, DefaultNetwork) and torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+            return self.folding.forward(lookup.values, self.scaler, self.network)
+        features = self.scaler.forward(torch.cat([inputs, inputs[:, :1] * torch.nan], dim=1))
+        batch = Batch(features, features.observed, weight=inputs[:0], outcome_weight=inputs[:0])
+        return self.network.predict(batch)
 
     def _predictions(self, outputs: Tensor) -> Tensor:
         """[..., c and any curve, b] -> [..., c, b]"""

@@ -12,7 +12,7 @@ from torch import nn
 from prognograph_core.columns.cells import Floats
 from prognograph_core.scoring.runner import CURVE_NAME, INPUT_NAME, INTERVALS_NAME, OUTPUT_NAME, Runner
 from prognograph_trainer.cohort import Cohort
-from prognograph_trainer.model import trees
+from prognograph_trainer.model import folded, trees
 from prognograph_trainer.model.ensemble import Ensemble
 from prognograph_trainer.model.heads import HEADS
 from prognograph_trainer.statistics.sampling import subsample
@@ -98,7 +98,41 @@ def traced(module: nn.Module, inputs: int, outputs: int) -> onnx.ModelProto:
     model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = outputs
     for node in model.graph.node:
         node.ClearField("doc_string")
+    _branch(model)
     return model
+
+
+def _branch(model: onnx.ModelProto) -> None:
+    """Turn the `AddIf` of a folded network into an `If`, which holds the nodes that only its sum needs."""
+    nodes = list(model.graph.node)
+    marker = next((node for node in nodes if node.domain == folded.DOMAIN), None)
+    if marker is None:
+        return
+    condition, first, second = marker.input
+    needed = {OUTPUT_NAME}
+    outer, inner = [], []
+    for node in reversed(nodes):
+        if needed.isdisjoint(node.output):
+            inner.insert(0, node)
+        else:
+            outer.insert(0, node)
+            needed.update([condition, first] if node is marker else node.input)
+
+    def branch(name: str, before: list[onnx.NodeProto], operator: str, *inputs: str) -> onnx.GraphProto:
+        result = onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+        last = onnx.helper.make_node(operator, inputs, [name])
+        return onnx.helper.make_graph([*before, last], name, [], [result])
+
+    choice = onnx.helper.make_node(
+        "If",
+        [condition],
+        marker.output,
+        then_branch=branch("with_blanks", inner, "Add", first, second),
+        else_branch=branch("complete", [], "Identity", first),
+    )
+    del model.graph.node[:]
+    model.graph.node.extend(choice if node is marker else node for node in outer)
+    model.opset_import.remove(next(opset for opset in model.opset_import if opset.domain == folded.DOMAIN))
 
 
 def check_export(onnx_model: bytes, ensemble: Ensemble, cohort: Cohort) -> None:

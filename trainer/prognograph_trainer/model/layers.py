@@ -7,8 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_MAX_BLOCKS = 8
-
 
 class Draws:
     """Starting values, from one generator for each member."""
@@ -57,24 +55,6 @@ class Perceptron(nn.Module):
         for depth, layer in enumerate(self.layers):
             x = layer(nn.functional.leaky_relu_(x, self.slope) if depth else x)
         return x
-
-
-def by_column(weights: Tensor, x: Tensor) -> Tensor:
-    """[m, d, outputs, inputs] @ [m or 1, d, inputs, b]
-
-    onnxruntime pays for each of the m × d small products, which is most of the time for one patient.
-    So the exported graph makes fewer and larger ones.
-    """
-    if not torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
-        return weights @ x
-    m, d, outputs, inputs = map(int, weights.shape)
-    if len(x) == 1:
-        together = weights.transpose(0, 1).reshape(d, m * outputs, inputs) @ x.view(d, inputs, -1)
-        return together.view(d, m, outputs, -1).transpose(0, 1)
-    size = max(count for count in range(1, _MAX_BLOCKS + 1) if m * d % count == 0)
-    diagonal = weights.view(-1, size, outputs, 1, inputs) * torch.eye(size)[:, None, :, None]
-    product = diagonal.view(-1, size * outputs, size * inputs) @ x.view(m * d // size, size * inputs, -1)
-    return product.view(m, d, outputs, -1)
 
 
 def member_sum(x: Tensor) -> Tensor:

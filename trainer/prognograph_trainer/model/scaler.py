@@ -165,10 +165,15 @@ class Scaler(nn.Module):
 
     def _terms(self, z: Tensor) -> Tensor:
         """[numbers, 1, b] -> [numbers, SMOOTH_TERMS, b]"""
-        score = self.first_score + self.rises @ ((z - self.knots) / self.widths).clamp(0, 1)
-        frequency, phase = torch.tensor([BEND_FREQUENCIES, BEND_PHASES], dtype=z.dtype)[:, :, None]
-        terms = torch.cat([soft_clip(z), score, torch.sin(frequency * score + phase)], dim=1)
+        terms = torch.cat([soft_clip(z), *self.bent_terms(z, slice(None))], dim=1)
         return (terms - self.term_mean) * self.term_used
+
+    def bent_terms(self, z: Tensor, nodes: Tensor | slice) -> list[Tensor]:
+        """The normal score and its sines, from some numbers' [nodes, 1, b]."""
+        ramps = ((z - self.knots[nodes]) / self.widths[nodes]).clamp(0, 1)
+        score = self.first_score[nodes] + self.rises[nodes] @ ramps
+        frequency, phase = torch.tensor([BEND_FREQUENCIES, BEND_PHASES], dtype=z.dtype)[:, :, None]
+        return [score, torch.sin(frequency * score + phase)]
 
     def _keep(self, name: str, values: object, dtype: torch.dtype = torch.float) -> None:
         self.register_buffer(name, torch.tensor(np.array(values), dtype=dtype))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from prognograph_core.columns.cells import MIN_PATIENTS
 from prognograph_core.scoring.runner import INPUT_NAME, OUTPUT_NAME, Runner
 from prognograph_trainer.model.additive import Lookup
-from prognograph_trainer.model.scaler import Features, Nodes
+from prognograph_trainer.model.scaler import Nodes
 
 DOMAIN, OPSET = "ai.onnx.ml", 5
 _AT_MOST, _MEMBER = 0, 6  # the operator's modes
@@ -77,18 +77,12 @@ class Trees(nn.Module):
 
     def __init__(self, nodes: Nodes, attributes: dict[str, np.ndarray], outputs: int) -> None:
         super().__init__()
-        self.numbers = nodes.numbers
-        self.has_categories = bool(nodes.categories)
-        self.register_buffer("predictors", torch.tensor(np.delete(np.arange(len(nodes)), nodes.outcome)))
+        self.register_buffer("predictors", torch.tensor(np.delete(nodes.indices, nodes.outcome)))
         self.operator = TreeOperator(attributes, len(nodes) - 1, outputs)
 
-    def forward(self, lookup: Lookup, features: Features) -> Tensor:
+    def forward(self, lookup: Lookup) -> Tensor:
         """[outputs, b]"""
-        values = features.value[0]
-        if self.has_categories:
-            values = torch.cat([values[: self.numbers], features.slot[0].to(values.dtype)])
-        # A blank is 0 over 0.
-        matrix = (values / features.observed[0]).index_select(0, self.predictors).T.double()
+        matrix = lookup.values.T[:, self.predictors].double()
         scores: Tensor = _Traced.apply(matrix, self.operator)
         return scores.T
 
