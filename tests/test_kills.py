@@ -1,13 +1,16 @@
 """kill -9 at any moment leaves the store whole and the live model serving."""
 
+import shutil
 import signal
 import time
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import victims
+from killed_writer import publish_promote_and_roll_back
 from patients import FORK, serving
 from prognograph_client import Client
 from prognograph_core.store import Store
@@ -20,6 +23,7 @@ def assert_whole(store):
     for version in store.versions("m"):
         assert store.read("m", version).report and store.fingerprints("m", version)
     assert store.history("m")[-1].live == store.live_version("m")
+    assert not store.verify("m")
 
 
 def started(*arguments):
@@ -78,14 +82,30 @@ def test_fifty_kills_at_random_moments(site, tmp_path):
     seconds_of("train")
 
 
-def test_a_kill_before_each_file_operation_of_a_promotion(site):
+@pytest.fixture
+def released(tmp_path):
+    return Store(shutil.copytree(Path(__file__).parent / "stores/format-1-retrained", tmp_path / "store"))
+
+
+def kills(store, name_of):
     """Random moments seldom fall among the writes, so this tries every one of those."""
-    store, _ = site
     for last in count():
-        process = FORK.Process(target=victims.promote_but_die, args=(store, last))
+        process = FORK.Process(target=publish_promote_and_roll_back, args=(store, name_of(last), last))
         process.start()
         process.join()
-        assert_whole(store)
+        yield name_of(last)
         if process.exitcode != -signal.SIGKILL:
             break
-    assert process.exitcode == 0 and last > 30
+    assert process.exitcode == 0 and last > 20
+
+
+def test_a_kill_before_each_write_of_a_promotion(released):
+    for _ in kills(released, lambda _: "m"):
+        assert_whole(released)
+    assert "repaired" not in [past.action for past in released.history("m")]
+
+
+def test_a_kill_before_each_write_of_a_first_version(released):
+    for name in kills(released, lambda last: f"new{last}"):
+        released.publish(name, released.read("m"))
+        assert [past.action for past in released.history(name)] == ["promoted"] and not released.verify(name)

@@ -1,6 +1,7 @@
 """A server follows its store: promotions, bad bundles, pinned versions and shadows."""
 
 import json
+import os
 import shutil
 import signal
 import threading
@@ -36,10 +37,12 @@ def test_it_follows_promotions_and_outlives_a_bad_version(start, patient):
         == total(samples, "prognograph_model_load_failures_total")
         == 1
     )
-    assert [json.loads(line)["level"] for line in server.log.read_text().splitlines()] == [
-        "info",
-        "error",
-        "info",
+    wait_until(lambda: not total(scrape(server), "prognograph_store_damaged"))
+    assert [json.loads(line)["message"] for line in server.log.read_text().splitlines()] == [
+        "loaded a model",
+        "cannot load a model",
+        "the store is damaged",
+        "loaded a model",
     ]
 
 
@@ -47,7 +50,36 @@ def test_it_notices_a_store_rebuilt_under_it(start, trained):
     server = start()
     shutil.rmtree(server.store.root)
     server.store.publish(MODEL, trained["default-stay"].bundle)
-    wait_until(lambda: server.client.describe(MODEL).schema.outcome.name == "stay")
+    wait_until(lambda: total(scrape(server), "prognograph_outcome_scale"))
+    assert server.client.describe(MODEL).schema.outcome.name == "stay"
+
+
+def test_it_serves_on_and_says_so_while_its_store_stalls_or_is_gone_and_stops_once_retired(start, patient):
+    server = start("--refresh-time", 0.05)
+    root, expected = server.store.root, server.client.predict(MODEL, patient)["p_1"][0]
+    pointer = root / MODEL / "live.json"
+    os.mkfifo(pipe := root / "pipe")  # reading it hangs until something is written
+    os.link(pipe, root / "draft")
+    (root / "draft").replace(pointer)
+    try:
+        wait_until(lambda: total(scrape(server), "prognograph_store_look_age_seconds") > 0.5)
+        assert server.client.predict(MODEL, patient)["p_1"][0] == expected
+    finally:
+        pointer.unlink()
+        os.close(os.open(pipe, os.O_RDWR))
+    wait_until(lambda: total(scrape(server), "prognograph_store_look_age_seconds") < 0.5)
+
+    root.rename(away := root.with_name("away"))
+    wait_until(lambda: total(scrape(server), "prognograph_store_damaged", model=MODEL, part="folder"))
+    assert server.client.predict(MODEL, patient)["p_1"][0] == expected
+    away.rename(root)
+    server.client.predict(MODEL, patient, version="2")
+    server.store.retire(MODEL)
+    shutil.rmtree(root / MODEL)
+    wait_until(lambda: not server.client.models() and not total(scrape(server), "prognograph_store_damaged"))
+    for version in ("", "2"):
+        with pytest.raises(ModelNotFoundError):
+            server.client.predict(MODEL, patient, version=version)
 
 
 def test_a_pinned_version_answers_and_no_name_leaves_the_store(start):
@@ -94,15 +126,16 @@ def test_a_hundred_promotions_under_load_fail_no_call_and_keep_memory_flat(start
 
 
 def test_a_shadow_is_measured_and_never_answers(start, trained):
-    server, table = start("--refresh-time", 0.05), make_patients(10)
+    server, everyone = start("--refresh-time", 0.05), make_patients(20)
+    table, last = everyone[:19], everyone[19:]
     run("models", "shadow", MODEL, 2, "--store", server.store.root)
     wait_until(lambda: total(scrape(server), "prognograph_shadow_info", version="2"))
     live = server.client.predict(MODEL, table)
-    assert server.client.predict(MODEL, table.iloc[0]).version == live.version == "1"
-    wait_until(lambda: total(scrape(server), "prognograph_shadow_difference_count") == 11)
-    gaps = np.abs(pg.load(server.store.root, MODEL, "2").predictions(table)["p_1"] - live["p_1"])
+    assert server.client.predict(MODEL, last.iloc[0]).version == live.version == "1"
+    wait_until(lambda: total(scrape(server), "prognograph_shadow_difference_count") == 20)
+    first, second = (pg.load(server.store.root, MODEL, v).predictions(everyone)["p_1"] for v in "12")
     assert total(scrape(server), "prognograph_shadow_difference_sum") == pytest.approx(
-        gaps.sum() + gaps[0], abs=1e-4
+        np.abs(first - second).sum(), abs=1e-4
     )
 
     server.store.set_shadow(MODEL, other := server.store.publish(MODEL, trained["default-stay"].bundle))
@@ -117,6 +150,9 @@ def test_drift_and_risk_are_watched_but_no_single_patient_is_shown(start):
     server, table = start(), make_patients(3000, seed=6)
     server.client.predict(MODEL, table[:5])
     assert not [sample for sample in scrape(server) if "input" in sample.labels]
+    assert not any(
+        sample.value for sample in scrape(server) if sample.name.startswith("prognograph_prediction")
+    )
     table = table.assign(pressure=table["pressure"] + 25, noise=np.nan)
     risks = [server.client.predict(MODEL, table[first : first + 300])["p_1"] for first in range(0, 3000, 300)]
     samples = scrape(server)

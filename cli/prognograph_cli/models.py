@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prognograph.console import print_table
-from prognograph_cli.options import DEFAULT_STORE, JsonOption, ModelArgument, StoreOption
+from prognograph.console import note, print_table
+from prognograph_cli.options import DEFAULT_STORE, JsonOption, ModelArgument, StoreOption, check_output
 from prognograph_cli.output import as_flags, decision_json, print_json, print_metrics, print_verdict, say
+from prognograph_core.errors import NotFoundError
 
 if TYPE_CHECKING:
     from prognograph_core.store import Store
+    from prognograph_core.store.survey import Damage, Survey
 
-app = typer.Typer(help="List models, and choose which version is live.", no_args_is_help=True)
+app = typer.Typer(
+    help="List, verify and move models, and choose which version is live.", no_args_is_help=True
+)
 
 ReasonOption = Annotated[str, typer.Option(help="Why, for the record.")]
 
@@ -21,14 +25,26 @@ ReasonOption = Annotated[str, typer.Option(help="Why, for the record.")]
 def list_models(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
     """List the store's models and their versions."""
     models = _open(store)
-    rows = [(name, models.pointer(name).served, models.versions(name)) for name in models.names()]
+    surveys = {name: models.survey(name) for name in models.names()}
+    for name, found in surveys.items():
+        _note_damage(name, found)
+    pointers = {name: found.pointer for name, found in surveys.items()}
     if as_json:
-        print_json({"models": [{"name": name, "live": live, "versions": kept} for name, live, kept in rows]})
+        listed = [
+            {"name": name, "live": pointer.served, "versions": models.versions(name)}
+            for name, pointer in pointers.items()
+        ]
+        print_json({"models": listed})
     else:
-        print_table(
-            ["name", "live", "versions"],
-            ([name, live or "none", ", ".join(kept)] for name, live, kept in rows),
+        rows = (
+            [
+                name,
+                pointer.served or ("retired" if pointer.retired else "none"),
+                ", ".join(models.versions(name)),
+            ]
+            for name, pointer in pointers.items()
         )
+        print_table(["name", "live", "versions"], rows)
 
 
 @app.command()
@@ -44,9 +60,11 @@ def show(
     models = _open(store)
     version = version or models.live_version(name)
     bundle = models.read(name, version)
-    decisions = models.history(name)
+    found = models.survey(name)
+    _note_damage(name, found)
+    decisions = found.history
     manifest = bundle.manifest
-    checked = models.last_validation(name, version)
+    checked = found.last_validation(version)
     if as_json:
         history = [decision_json(decision) for decision in decisions]
         print_json(
@@ -84,7 +102,7 @@ def promote(
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a version live. A running server follows within a second or two."""
+    """Make a version live, and repair its model. A running server follows within a second or two."""
     _open(store).promote(name, version, reason)
     _print_live(name, version, as_json)
 
@@ -98,6 +116,21 @@ def rollback(
 ) -> None:
     """Go back to the version that was live before."""
     _print_live(name, _open(store).rollback(name, reason), as_json)
+
+
+@app.command()
+def retire(
+    name: ModelArgument,
+    reason: ReasonOption = "by hand",
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Have servers stop answering for a model, until a version is promoted. Nothing is deleted."""
+    _open(store).retire(name, reason)
+    if as_json:
+        print_json({"name": name, "live": None})
+    else:
+        say(f"{name} is retired.")
 
 
 @app.command()
@@ -118,8 +151,10 @@ def shadow(
 
 @app.command()
 def history(name: ModelArgument, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
-    """List each promotion, rollback and retraining, with its reason."""
-    decisions = _open(store).history(name)
+    """List each promotion, rollback, retraining and repair, with its reason."""
+    found = _open(store).survey(name)
+    _note_damage(name, found)
+    decisions = found.history
     if as_json:
         print_json({"name": name, "decisions": [decision_json(decision) for decision in decisions]})
     else:
@@ -128,6 +163,95 @@ def history(name: ModelArgument, store: StoreOption = DEFAULT_STORE, as_json: Js
             for d in decisions
         )
         print_table(["time (UTC)", "action", "live", "reason"], rows)
+
+
+@app.command()
+def verify(
+    name: Annotated[str | None, typer.Argument(help="By default, every model.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Read every file, and say what is missing or changed. It writes nothing, and exits with 3 on damage."""
+    models = _open(store)
+    found = {own: models.verify(own) for own in ([name] if name else models.names())}
+    if not found:
+        raise NotFoundError(f"{models.root} holds no model")
+    if as_json:
+        listed = [
+            {"name": own, "damage": [each._asdict() | {"path": str(each.path)} for each in damage]}
+            for own, damage in found.items()
+        ]
+        print_json({"models": listed})
+    else:
+        for own, damage in found.items():
+            say(_verified(own, damage, models))
+    if any(found.values()):
+        raise typer.Exit(3)
+
+
+@app.command("export")
+def export_version(
+    name: ModelArgument,
+    version: Annotated[str | None, typer.Argument(help="By default, the live one.")] = None,
+    *,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, such as model.tar.")],
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one version to a file, for another site. Its fingerprints and history stay here."""
+    check_output(out)
+    models = _open(store)
+    version = version or models.live_version(name)
+    models.export_version(name, version, out)
+    if as_json:
+        print_json({"name": name, "version": version, "path": str(out)})
+    else:
+        say(f"Wrote {name} version {version} to {out}")
+
+
+@app.command("import")
+def import_version(
+    name: Annotated[str, typer.Argument(help="The model to add it to, which may be new.")],
+    file: Annotated[Path, typer.Argument(help="From `models export`.")],
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Verify an exported version, and add it under the next number. It replaces no live version."""
+    models = _open(store)
+    version = models.import_version(name, file)
+    is_live = models.pointer(name).served == version
+    manifest = models.read(name, version).manifest
+    if as_json:
+        path = str(models.path(name, version))
+        print_json(
+            {"name": name, "version": version, "path": path, "live": is_live, "question": manifest.question}
+        )
+        return
+    say(f"Imported {name} version {version}, which predicts {manifest.question}.")
+    if manifest.verdict:
+        say(manifest.verdict.headline)
+    say("It is live." if is_live else f"To serve it: {_promotion(name, version, models)}")
+
+
+def _verified(name: str, damage: list[Damage], models: Store) -> str:
+    pointer = models.pointer(name)
+    if pointer.retired:
+        return f"{name} is retired, and is not checked."
+    if not damage:
+        return f"{name} is whole."
+    is_sound = pointer.served and models.root / name / pointer.served not in [found.path for found in damage]
+    version = pointer.served if is_sound else "VERSION"
+    repair = f"Put back what a backup has, and run: {_promotion(name, version, models)}"
+    return "\n".join([f"{name} is damaged:", *(f"- {found}" for found in damage), repair])
+
+
+def _promotion(name: str, version: str | None, models: Store) -> str:
+    return f"prognograph models promote {name} {version} --store {models.root}"
+
+
+def _note_damage(name: str, found: Survey) -> None:
+    if found.damage and not found.pointer.retired:
+        note(f"warning: {name} is damaged. Run: prognograph models verify {name}")
 
 
 def _print_live(name: str, version: str, as_json: bool) -> None:

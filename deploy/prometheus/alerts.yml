@@ -56,6 +56,33 @@ groups:
           summary: >-
             The version that should serve cannot be loaded, and an older one may be answering. Read the log,
             and roll back.
+      - alert: PrognographStoreDamaged
+        expr: |
+          max by (model, part) (prognograph_store_damaged{part=~"folder|live|versions"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            A model's files are lost or changed, and a server that restarts may be without it. Check the
+            store's mount, and run `prognograph models verify {{ $labels.model }}`.
+      - alert: PrognographRecordsDamaged
+        expr: |
+          max by (model, part) (prognograph_store_damaged{part!~"folder|live|versions"}) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            A model's ledger, history or fingerprints are lost or changed. Its answers are not affected. Run
+            `prognograph models verify {{ $labels.model }}`.
+      - alert: PrognographStoreStalled
+        expr: |
+          prognograph_store_look_age_seconds > 120
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            A server has not finished a look at its store for two minutes, and would miss a rollback. Check
+            the store's mount.
       - alert: PrognographInputDrift
         expr: |
           avg by (model, input) (prognograph_input_drift) > 0.25
@@ -86,6 +113,19 @@ groups:
           summary: >-
             The mean prediction has moved by half against the day before. If a promotion did that
             unexpectedly, roll back.
+      - alert: PrognographNumbersShifted
+        # A ratio means nothing for a number that can be negative.
+        expr: |
+          abs(avg by (model) (avg_over_time(prognograph_prediction_recent_mean[1h]))
+          - avg by (model) (avg_over_time(prognograph_prediction_recent_mean[1d] offset 1h)))
+          > 0.5 * max by (model) (prognograph_outcome_scale)
+          and sum by (model) (increase(prognograph_prediction_bucket{le="+Inf"}[1h])) > 200
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The mean predicted number has moved by half of the outcome's standard deviation against the day
+            before. If a promotion did that unexpectedly, roll back.
       - alert: PrognographRetrainingFailed
         expr: |
           max by (model) (prognograph_retraining_result{result="failed"}) == 1

@@ -130,6 +130,70 @@ tests:
       - expr: count(ALERTS{alertname="PrognographLoadFailing",alertstate="firing"})
         eval_time: 10m
         exp_samples: []
+  - name: StoreDamaged fires
+    interval: 1m
+    input_series:
+      - series: prognograph_store_damaged{model="m",part="live"}
+        values: 1x60
+      - series: prognograph_store_damaged{model="m",part="decisions"}
+        values: 0x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographStoreDamaged",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+  - name: StoreDamaged is quiet
+    interval: 1m
+    input_series:
+      - series: prognograph_store_damaged{model="m",part="live"}
+        values: 0x60
+      - series: prognograph_store_damaged{model="m",part="decisions"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographStoreDamaged",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+  - name: RecordsDamaged fires
+    interval: 1m
+    input_series:
+      - series: prognograph_store_damaged{model="m",part="live"}
+        values: 0x60
+      - series: prognograph_store_damaged{model="m",part="decisions"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographRecordsDamaged",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+  - name: RecordsDamaged is quiet
+    interval: 1m
+    input_series:
+      - series: prognograph_store_damaged{model="m",part="live"}
+        values: 1x60
+      - series: prognograph_store_damaged{model="m",part="decisions"}
+        values: 0x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographRecordsDamaged",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+  - name: StoreStalled fires
+    interval: 1m
+    input_series:
+      - series: prognograph_store_look_age_seconds{instance="a"}
+        values: 1+60x60
+      - series: prognograph_store_look_age_seconds{instance="b"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographStoreStalled",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+  - name: StoreStalled is quiet
+    interval: 1m
+    input_series:
+      - series: prognograph_store_look_age_seconds
+        values: 1x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographStoreStalled",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
   - name: InputDrift fires
     interval: 1m
     input_series:
@@ -190,6 +254,32 @@ tests:
         values: 0+1x240
     promql_expr_test:
       - expr: count(ALERTS{alertname="PrognographPredictionsShifted",alertstate="firing"})
+        eval_time: 210m
+        exp_samples: []
+  - name: NumbersShifted fires
+    interval: 1m
+    input_series:
+      - series: prognograph_prediction_bucket{model="m",le="+Inf"}
+        values: 0+20x240
+      - series: prognograph_outcome_scale{model="m"}
+        values: 2x240
+      - series: prognograph_prediction_recent_mean{model="m"}
+        values: -1x150 1x89
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographNumbersShifted",alertstate="firing"})
+        eval_time: 210m
+        exp_samples: [{value: 1}]
+  - name: NumbersShifted is quiet
+    interval: 1m
+    input_series:
+      - series: prognograph_prediction_bucket{model="m",le="+Inf"}
+        values: 0+20x240
+      - series: prognograph_outcome_scale{model="m"}
+        values: 2x240
+      - series: prognograph_prediction_recent_mean{model="m"}
+        values: -0.1x150 0.1x89
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="PrognographNumbersShifted",alertstate="firing"})
         eval_time: 210m
         exp_samples: []
   - name: RetrainingFailed fires

@@ -1,11 +1,15 @@
-"""Metrics of the loaded models and the store, read as Prometheus scrapes."""
+"""Metrics of the loaded models and the store, read as Prometheus scrapes. A scrape reads only memory."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from prognograph_core.store.survey import Part
 from prognograph_server.models import Models
+from prognograph_server.tally import Totals
 
 
 class ModelCollector(Collector):
@@ -14,7 +18,9 @@ class ModelCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._versions()
-        yield from self._traffic()
+        yield from self._predictions()
+        yield from self._inputs()
+        yield from self._store()
         yield from self._upkeep()
         yield from self._outcomes()
 
@@ -34,12 +40,29 @@ class ModelCollector(Collector):
             shadow.add_metric([name, model.version], 1)
         yield from (serving, shadow, question, created, score)
 
-    def _traffic(self) -> Iterator[Metric]:
+    def _predictions(self) -> Iterator[Metric]:
         predicted = HistogramMetricFamily(
             "prognograph_prediction",
             "The last class's risk, or the number predicted.",
             labels=["model", "version"],
         )
+        mean = _gauge("prediction_recent_mean", "The mean of about the last 200 predictions.")
+        scale = _gauge("outcome_scale", "Roughly a numeric outcome's standard deviation in training.")
+        gaps = HistogramMetricFamily(
+            "prognograph_shadow_difference", "The shadow's distance from the live answer.", labels=["model"]
+        )
+        for name, model in self._models.live.items():
+            totals = model.monitor.predictions()
+            _add_histogram(predicted, [name, model.version], model.monitor.buckets, totals)
+            if totals.recent_mean is not None:
+                mean.add_metric([name], totals.recent_mean)
+            if model.monitor.scale:
+                scale.add_metric([name], model.monitor.scale)
+        for name, model in self._models.shadows.items():
+            _add_histogram(gaps, [name], model.monitor.shadow_gaps.edges, model.monitor.shadow_gaps.totals)
+        yield from (predicted, mean, scale, gaps)
+
+    def _inputs(self) -> Iterator[Metric]:
         drift = _gauge(
             "input_drift", "The population stability index of recent rows, against training.", "input"
         )
@@ -48,15 +71,24 @@ class ModelCollector(Collector):
             "input_training_missing_ratio", "The share of training rows that lacked it.", "input"
         )
         for name, model in self._models.live.items():
-            counts, total = model.monitor.predictions()
-            bounds = [*map(str, model.monitor.buckets), "+Inf"]
-            predicted.add_metric([name, model.version], list(zip(bounds, counts, strict=True)), total)
             for column, (share, index) in model.monitor.inputs().items():
                 missing.add_metric([name, column], share)
                 if index is not None:
                     drift.add_metric([name, column], index)
                     trained.add_metric([name, column], model.scorer.manifest.profiles[column].missing_share)
-        yield from (predicted, drift, missing, trained)
+        yield from (drift, missing, trained)
+
+    def _store(self) -> Iterator[Metric]:
+        damaged = _gauge("store_damaged", "1 if this part of a model's files is lost or changed.", "part")
+        for name, damage in self._models.damage.items():
+            for part in get_args(Part.__value__):
+                damaged.add_metric([name, part], any(found.part == part for found in damage))
+        yield damaged
+        yield GaugeMetricFamily(
+            "prognograph_store_look_age_seconds",
+            "Time since a look at the whole store last ended.",
+            time.monotonic() - self._models.looked,
+        )
 
     def _upkeep(self) -> Iterator[Metric]:
         models = self._models
@@ -72,7 +104,8 @@ class ModelCollector(Collector):
             failures.add_metric([name], models.failures[name])
         for name, decision in models.retrainings.items():
             when.add_metric([name], decision.time.timestamp())
-            held.add_metric([name], decision.is_held and decision.live == models.live[name].version)
+            live = models.live.get(name)
+            held.add_metric([name], decision.is_held and live is not None and decision.live == live.version)
             for action in ("promoted", "kept", "failed"):
                 result.add_metric([name, action], decision.action == action)
         yield from (failing, failures, result, when, held)
@@ -97,6 +130,13 @@ class ModelCollector(Collector):
             for quality in ("calibration", "discrimination"):
                 lost.add_metric([name, quality], quality in record.verdict.lost)
         yield from (when, rows, score, fit, lost)
+
+
+def _add_histogram(
+    family: HistogramMetricFamily, labels: list[str], edges: Sequence[float], totals: Totals
+) -> None:
+    bounds = [*(str(float(edge)) for edge in edges), "+Inf"]
+    family.add_metric(labels, list(zip(bounds, totals.counts, strict=True)), totals.total)
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:

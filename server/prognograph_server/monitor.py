@@ -1,5 +1,6 @@
 """What one loaded version is asked and answers, kept only as counts."""
 
+import math
 import random
 import threading
 
@@ -8,14 +9,17 @@ import numpy as np
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.profile import bin_counts
 from prognograph_core.scoring.scorer import Scorer
+from prognograph_server.tally import Tally, Totals
 
-# Drift is that of about this many of the latest rows, and is not shown for so few that it describes one.
+# Drift is that of about this many of the latest rows, and moves by no fewer, so that no step is of one.
 _WINDOW_ROWS = 2000
 _MIN_ROWS = 50
 # Of one request, so that a large one costs little and does not wipe out the window.
 _SAMPLED_ROWS = 100
 _MAX_PENDING_ROWS = 20_000
 _MAX_PENDING_REQUESTS = 500
+_SHADOW_GAPS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 10)
+_DEVIATIONS_BETWEEN_DECILES = 2.56  # from the first to the last, in a normal distribution
 
 
 class Monitor:
@@ -27,8 +31,10 @@ class Monitor:
         self._output = scorer.schema.outputs.main
         outcome = scorer.manifest.profiles.get(scorer.schema.outcome.name)
         self.buckets = scorer.schema.outputs.buckets or (outcome.edges if outcome else ())
-        self._predictions = np.zeros(len(self.buckets) + 2, int)
-        self._sum = 0.0
+        self.scale = _scale(scorer)
+        self.shadow_gaps = Tally(_SHADOW_GAPS)  # from the live version, while this one is in shadow
+        self._predictions = Tally(self.buckets)
+        self._held_inputs = np.empty((0, len(self._names)))
         self._counts = [np.zeros(len(profile.counts) if profile else 2) for profile in self._profiles]
         self._pending: list[tuple[Floats, Floats]] = []
         self._pending_rows = 0
@@ -44,11 +50,11 @@ class Monitor:
             if self._pending_rows > _MAX_PENDING_ROWS or len(self._pending) > _MAX_PENDING_REQUESTS:
                 self._count_pending()
 
-    def predictions(self) -> tuple[list[int], float]:
-        """Of the event's risk, or the number: the counts up to each bucket and in all, and the sum."""
+    def predictions(self) -> Totals:
+        """Of the event's risk, or the number."""
         with self._lock:
             self._count_pending()
-            return self._predictions[:-1].cumsum().tolist(), self._sum
+            return self._predictions.totals
 
     def inputs(self) -> dict[str, tuple[float, float | None]]:
         """Each input's missing share and stability index. A bundle with no profile has no index."""
@@ -66,9 +72,21 @@ class Monitor:
         inputs, outputs = (np.concatenate(parts) for parts in zip(*self._pending, strict=True))
         self._pending = []
         self._pending_rows = 0
-        self._predictions += bin_counts(self.buckets, outputs)
-        self._sum += float(outputs.sum())
-        inputs = inputs[-_WINDOW_ROWS:]
+        self._predictions.add(outputs)
+        inputs = np.concatenate([self._held_inputs, inputs])[-_WINDOW_ROWS:]
+        if len(inputs) < _MIN_ROWS:
+            self._held_inputs = inputs
+            return
+        self._held_inputs = inputs[:0].copy()
         for profile, counts, cells in zip(self._profiles, self._counts, inputs.T, strict=True):
             counts *= min(1, (_WINDOW_ROWS - len(cells)) / max(counts.sum(), 1))
             counts += bin_counts(profile.edges if profile else (), cells)
+
+
+def _scale(scorer: Scorer) -> float | None:
+    """Roughly a numeric outcome's standard deviation. The model's error stands in where deciles do not."""
+    if not (error := scorer.manifest.metrics.get("mse")):
+        return None
+    profile = scorer.manifest.profiles.get(scorer.schema.outcome.name)
+    width = profile.edges[-1] - profile.edges[0] if profile else 0
+    return max(width / _DEVIATIONS_BETWEEN_DECILES, math.sqrt(error.estimate))

@@ -45,6 +45,4 @@ class Shadow:
         for candidate, batches in pairs.items():
             inputs, outputs = map(np.concatenate, zip(*batches, strict=True))
             gaps = np.abs(candidate.scorer.run(inputs)[:, : outputs.shape[1]] - outputs)
-            histogram = self._metrics.shadow_gaps.labels(candidate.name)
-            for gap in gaps.max(axis=1).tolist():
-                histogram.observe(gap)
+            candidate.monitor.shadow_gaps.add(outputs[:, -1], gaps.max(axis=1))

@@ -1,15 +1,20 @@
-"""The record of each change to a model's live version, and of each retraining that made none."""
+"""The record of each change to a model's live version, and of each retraining or repair that made none."""
 
+import re
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from prognograph_core.columns.drift import Drift
 from prognograph_core.intervals import Metrics
 
+NUMBER = re.compile(r"[1-9][0-9]{0,17}")  # of a version or a record
+type Version = Annotated[str, Field(pattern=f"^{NUMBER.pattern}$")]
 # The last is only ever returned, and never recorded.
-type Action = Literal["promoted", "withheld", "rolled_back", "kept", "failed", "unchanged"]
+type Action = Literal[
+    "promoted", "withheld", "rolled_back", "retired", "repaired", "kept", "failed", "unchanged"
+]
 type CandidateName = Literal["live", "recalibrated", "retrained"]
 
 
@@ -36,13 +41,13 @@ class RetrainingEvidence(BaseModel, frozen=True):
 
 
 class Decision(BaseModel, frozen=True):
-    """`before` and `live` are versions. `data` is a hash of what a retraining was given."""
+    """`before` is the version that was live. `data` is a hash of what a retraining was given."""
 
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     action: Action
     reason: str
     before: str | None = None
-    live: str
+    live: Version
     data: str | None = None
     evidence: RetrainingEvidence | None = None
 

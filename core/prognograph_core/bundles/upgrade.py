@@ -32,6 +32,11 @@ def upgraded_manifest(fields: dict[str, Any]) -> Manifest:
     return manifest
 
 
+def is_format_1(fields: dict[str, Any]) -> bool:
+    """By more than its word, since a manifest of that format needs no checksum."""
+    return fields["format_version"] == 1 and "assumptions" not in fields
+
+
 def upgraded_graph(graph: CausalGraph, manifest: Manifest) -> CausalGraph:
     """Format 1 did not say whether a graph was learnt."""
     if manifest.format_version > 1:
