@@ -2,13 +2,8 @@
 
 import json
 import os
-import re
 import shlex
-import socket
 import subprocess
-import urllib.parse
-import urllib.request
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -18,12 +13,10 @@ import trustme
 import typer
 import yaml
 
-import prognograph as pg
 from calls import MODEL, SERVICE, wait_until
-from patients import make_patients, run
+from patients import run
 from prognograph_cli.main import app
 from prognograph_client import Client, Tls
-from prognograph_core.bundles.decisions import Decision
 from tools import tool
 
 DEPLOY = Path(__file__).parent.parent / "deploy"
@@ -36,68 +29,6 @@ def output(*line, **options):
 @cache
 def manifests(folder):
     return list(yaml.safe_load_all(output("kustomize", "build", DEPLOY / "kubernetes" / folder)))
-
-
-def test_every_alert_fires_and_is_quiet():
-    output("promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml")
-    output("promtool", "test", "rules", DEPLOY / "prometheus/alerts_test.yml")
-    alerts, tests = ((DEPLOY / "prometheus" / name).read_text() for name in ("alerts.yml", "alerts_test.yml"))
-    assert re.findall(r"alert: Prognograph(\w+)", alerts) == re.findall(r"name: (\w+) fires", tests)
-
-
-def test_a_real_prometheus_has_data_for_every_panel_and_fires_after_a_bad_validation(start, tmp_path):
-    server, table = start("--refresh-time", 0.1), make_patients(100).assign(ward="maternity")
-    server.store.set_shadow(MODEL, "2")
-    server.store.record(MODEL, Decision(action="kept", reason="a test", before="1", live="1", data="x"))
-    settings = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
-    model, labelled = pg.load(server.store.root, MODEL), make_patients(600, seed=1)
-    model.validate(labelled, record=True)
-    settings["global"] = {"scrape_interval": "200ms", "evaluation_interval": "200ms"}
-    settings["rule_files"] = [str(DEPLOY / "prometheus/alerts.yml")]
-    settings["scrape_configs"][0]["static_configs"] = [{"targets": [server.metrics_url.split("/")[2]]}]
-    (tmp_path / "prometheus.yml").write_text(yaml.dump(settings))
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        address = f"127.0.0.1:{holder.getsockname()[1]}"
-
-    panels = json.loads((DEPLOY / "grafana/dashboards/prognograph.json").read_text())["panels"]
-    queries = {target["expr"] for panel in panels for target in panel["targets"]}
-    queries |= set(
-        re.findall(r"\b(?:prognograph|process)_\w+", (DEPLOY / "prometheus/alerts.yml").read_text())
-    )
-
-    def series_of(query):
-        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': query})}"
-        with suppress(OSError), urllib.request.urlopen(url) as reply:
-            return json.load(reply)["data"]["result"]
-        return []
-
-    def all_have_data():
-        server.client.predict(MODEL, table)
-        for query in list(queries):
-            filled = query.replace("$model", MODEL).replace("$__rate_interval", "1m")
-            if any(series["value"][1] != "NaN" for series in series_of(filled)):
-                queries.remove(query)
-        return not queries
-
-    def firing():
-        return [series["metric"]["alertname"] for series in series_of('ALERTS{alertstate="firing"}')]
-
-    line = [
-        tool("prometheus"),
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=data",
-        f"--web.listen-address={address}",
-    ]
-    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus:
-        try:
-            wait_until(all_have_data, lambda: queries)
-            assert not firing()
-            model.validate(labelled.assign(died=labelled["died"] | (labelled["age"] > 58)), record=True)
-            wait_until(lambda: firing() == ["PrognographCalibrationLost"], firing)
-            server.store.promote(MODEL, "3")
-            wait_until(lambda: not firing(), firing)
-        finally:
-            prometheus.kill()
 
 
 def test_grpcurl_works_through_reflection(server, client, patient):

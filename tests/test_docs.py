@@ -23,7 +23,7 @@ ORDER = [
     "survival",
     "retraining",
     "operations",
-    "bundle",
+    "store",
     "graphs",
     "causal",
     "serving",

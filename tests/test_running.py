@@ -153,7 +153,7 @@ def test_no_way_of_stopping_leaves_a_process_or_a_bundle(tmp_path, monkeypatch):
         assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 1)[1])
         assert not (store / "t").exists()
     assert run_json(*arguments, "--device", "cpu")["version"] == "1"
-    assert [path.name for path in store.iterdir()] == ["t"]
+    assert {path.name for path in store.iterdir()} == {"t", ".ledgers"}
 
 
 def default_grid():

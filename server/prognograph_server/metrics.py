@@ -9,7 +9,6 @@ from prognograph_server.model_metrics import ModelCollector
 from prognograph_server.models import Models
 
 _SECONDS = (50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
-_GAPS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 10)
 
 
 class ServerMetrics:
@@ -31,9 +30,6 @@ class ServerMetrics:
             "flagged_cells", "Unseen levels, numbers far out of range, and unusual blanks.", "model", "input"
         )
         self.shadow_errors = counter("shadow_errors", "Requests that the shadow could not answer.", "model")
-        self.shadow_gaps = histogram(
-            "shadow_difference", "The shadow's distance from the live answer.", _GAPS, "model"
-        )
         # Looking up a label's child costs more than the update does.
         self._calls = cache(
             counter("requests", "Calls and stream messages answered.", "method", "model", "status").labels

@@ -61,7 +61,8 @@ class Server:
             raise InputError(
                 f"no model could be loaded: {reasons}"
                 if reasons
-                else "no model is live, as each one's verdict is not to use it: see `prognograph models list`"
+                else "no model is live, as each is retired or its verdict is not to use it: "
+                "see `prognograph models list`"
             )
         admission = Admission(settings)
         self._shared = Shared(models, ServerMetrics(models, lambda: admission.queued), admission, tokens)
