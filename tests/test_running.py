@@ -4,19 +4,23 @@ import os
 import signal
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache
+from types import SimpleNamespace
 
+import joblib
 import numpy as np
 import psutil
 import pytest
 import torch
 
-from patients import COMMAND, altered, cohort_of, make_patients, quick, run_json, shorten_training
-from prognograph_trainer import workers
+from patients import COMMAND, FORK, altered, cohort_of, make_patients, quick, run_json, shorten_training
+from prognograph_trainer import memory, workers
 from prognograph_trainer.execution import tasks
 from prognograph_trainer.execution.card_trial import card_passes
 from prognograph_trainer.execution.dispatch import Dispatch
+from prognograph_trainer.execution.in_process import in_process
 from prognograph_trainer.execution.sizing import Capacity, StackShape, even_parts, gpu_is_faster
 from prognograph_trainer.execution.tasks import Job, Unit, Workload
 from prognograph_trainer.pipeline import train
@@ -43,6 +47,58 @@ def test_a_process_that_has_a_grpc_client_does_not_fork(client):
         assert pool.submit(lambda shared, progress: os.getpid(), 1).result() == os.getpid()
 
 
+def _process_id(job):
+    return [os.getpid()]
+
+
+def _train_beside_a_card(looked_before):
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    # Like CUDA, this reads the setting once, and a fork inherits the answer.
+    torch.cuda.is_available = cache(lambda: os.getenv("CUDA_VISIBLE_DEVICES") != "")
+    workers.worker_count = lambda cells: 6
+    if looked_before:
+        torch.cuda.is_available()
+    workload, grid = default_grid()
+    with in_process(workload) as executor:
+        (trained_in,) = executor.submit(Unit(replace(grid, fit=_process_id), [0])).result()
+    return executor.capacity, trained_in != os.getpid()
+
+
+@pytest.mark.parametrize(("looked_before", "cores", "forked"), [(False, 6, True), (True, 4, False)])
+def test_beside_a_card_stacks_get_the_cores_that_are_counted_for_them(looked_before, cores, forked):
+    with ProcessPoolExecutor(1, FORK) as fresh:
+        found = fresh.submit(_train_beside_a_card, looked_before).result()
+    assert found == (Capacity(6, gpus=1, max_stack_cores=cores), forked)
+
+
+def _control_group(folder, **files):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / f"memory.{name}").write_text(f"{text}\n")
+
+
+def test_workers_are_counted_by_the_containers_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**12))
+    assert memory.free_bytes(tmp_path) == 10**12
+    membership = tmp_path / "proc/self/cgroup"
+    membership.parent.mkdir(parents=True)
+    groups = tmp_path / "sys/fs/cgroup"
+
+    membership.write_text("0::/job/step\n")
+    _control_group(groups / "job/step", max="max")
+    _control_group(groups / "job", max=900, current=500, stat="anon 400\nactive_file 30\ninactive_file 70")
+    assert memory.free_bytes(tmp_path) == 500
+
+    # In version 1, a container sees its own group at the top, and its path from the host.
+    membership.write_text("4:memory:/docker/abc\n3:cpu,cpuacct:/job\n0::/\n")
+    _control_group(groups / "memory", limit_in_bytes=800, usage_in_bytes=300, stat="total_inactive_file 100")
+    assert memory.free_bytes(tmp_path) == 600
+
+    monkeypatch.setattr(memory, "free_bytes", lambda: 700e6)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 64)
+    assert workers.worker_count(cells=1000) == 3
+
+
 def test_parts_cover_every_place_once_and_fill_the_slots_evenly():
     random = np.random.default_rng(0)
     for count, slots, most in random.integers(1, 30, (500, 3)).tolist():
@@ -60,6 +116,7 @@ def test_parts_cover_every_place_once_and_fill_the_slots_evenly():
     [
         (Capacity(2, 0), [5, 5], 0),
         (Capacity(64, 0), [1] * 10, 0),
+        (Capacity(64, 0, max_stack_cores=2), [5, 5], 0),
         (Capacity(8, 1), [10], 1),
         (Capacity(8, 1, units_per_gpu=2), [5, 5], 0.5),
         (Capacity(800, 100, units_per_gpu=2), [1] * 10, 1),

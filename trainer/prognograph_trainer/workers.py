@@ -25,8 +25,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import joblib
-import psutil
 from threadpoolctl import threadpool_limits
+
+from prognograph_trainer import memory
 
 # Told what share of a piece of work is done. It may raise, to cancel the work.
 type Progress = Callable[[float], None]
@@ -47,7 +48,7 @@ def ignore_progress(done: float) -> None:
 
 def worker_count(cells: int) -> int:
     """One for each core, or as many as the free memory holds."""
-    fitting = psutil.virtual_memory().available // (_WORKER_BYTES + _WORKER_BYTES_PER_CELL * cells)
+    fitting = memory.free_bytes() // (_WORKER_BYTES + _WORKER_BYTES_PER_CELL * cells)
     return max(1, min(joblib.cpu_count(), int(fitting), sys.maxsize if _can_fork() else _MAX_THREADS))
 
 
@@ -90,12 +91,18 @@ class Workers[Shared]:
 
     def __init__(self, board: _Board[Shared], count: int, pools: ExitStack) -> None:
         self._board = board
-        self._threads = pools.enter_context(ThreadPoolExecutor(min(count, _MAX_THREADS), "", use_one_thread))
+        threads = min(count, _MAX_THREADS)
+        self._threads = pools.enter_context(ThreadPoolExecutor(threads, "", use_one_thread))
         self._card = pools.enter_context(ThreadPoolExecutor(1, "", use_one_thread))
-        self._processes: Executor | None = None
+        self._for_work: Executor = self._threads
+        self._for_training: Executor = self._threads
+        self.training_cores = threads
         if count > 1 and _can_fork():
-            self._processes = pools.enter_context(ProcessPoolExecutor(count, _CONTEXT, _adopt, (board,)))
-            self._processes.submit(int)  # forks them now, before any of the threads starts
+            self._for_work = pools.enter_context(ProcessPoolExecutor(count, _CONTEXT, _adopt, (board,)))
+            # This also forks them, before any of the threads starts.
+            if self._for_work.submit(_can_train).result():
+                self._for_training = self._for_work
+                self.training_cores = count
 
     @property
     def done(self) -> float:
@@ -106,10 +113,9 @@ class Workers[Shared]:
         self, work: Callable[[Shared, Progress], Result], cost: float, trains_on: str | None = None
     ) -> Future[Result]:
         """`trains_on` is the device, for work that takes gradients."""
-        # Where there is a card, autograd has threads of its own, and refuses to run after a fork.
-        if self._processes and not (trains_on and _torch().cuda.device_count()):
-            return self._processes.submit(_run_adopted, work, cost)
-        return (self._card if trains_on == "cuda" else self._threads).submit(self._board.run, work, cost)
+        pool = {None: self._for_work, "cpu": self._for_training, "cuda": self._card}[trains_on]
+        run = _run_adopted if isinstance(pool, ProcessPoolExecutor) else self._board.run
+        return pool.submit(run, work, cost)
 
 
 @contextmanager
@@ -162,6 +168,14 @@ def _adopt(board: _Board[Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     use_one_thread()
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)  # `_can_train` must ask CUDA, as autograd does
+
+
+def _can_train() -> bool:
+    """Autograd fails in a fork that knows of a card, as one does if its parent had already looked for one."""
+    torch = _torch()
+    return not (torch and torch.cuda.is_available())
 
 
 def _end_with_parent() -> None:

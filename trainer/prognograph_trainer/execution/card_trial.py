@@ -19,7 +19,7 @@ def card_passes(executor: Executor, tasks: Sequence[tuple[Task, int]]) -> bool:
     A trial gives each split its share of a step's `seconds`. The first also gets `cpu_seconds` for a step of
     its own, and `error`: how far the two devices' predictions are apart.
     """
-    cores, on_card, on_cores = executor.capacity.cores, 0.0, 0.0
+    cores, on_card, on_cores = executor.capacity.stack_cores, 0.0, 0.0
     for task, splits in tasks:
         if not (task.stack and task.trial):
             continue

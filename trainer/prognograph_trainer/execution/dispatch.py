@@ -74,15 +74,15 @@ class Dispatch:
             parts = even_parts(indices, capacity.gpus * capacity.units_per_gpu, 1, self._count(task))
             gpu_share = 1 if len(parts) <= capacity.gpus else 1 / capacity.units_per_gpu
             return [Unit(task, part, gpu_share) for part in parts]
+        cores = capacity.cores
         # Resamples share the work of scaling. Other fits share nothing unless they are stacked.
         least = 1
         most = _MAX_RESAMPLES_IN_A_UNIT if task.kind == "resample" else 1
         if task.stack:
+            cores = capacity.stack_cores
             least = task.stack.min_splits()
             most = task.stack.max_splits()
-        return [
-            Unit(task, part) for part in even_parts(indices, math.ceil(share * capacity.cores), least, most)
-        ]
+        return [Unit(task, part) for part in even_parts(indices, math.ceil(share * cores), least, most)]
 
     def _count(self, task: Task) -> int:
         return len(self.workload.splits[task.kind])
@@ -104,7 +104,7 @@ def dispatching(
     outline = [(task, len(workload.splits[task.kind])) for task in tasks]
     stacks = [(task.stack, splits) for task, splits in outline if task.stack]
     address = ray_cluster.cluster_address(ray)
-    with _executor(workload, address) as executor:
+    with _executor(workload, address, device) as executor:
         capacity = executor.capacity
         if device == "cuda" and not capacity.gpus:
             lack = "the Ray cluster has no GPU" if address else "torch finds no CUDA device"
@@ -112,7 +112,7 @@ def dispatching(
         on_gpus = device == "cuda" or (
             device == "auto"
             and capacity.gpus > 0
-            and gpu_is_faster(stacks, capacity.cores)
+            and gpu_is_faster(stacks, capacity.stack_cores)
             and card_passes(executor, outline)
         )
         seconds = sum(task.seconds * splits for task, splits in outline)
@@ -122,13 +122,16 @@ def dispatching(
 
 
 @contextmanager
-def _executor(workload: Workload, address: str | None) -> Iterator[Executor]:
+def _executor(workload: Workload, address: str | None, device: Device) -> Iterator[Executor]:
     if address is None:
         with in_process(workload) as executor:
             yield executor
         return
     with ray_cluster.connected(address):
         from prognograph_trainer.execution.on_ray import on_ray
+        from prognograph_trainer.execution.ray_tasks import await_gpu
 
+        if device == "cuda" and address != "local":
+            await_gpu()
         with on_ray(workload) as executor:
             yield executor

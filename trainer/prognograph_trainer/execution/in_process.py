@@ -16,7 +16,8 @@ from prognograph_trainer.execution.tasks import Arrays, Executor, Unit, Workload
 class _InProcess:
     def __init__(self, pool: workers.Workers[Workload], cores: int) -> None:
         self._pool = pool
-        self.capacity = Capacity(cores, gpus=int(torch.cuda.is_available()))
+        # Only now, with the workers forked, may this process look for a card.
+        self.capacity = Capacity(cores, int(torch.cuda.is_available()), max_stack_cores=pool.training_cores)
 
     @property
     def seconds_done(self) -> float:

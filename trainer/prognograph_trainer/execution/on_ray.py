@@ -9,12 +9,11 @@ import ray
 import torch
 
 from prognograph_core.errors import InputError
+from prognograph_trainer.execution.ray_tasks import cpu_task, gpu_task
 from prognograph_trainer.execution.sizing import Capacity
 from prognograph_trainer.execution.tasks import Arrays, Executor, Unit, Workload
 from prognograph_trainer.workers import ignore_progress, use_one_thread
 
-# When its worker is killed or its node is lost. An error in the fit itself is not retried.
-_RETRIES = 5
 # One prepares its tables and draws its batches on the host while the other steps.
 _UNITS_PER_GPU = 2
 # For a cluster that has scaled to nothing, and will grow to meet the demand.
@@ -23,11 +22,15 @@ _CORES_TO_COME = 10
 
 def _run(unit: Unit, workload: Workload) -> list[Arrays]:
     use_one_thread()
-    if unit.gpu_share and not torch.cuda.is_available():
+    return unit.run(workload, ignore_progress)
+
+
+def _run_on_gpu(unit: Unit, workload: Workload) -> list[Arrays]:
+    if not torch.cuda.is_available():
         raise InputError(
             "a Ray node has a GPU that its torch cannot use: install a CUDA build, or pass `device='cpu'`"
         )
-    return unit.run(workload, ignore_progress)
+    return _run(unit, workload)
 
 
 class _OnRay:
@@ -36,8 +39,8 @@ class _OnRay:
         cores, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
         self.capacity = Capacity(cores or _CORES_TO_COME, gpus, _UNITS_PER_GPU)
         self._workload = ray.put(workload)
-        # Ray would otherwise start a new worker, and import torch again, for every GPU task.
-        self._task: Any = ray.remote(max_calls=0, max_retries=_RETRIES)(_run)
+        self._cpu_task = cpu_task(_run)
+        self._gpu_task = gpu_task(_run_on_gpu)
         self._submitted: list[tuple[Any, Future[list[Arrays]], float]] = []
 
     @property
@@ -45,7 +48,8 @@ class _OnRay:
         return sum(seconds for _, future, seconds in self._submitted if future.done())
 
     def submit(self, unit: Unit) -> Future[list[Arrays]]:
-        placed = self._task.options(name=unit.task.name, num_cpus=1, num_gpus=unit.gpu_share)
+        task = self._gpu_task if unit.gpu_share else self._cpu_task
+        placed = task.options(name=unit.task.name, num_gpus=unit.gpu_share)
         reference = placed.remote(unit, self._workload)
         self._submitted.append((reference, reference.future(), unit.seconds))
         return self._submitted[-1][1]

@@ -1,6 +1,7 @@
 """How large to make stacks and units, and whether a GPU would be faster."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,12 @@ class Capacity:
     cores: int
     gpus: int
     units_per_gpu: int = 1
+    max_stack_cores: int = sys.maxsize
+
+    @property
+    def stack_cores(self) -> int:
+        """How many stacks can train at once on the CPU."""
+        return min(self.cores, self.max_stack_cores)
 
 
 @dataclass(frozen=True)
