@@ -11,7 +11,11 @@ services:
     ports:
       - 127.0.0.1:50051:50051
     volumes:
-      - ${PROGNOGRAPH_STORE:-~/.prognograph/store}:/store:ro
+      - type: bind
+        source: ${PROGNOGRAPH_STORE:-~/.prognograph/store}
+        target: /store
+        read_only: true
+        bind: {create_host_path: false} # or a missing store is made, and belongs to root
     read_only: true
     cap_drop: [ALL]
     security_opt: [no-new-privileges:true]

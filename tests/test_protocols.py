@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import prognograph as pg
-from calls import INFER, MODEL, batch, refusal, tensors
+from calls import INFER, MODEL, SERVICE, batch, refusal, tensors
+from containers import output
 from patients import PREDICTORS, make_patients, run_json
 from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
@@ -160,3 +161,15 @@ def test_absurd_values_are_flagged_and_ordinary_ones_are_not(store, client, tabl
     options = ["--model", MODEL, "--out", tmp_path / "o.csv", "--store", store.root, "--contributions"]
     assert run_json("predict", tmp_path / "t.csv", *options)["out_of_range"] == {"age": [7], "pressure": [6]}
     assert "p_1 from age" in pd.read_csv(tmp_path / "o.csv")
+
+
+def test_grpcurl_works_through_reflection(server, client, patient):
+    def call(method, body):
+        return json.loads(output("grpcurl", "-plaintext", "-d", json.dumps(body), server.address, method))
+
+    assert {SERVICE, "inference.GRPCInferenceService"} <= set(
+        output("grpcurl", "-plaintext", server.address, "list").split()
+    )
+    reply = call(f"{SERVICE}/Predict", {"model": MODEL, "row": patient})
+    assert reply["outputs"][1] == {"name": "p_1", "value": client.predict(MODEL, patient)["p_1"][0]}
+    assert call("inference.GRPCInferenceService/ModelReady", {"name": MODEL}) == {"ready": True}

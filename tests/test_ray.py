@@ -13,18 +13,21 @@ import psutil
 import pytest
 import torch
 
+from containers import container_of, manifest, relocated
 from patients import COMMAND, make_patients, run, run_json
 
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ray")
-    make_patients(300).to_csv(folder / "t.csv", index=False)
-    arguments = ["train", folder / "t.csv", "--outcome", "died", "--ignore", "grade,stay", "--store", folder]
+    volumes = {"prognograph-store": folder / "store", "prognograph-cohorts": folder / "cohorts"}
+    cohort = folder / "cohorts/model/model.csv"
+    cohort.parent.mkdir(parents=True)
+    make_patients(300).drop(columns=["grade", "stay"]).to_csv(cohort, index=False)
+    arguments = ["train", cohort, "--outcome", "died", "--store", folder / "store"]
     every_core = {name: value for name, value in os.environ.items() if name != "LOKY_MAX_CPU_COUNT"}
-    return SimpleNamespace(
-        arguments=arguments, in_process=run_json(*arguments, "--device", "cpu", env=every_core, fresh=True)
-    )
+    in_process = run_json(*arguments, "--device", "cpu", env=every_core, fresh=True)
+    return SimpleNamespace(arguments=arguments, volumes=volumes, in_process=in_process)
 
 
 def open_sockets():
@@ -71,15 +74,24 @@ def assert_same_model(found, expected):
         assert Path(found["path"], file).read_bytes() == Path(expected["path"], file).read_bytes()
 
 
-def test_a_submitted_job_survives_a_killed_worker_and_a_lost_node(job, tmp_path):
-    command = [sys.executable, Path(__file__).with_name("two_nodes.py"), *COMMAND, *job.arguments]
-    (seen,) = watched(command, tmp_path / "log")
-    assert_same_model(seen["result"], job.in_process)
+@pytest.mark.skipif(torch.cuda.is_available(), reason="its GPU worker is meant to find no card")
+def test_the_ray_job_waits_for_a_gpu_and_survives_a_killed_worker_and_a_lost_node(job, tmp_path):
+    spec = manifest("ray", "RayJob", "prognograph-train")["spec"]
+    head = spec["rayClusterSpec"]["headGroupSpec"]["template"]
+    roles = {"submitter": spec["submitterPodTemplate"], "head": head}
+    containers = {role: container_of(pod, tmp_path / role, job.volumes) for role, pod in roles.items()}
+    plan = [spec | {"entrypoint": relocated(spec["entrypoint"])}, containers]
+    script = [sys.executable, Path(__file__).with_name("two_nodes.py")]
+    (seen,) = watched([*script, *(json.dumps(part, default=str) for part in plan)], tmp_path / "log")
+
+    assert "a GPU that its torch cannot use" in seen["on_gpu"]
+    assert {task["gpus"] for task in seen["tasks"]} == {0, 0.5, 1}
+    gpu_workers = [task["worker"] for task in seen["tasks"] if task["gpus"] and task["worker"]]
+    assert len(set(gpu_workers)) == len(gpu_workers) > 1
+
+    assert_same_model(seen["result"] | {"path": tmp_path / "head" / seen["result"]["path"]}, job.in_process)
     retried = {task["name"] for task in seen["tasks"] if task["attempt"]}
     assert "grid" in retried and "fold-graph" not in retried
-    assert {task["gpus"] for task in seen["tasks"]} == {0, 0.5}
-    if not torch.cuda.is_available():
-        assert seen["on_gpu"]["code"] == 2 and "a GPU that its torch cannot use" in seen["on_gpu"]["text"]
 
 
 def test_a_private_cluster_gives_the_in_process_model(job, tmp_path):

@@ -1,4 +1,6 @@
 # The store's file system must support flock and atomic renames, as NFS 4 and CephFS do. A bucket does not.
+# Pods set fsGroup only OnRootMismatch, or each start would open the store's private files to the group.
+# Where the volume ignores fsGroup, see ../nfs.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
