@@ -7,6 +7,7 @@ import subprocess
 import tomllib
 from importlib.metadata import distributions
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from calls import HTTP_PREDICT, MODEL, http
 from patients import PREDICTORS, make_patients
 
 ROOT = Path(__file__).parent.parent
@@ -52,6 +54,7 @@ def lowest_server(store, tmp_path):
     root = shutil.copytree(store.root, tmp_path / "store")
     shutil.copytree(RELEASED / "m", root / "m")
     command = [SERVER / "bin/prognograph", "serve", "--store", root, "--port=0", "--metrics-port=0", "--json"]
+    command.append("--http-port=0")
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             yield json.loads(process.stdout.readline())
@@ -68,6 +71,9 @@ def test_they_give_the_answers_of_the_latest_versions(lowest_server, client, tra
     answers = json.loads(subprocess.check_output([*caller, *trained], timeout=120))
     for name in trained:
         np.testing.assert_allclose(answers[name], client.predict(name, patients).values, atol=1e-5)
+    body = {"patients": json.loads(patients.to_json(orient="records"))}
+    first, *_ = http(SimpleNamespace(**lowest_server), HTTP_PREDICT, body)[1]["predictions"]
+    assert [*first["outputs"].values()] == pytest.approx(answers[MODEL][0], abs=1e-5)
 
     pd.read_csv(RELEASED.parent / "simulated_patients.csv")[:20].to_csv(file, index=False)
     command = [CLIENT / "bin/prognograph", "predict", file, "--model", "m", "--server", address]

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import containers
 import prognograph as pg
 from calls import INFER, MODEL, SERVICE, batch, refusal, tensors
-from containers import output
 from patients import PREDICTORS, make_patients, run_json
 from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
@@ -165,7 +165,9 @@ def test_absurd_values_are_flagged_and_ordinary_ones_are_not(store, client, tabl
 
 def test_grpcurl_works_through_reflection(server, client, patient):
     def call(method, body):
-        return json.loads(output("grpcurl", "-plaintext", "-d", json.dumps(body), server.address, method))
+        return json.loads(
+            containers.output("grpcurl", "-plaintext", "-d", json.dumps(body), server.address, method)
+        )
 
     assert {SERVICE, "inference.GRPCInferenceService"} <= set(
         output("grpcurl", "-plaintext", server.address, "list").split()

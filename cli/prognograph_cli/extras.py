@@ -6,6 +6,7 @@ _EXTRAS = {
     "train": (
         "jinja2",
         "joblib",
+        "lightgbm",
         "onnx",
         "psutil",
         "ray",
@@ -15,7 +16,7 @@ _EXTRAS = {
         "torch",
         "yaml",
     ),
-    "server": ("grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client", "uvloop"),
+    "server": ("aiohttp", "grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client", "uvloop"),
     "all": ("causaldata",),
 }
 

@@ -22,7 +22,6 @@ from prognograph_core.whatif.network import CausalNetwork, no_mechanisms
 from prognograph_server.monitor import Monitor
 
 _MAX_PINNED = 8
-_PIN_SECONDS = 5.0
 _log = logging.getLogger(__name__)
 
 
@@ -66,8 +65,6 @@ class Models:
         self.looked = time.monotonic()  # when a look at the whole store last ended
         self._pinned: dict[tuple[str, str], Loaded] = {}
         self._replacing_pinned = threading.Lock()
-        self._pinning = threading.Lock()
-        self._pinning_since: float | None = None
         self._watches: dict[str, Watch] = {}
 
     def is_ready(self, name: str, version: str) -> bool:
@@ -153,25 +150,15 @@ class Models:
         return loaded
 
     def _pin(self, name: str, version: str) -> Loaded:
-        """One thread reads at a time. If the store stalls, it holds that thread and no other."""
-        waited = time.monotonic() - (self._pinning_since or time.monotonic())
-        if not self._pinning.acquire(timeout=max(_PIN_SECONDS - waited, 0)):
-            raise BundleError(
-                f"version {quoted(version)} of {quoted(name)} cannot be loaded: the store is slow"
-            )
         try:
-            self._pinning_since = time.monotonic()
-            loaded = self._pinned.get((name, version)) or self._load(name, version, is_pinned=True)
-            with self._replacing_pinned:
-                self._pinned = dict([*self._pinned.items(), ((name, version), loaded)][-_MAX_PINNED:])
-            return loaded
+            loaded = self._load(name, version, is_pinned=True)
         except NotFoundError:
             raise
         except Exception:  # its text has the store's paths
             raise BundleError(f"version {quoted(version)} of {quoted(name)} cannot be loaded") from None
-        finally:
-            self._pinning_since = None
-            self._pinning.release()
+        with self._replacing_pinned:
+            self._pinned = dict([*self._pinned.items(), ((name, version), loaded)][-_MAX_PINNED:])
+        return loaded
 
     def _unpin(self, name: str, pointer: Pointer) -> None:
         def is_over(pinned: Loaded) -> bool:
