@@ -128,7 +128,7 @@ def test_the_served_cox_model_is_the_baseline():
     cohort = cohort_of(make_followed(), "ending")
     (arrays,) = BASELINES["cox"].fit_whole(0, Job(cohort, ()))
     part = BASELINES["cox"].part(arrays, cohort, Scaler(Nodes.of(cohort), cohort.cells()))
-    found = part(Grid(cohort)(torch.from_numpy(cohort.inputs))).T
+    found = part(Grid(cohort)(torch.from_numpy(cohort.inputs)))[0].T
     assert np.abs(found.numpy() - CauseSpecificCox(cohort).predict(cohort.inputs)).mean() < 0.002
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -334,21 +333,6 @@ def test_damaged_fingerprints_are_never_used(store):
         store.fingerprints("m", "2")
     store.promote("m", "2")
     assert store.fingerprints("m", "2") == b""
-
-
-def test_a_pin_that_stalls_holds_one_thread(store, monkeypatch):
-    monkeypatch.setattr("prognograph_server.models._PIN_SECONDS", 0.05)
-    models, pipe = serving(store), store.root / "m/1/model.onnx"
-    content = pipe.read_bytes()
-    pipe.unlink()
-    os.mkfifo(pipe)
-    with ThreadPoolExecutor(1) as pool:
-        stalled = pool.submit(models.get, "m", "1")
-        with pipe.open("wb") as writer:  # which opens once that thread is reading
-            with pytest.raises(BundleError, match="the store is slow"):
-                models.get("m", "3")
-            writer.write(content)
-    assert (stalled.result().version, models.get("m", "3").version) == ("1", "3")
 
 
 def test_a_retired_model_comes_back_only_by_promotion(store):

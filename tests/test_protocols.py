@@ -17,7 +17,7 @@ from patients import PREDICTORS, make_patients, run_json
 from prognograph.inference import inference_pb2 as oip
 from prognograph.v1 import prognograph_pb2 as pb
 from prognograph_client import InvalidInputError
-from prognograph_core.scoring.scorer import contributions
+from prognograph_core.scoring.contributions import contributions
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def test_grpcurl_works_through_reflection(server, client, patient):
         )
 
     assert {SERVICE, "inference.GRPCInferenceService"} <= set(
-        output("grpcurl", "-plaintext", server.address, "list").split()
+        containers.output("grpcurl", "-plaintext", server.address, "list").split()
     )
     reply = call(f"{SERVICE}/Predict", {"model": MODEL, "row": patient})
     assert reply["outputs"][1] == {"name": "p_1", "value": client.predict(MODEL, patient)["p_1"][0]}

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from prognograph_core.columns.cells import Cell, Floats, Values
 from prognograph_core.errors import LimitError
+from prognograph_core.scoring.contributions import Contributions
 from prognograph_core.scoring.horizons import Horizons
-from prognograph_core.scoring.scorer import Contributions, Flags
+from prognograph_core.scoring.scorer import Flags
 from prognograph_core.wire import MAX_EXPLAINED_CELLS, MAX_SENT_RISKS
 from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Loaded, Models

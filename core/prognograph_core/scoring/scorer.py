@@ -1,6 +1,5 @@
 """A bundle, ready to answer with predictions, flags and contributions. The server shares it."""
 
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,42 +9,9 @@ from prognograph_core.bundles.bundle import Bundle
 from prognograph_core.columns.cells import Floats
 from prognograph_core.columns.profile import RARELY_BLANK
 from prognograph_core.scoring.bands import BAND
+from prognograph_core.scoring.contributions import Contributions, contributions
 from prognograph_core.scoring.horizons import MAX_RISKS, Horizons, intervals_at, risks_at
 from prognograph_core.scoring.runner import Runner
-
-# Orders in which the inputs become known. Each comes with its reverse, which makes pairs of inputs exact.
-ORDERS = 8
-_ROWS_AT_ONCE = 4096
-
-
-class Contributions(NamedTuple):
-    """A row's values add up to its prediction less the baseline. A missing input's is 0."""
-
-    baseline: Floats  # [outputs]
-    values: Floats  # [rows, outputs, predictors]
-
-
-def contributions(run: Callable[[Floats], Floats], inputs: Floats, outputs: int) -> Contributions:
-    """Shapley values for the first `outputs` of `run`, starting from a patient of whom nothing is known.
-
-    The orders are fixed, so a patient always gets the same answer.
-    """
-    columns = inputs.shape[1]
-    positions = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (ORDERS // 2, 1)), axis=1)
-    # [orders, predictors] when each becomes known
-    positions = np.concatenate([positions, columns - 1 - positions])
-    known = positions[:, None, :] <= np.arange(columns)[:, None]  # [orders, steps, predictors]
-    baseline = run(np.full((1, columns), np.nan))[0, :outputs]
-    values = np.empty((len(inputs), outputs, columns))
-    at_once = max(_ROWS_AT_ONCE // (ORDERS * columns), 1)
-    for first in range(0, len(inputs), at_once):
-        rows = inputs[first : first + at_once]
-        partial = np.where(known, rows[:, None, None], np.nan)
-        path = run(partial.reshape(-1, columns))[:, :outputs].reshape(*partial.shape[:3], outputs)
-        gains = np.diff(path - baseline, axis=2, prepend=0)
-        shares = np.take_along_axis(gains, positions[None, :, :, None], axis=2).mean(axis=1)
-        values[first : first + at_once] = (shares * ~np.isnan(rows)[:, :, None]).transpose(0, 2, 1)
-    return Contributions(baseline, values)
 
 
 class Flags(NamedTuple):
@@ -67,12 +33,13 @@ class Scorer:
         self._thresholds = np.array(self.manifest.thresholds)
         self.output_names = self.schema.output_names + ((BAND,) if self.manifest.thresholds else ())
         # An unseen level has the code after the last, so one range check finds both kinds of flag.
-        self._low, self._high = np.full((2, len(self.schema.predictors)), np.nan)
+        self._low = np.full(len(self.schema.predictors), -np.inf)
+        self._high = -self._low
         for index, column in enumerate(self.schema.predictors):
             if column.levels:
                 self._high[index] = len(column.levels) - 1
-            elif profile := self.manifest.profiles.get(column.name):
-                self._low[index], self._high[index] = np.array([profile.low, profile.high], np.float64)
+            elif (profile := self.manifest.profiles.get(column.name)) and profile.low is not None:
+                self._low[index], self._high[index] = profile.low, profile.high
         profiles = self.manifest.profiles
         self._blank_shares = np.array(
             [profiles[name].missing_share if name in profiles else 0 for name in self.schema.predictor_names]
@@ -86,6 +53,8 @@ class Scorer:
 
     def flags(self, inputs: Floats) -> Flags:
         flags = Flags({}, {}, {})
+        if np.count_nonzero((inputs >= self._low) & (inputs <= self._high)) == inputs.size:
+            return flags  # complete and ordinary, as most are
         if np.count_nonzero(strange := (inputs < self._low) | (inputs > self._high)):
             for index in np.flatnonzero(strange.any(axis=0)):
                 column = self.schema.predictors[index]

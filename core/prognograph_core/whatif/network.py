@@ -246,9 +246,9 @@ def _summaries(column: Column, coding: Coding, draws: Floats, weights: Floats) -
         values = np.asarray(_as_cells(column, coding, draws))
         low, high = np.quantile(values, [0.025, 0.975], axis=1, weights=weights, method="inverted_cdf")
         return list(zip((values * weights).sum(axis=1).tolist(), low.tolist(), high.tolist(), strict=True))
-    probabilities = np.array(
-        [np.bincount(*row, len(coding.levels)) for row in zip(draws, weights, strict=True)]
-    )
+    levels = len(coding.levels)
+    cells = draws + levels * np.arange(len(draws))[:, None]
+    probabilities = np.bincount(cells.ravel(), weights.ravel(), levels * len(draws)).reshape(-1, levels)
     likeliest = _as_cells(column, coding, probabilities.argmax(axis=1))
     return [
         (level, None, None, p) for level, p in zip(likeliest, probabilities.max(axis=1).tolist(), strict=True)

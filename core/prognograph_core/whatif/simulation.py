@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from prognograph_core.columns.cells import Floats
-from prognograph_core.graphs.separation import with_ancestors
 from prognograph_core.whatif.distributions import Distribution
 from prognograph_core.whatif.mechanisms import MEMBERS, Mechanisms
 
@@ -30,10 +30,13 @@ class World:
     log_likelihoods: dict[int, Floats] = field(default_factory=dict)
 
     def weights(self, shape: tuple[int, int]) -> Floats:
-        """They add up to 1 along the last axis."""
-        logs = sum(self.log_likelihoods.values(), np.zeros(shape))
-        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+        return normalised(sum(self.log_likelihoods.values(), np.zeros(shape)))
+
+
+def normalised(log_weights: Floats) -> Floats:
+    """Weights that add up to 1 along the last axis."""
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 class Simulator:
@@ -49,17 +52,30 @@ class Simulator:
         if links is not None:
             self.dag.remove_edges_from([edge for edge in self.dag.edges if frozenset(edge) not in links])
 
+    @cached_property
+    def _neighbours(self) -> dict[int, tuple[list[int], list[tuple[int, set[int]]]]]:
+        """Each node's parents, and its children, each with itself and its descendants."""
+        dag = self.dag
+        below: dict[int, set[int]] = {}
+        for node in reversed(self.order):
+            below[node] = {node}.union(*(below[child] for child in dag.succ[node]))
+        return {
+            node: ([*dag.pred[node]], [(child, below[child]) for child in dag.succ[node]]) for node in dag
+        }
+
     def relevant_nodes(
         self, asked: Iterable[int], known: Collection[int], within: Collection[int] = ()
     ) -> list[int]:
         """The nodes that must be simulated or weighed, in order. Other evidence would only add noise."""
         found = set(asked)
         waiting = list(found)
-        above = with_ancestors(self.dag, [*found, *known, *within])
+        ends = {*found, *known, *within}
         while waiting:
             node = waiting.pop()
-            near = {parent for parent in self.dag.pred[node] if parent not in known}
-            near |= set() if node in known else above.intersection(self.dag.succ[node])
+            parents, children = self._neighbours[node]
+            near = {parent for parent in parents if parent not in known}
+            if node not in known:
+                near.update(child for child, below in children if not ends.isdisjoint(below))
             waiting += near - found
             found |= near
         return [node for node in self.order if node in found]

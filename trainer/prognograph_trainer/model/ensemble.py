@@ -31,8 +31,8 @@ class Part(nn.Module):
         self.register_buffer("constants", torch.tensor(constants, dtype=torch.double)[:, None])
 
     def forward(self, lookup: Lookup) -> Tensor:
-        outputs = self.loadings @ self.scores(lookup) + self.constants
-        return self.head.predictions(outputs[None])[0]
+        """[1, c and any curve, b]"""
+        return self.head.predictions((self.loadings @ self.scores(lookup) + self.constants)[None])
 
 
 class Mixture(NamedTuple):
@@ -69,7 +69,7 @@ class Ensemble(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """[b, predictors] -> [b, the schema's outputs and any curve], in float64. It takes no outcome."""
         found = self.mixture(inputs)
-        predictions = found.mean[: self.width]
+        predictions = self._predictions(found.mean)
         spread = found.among_members.sqrt().amax(0, keepdim=True)
         ends = []
         if self.intervals:
@@ -88,10 +88,10 @@ class Ensemble(nn.Module):
         hazards = self.network.nodes.hazards
         others = [part(lookup) for part in self.parts]
         if hazards:
-            others = [hazards.through(joint, other[1]) if len(other) == 2 else other for other in others]
+            others = [hazards.through(joint, own[0, 1])[None] if own.shape[1] == 2 else own for own in others]
         weights = torch.tensor(self.weights, dtype=torch.double)[:, None, None]
         shares = weights / (1 + self.distrust @ lookup.blank)
-        gaps = torch.stack(others) - joint
+        gaps = torch.cat(others) - joint
         shift = (shares * gaps).sum(0)
         among_learners = (shares * (1 - shares) * _squared(self._predictions(gaps))).sum(0)
         return Mixture(joint + shift, joint, among_members, among_members + among_learners, lookup)

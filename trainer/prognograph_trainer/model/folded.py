@@ -1,7 +1,7 @@
 """The default preset's members as they are served: the same sums, with the constant ones done beforehand.
 
 Until a cell is blank, the encoder and the head's first layer are both linear, and so are one matrix for the
-numbers' terms and one table for the levels. Folding is part of the traced graph, which keeps the trained
+numbers' terms. Folding is part of the traced graph, which keeps the trained
 weights under their own names, and onnxruntime does it as it loads.
 
 Shapes: p predictors, f terms of the numbers, l channels, h units of the first layer.
@@ -29,7 +29,7 @@ class Folding(nn.Module):
     bent: Tensor  # the numbers with more than one term
     categories: Tensor
     of_term: Tensor  # [f]
-    of_level: Tensor  # for each entry of the encoder's table
+    is_level: Tensor  # 0 for each entry of the encoder's table that stands for a blank
     sources: Tensor  # [f] among all the numbers' terms
     by_number: Tensor  # [numbers, SMOOTH_TERMS] where each is among the f, or 0
 
@@ -42,19 +42,19 @@ class Folding(nn.Module):
         sources = np.append(numbers * SMOOTH_TERMS, bent[:, None] * SMOOTH_TERMS + np.arange(1, SMOOTH_TERMS))
         positions = np.zeros(count * SMOOTH_TERMS, int)
         positions[sources] = np.arange(len(sources))
-        sizes = np.array([len(column.levels) + 1 for column in scaler.nodes.categories], int)
+        ranks = [rank for column in scaler.nodes.categories for rank in range(len(column.levels) + 1)]
         by_name = {
             "nodes": nodes,
             "numbers": numbers,
             "bent": bent,
             "categories": nodes[nodes >= count],
             "of_term": sources // SMOOTH_TERMS,
-            "of_level": np.arange(count, len(scaler.nodes)).repeat(sizes),
             "sources": sources,
             "by_number": positions.reshape(count, SMOOTH_TERMS)[numbers],
         }
         for name, indices in by_name.items():
             self.register_buffer(name, torch.tensor(indices, dtype=torch.long))
+        self.register_buffer("is_level", (torch.tensor(ranks) > 0).float())
         self.counts = len(numbers), len(bent), len(nodes) - len(numbers)
 
     def forward(self, values: Tensor, scaler: Scaler, network: DefaultNetwork) -> Tensor:
@@ -85,13 +85,11 @@ class Folding(nn.Module):
         if categories:
             starts = encoder.first_level[self.categories - scaler.nodes.numbers]
             entries = values[scaler.indices[self.categories]].long() + starts
-            is_level = (
-                torch.arange(len(self.of_level))
-                != encoder.first_level[self.of_level - scaler.nodes.numbers, 0]
-            )
-            channels = (encoder.level_start + encoder.levels) * is_level
-            first = first + fold(self.of_level, channels).T[entries].sum(0).T
-            shown.append(channels.flatten(0, 1).T[entries].transpose(1, 2))
+            table = ((encoder.level_start + encoder.levels) * self.is_level).flatten(0, 1).T
+            levels = table[entries].transpose(1, 2)
+            shown.append(levels)
+            latent = levels.reshape(categories, m, -1).transpose(0, 1).reshape(m, categories * LATENT, -1)
+            first = first + (weights[:, :, self.categories].flatten(2) @ latent).view(m * h, -1)
 
         # A blank cell is filled in from its neighbours, and that is linear too.
         is_filled = blank[scaler.indices[self.nodes]]
