@@ -22,6 +22,7 @@ from prognograph_trainer.learners.presets import DefaultPreset, PaperPreset
 from prognograph_trainer.model.feed import Feed, Schedule
 from prognograph_trainer.model.scaler import Nodes
 from prognograph_trainer.retraining import trial
+from prognograph_trainer.tuning import blanks
 from prognograph_trainer.tuning.settings import TrainSettings
 
 COMMAND = [sys.executable, "-m", "prognograph_cli"]
@@ -104,6 +105,7 @@ def shorten_training(patch=None, steps=8):
     patch.setattr(DefaultPreset, "own_schedule", lambda *_: Schedule(3, steps, 128, learning_rate=0.02))
     patch.setattr(tasks, "RESAMPLES", 2)
     patch.setattr(trial, "_MEMBERS", 1)
+    patch.setattr(blanks, "_CELLS", 0)
 
 
 def _run_forked(arguments, folder, environment, cwd):

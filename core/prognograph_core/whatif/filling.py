@@ -40,8 +40,7 @@ def draws_of_blanks(
         draws, weights = _simulated(simulator, completed[rows], roles, uniforms)
         for node in np.flatnonzero((roles == _FILLS).any(axis=0)).tolist():
             filled = roles[:, node] == _FILLS
-            own = draws[node, filled].astype(np.intp if mechanisms[node].coding.levels else float)
-            yield node, rows[filled].tolist(), own, weights[filled]
+            yield node, rows[filled].tolist(), draws[node, filled].astype(float), weights[filled]
 
 
 def _simulated(
@@ -49,7 +48,7 @@ def _simulated(
 ) -> tuple[np.ndarray, Floats]:
     """[cases, nodes] of each -> [nodes, cases, draws] of states, and [cases, draws] of weights."""
     mechanisms = simulator.mechanisms
-    draws = states.T[:, :, None].astype(np.float32).repeat(_DRAWS, axis=2)
+    draws: np.ndarray = states.T[:, :, None].astype(np.float32).repeat(_DRAWS, axis=2)
     logs = np.zeros((len(states), _DRAWS))
     is_drawn = roles >= _DRAWS_ONLY
     for node in simulator.order:

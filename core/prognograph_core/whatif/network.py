@@ -247,9 +247,9 @@ def _summaries(column: Column, coding: Coding, draws: Floats, weights: Floats) -
         low, high = np.quantile(values, [0.025, 0.975], axis=1, weights=weights, method="inverted_cdf")
         return list(zip((values * weights).sum(axis=1).tolist(), low.tolist(), high.tolist(), strict=True))
     levels = len(coding.levels)
-    cells = draws + levels * np.arange(len(draws))[:, None]
+    cells = draws.astype(np.intp) + levels * np.arange(len(draws))[:, None]
     probabilities = np.bincount(cells.ravel(), weights.ravel(), levels * len(draws)).reshape(-1, levels)
-    likeliest = _as_cells(column, coding, probabilities.argmax(axis=1))
+    likeliest = _as_cells(column, coding, probabilities.argmax(axis=1).astype(float))
     return [
         (level, None, None, p) for level, p in zip(likeliest, probabilities.max(axis=1).tolist(), strict=True)
     ]

@@ -110,7 +110,8 @@ def _branch(model: onnx.ModelProto) -> None:
         return
     condition, first, second = marker.input
     needed = {OUTPUT_NAME}
-    outer, inner = [], []
+    outer: list[onnx.NodeProto] = []
+    inner: list[onnx.NodeProto] = []
     for node in reversed(nodes):
         if needed.isdisjoint(node.output):
             inner.insert(0, node)
