@@ -33,7 +33,7 @@ FORK.set_forkserver_preload(
 )
 OUTCOMES = ["died", "grade", "stay"]
 PREDICTORS = ["age", "pressure", "marker", "smoker", "ward", "noise"]
-SHORT_PAPER = Schedule(rounds=4, steps=40, batch_rows=1000, learning_rate=1e-2)
+SCHEDULES = {"default": None, "paper": Schedule(rounds=4, steps=40, batch_rows=1000, learning_rate=1e-2)}
 
 
 def make_patients(rows=400, seed=0):
@@ -95,14 +95,14 @@ def arrows(graph):
 def quick(preset="default", **changes):
     """Settings with a small grid. The default preset keeps its own schedule."""
     small = {"folds": 4, "kappas": (0.25, 0.75), "baselines": (), "device": "cpu"}
-    schedule = SHORT_PAPER if preset == "paper" else None
-    return TrainSettings(**{"preset": preset, "schedule": schedule, **small, **changes})
+    return TrainSettings(**{"preset": preset, "schedule": SCHEDULES[preset], **small, **changes})
 
 
 def shorten_training(patch=None, steps=8):
     """For a test of what happens around a fit, and not of what it learns."""
     patch = patch or pytest.MonkeyPatch()
     patch.setattr(DefaultPreset, "own_schedule", lambda *_: Schedule(3, steps, 128, learning_rate=0.02))
+    patch.setitem(SCHEDULES, "paper", replace(SCHEDULES["paper"], rounds=2, steps=steps))
     patch.setattr(tasks, "RESAMPLES", 2)
     patch.setattr(trial, "_MEMBERS", 1)
     patch.setattr(blanks, "_CELLS", 0)

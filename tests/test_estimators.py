@@ -24,7 +24,7 @@ INEQUIVALENT = {"check_sample_weight_equivalence_on_dense_data": "copies of a ro
     xfail_strict=True,
 )
 def test_scikit_learns_checks(estimator, check, monkeypatch):
-    shorten_training(monkeypatch)
+    shorten_training(monkeypatch, steps=8 if check.func.__name__.endswith("_train") else 2)
     monkeypatch.setattr(tasks, "RESAMPLES", 1)
     monkeypatch.setattr(tasks, "_MAX_MEMBERS", 2)
     monkeypatch.setattr(JointSearch, "on_all_rows", JointSearch.for_fold)  # with no restarts

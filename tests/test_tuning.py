@@ -126,13 +126,18 @@ def test_no_choice_that_scores_a_row_depends_on_its_outcome(preset):
     assert not np.allclose(np.delete(before, fold), np.delete(after, fold))
 
 
-def test_seed_units_and_column_order_and_names():
+@pytest.mark.usefixtures("short_training")
+def test_a_seed_repeats_exactly_in_any_order_of_columns():
     table, patients = make_patients(), make_patients(200, seed=1)
-    expected, tuned = risks(table, patients)
+    expected, _ = risks(table, patients)
     np.testing.assert_array_equal(risks(table, patients)[0], expected)
     np.testing.assert_array_equal(risks(table.iloc[:, ::-1], patients)[0], expected)
     assert not np.array_equal(risks(table, patients, seed=1)[0], expected)
 
+
+def test_units_and_names():
+    table, patients = make_patients(), make_patients(200, seed=1)
+    expected, tuned = risks(table, patients)
     rescaled, other = risks(*(each.assign(age=each["age"] * 1000 + 1e9) for each in (table, patients)))
     np.testing.assert_allclose(rescaled, expected, atol=2e-3)
     assert arrows(other.graph) == arrows(tuned.graph)
