@@ -147,6 +147,13 @@ def test_the_openapi_document_is_valid_and_describes_every_reply(server, patient
             )
 
 
+def test_a_load_balancer_may_probe_with_head(server):
+    connection = HTTPConnection(server.http_url.removeprefix("http://"), timeout=30)
+    connection.request("HEAD", "/v2/health/ready")
+    assert connection.getresponse().status == 200
+    connection.close()
+
+
 def test_calls_are_counted_with_grpcs(server, patient):
     before = scrape(server)
     http(server, HTTP_INFER, json_tensors(patient, 3))

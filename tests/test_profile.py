@@ -31,3 +31,10 @@ def test_the_stability_index_is_near_nothing_by_chance_and_right_for_a_shift():
     assert np.mean([index(random.normal(size=100)) for _ in range(200)]) < 0.03
     # Between normals the index is the squared shift, of which deciles lose a little.
     assert index(random.normal(0.5, size=20_000)) == pytest.approx(0.24, abs=0.02)
+
+
+def test_a_long_tail_still_shows_a_value_in_another_unit():
+    """Creatinine in mg/dL, with a few patients in renal failure. In µmol/L a usual one is 88."""
+    random = np.random.default_rng(0)
+    cells = np.append(random.lognormal(0.1, 0.3, 1400), [4, 5, 6, 7, 8, 9, 10, 12, 14, 22])
+    assert 22 < Profile.of(Column(name="creatinine", kind="number"), cells).high < 60

@@ -16,6 +16,7 @@ _ABSURD = 100
 # The tail is so many values, and is taken to go on for so many times its length.
 _TAIL = 30
 _REACH, _REACH_TOWARDS_ZERO = 1.5, 1.25
+_MOST_TIMES = 3  # the highest values, however long the tail: more is likelier to be another unit
 _NEAR_ZERO = 0.05  # of the range
 # A column that is blank in fewer rows than this is one that a model expects to be given.
 RARELY_BLANK = 0.01
@@ -87,7 +88,7 @@ def _range_of(ordered: Floats) -> tuple[float | None, float | None]:
     if least > 0:  # on the log scale
         floor = least * (least / early) ** _REACH_TOWARDS_ZERO
         below = least - floor if floor > _NEAR_ZERO * (most - least) else least
-        above = most * ((most / late) ** _REACH - 1)
+        above = most * (min((most / late) ** _REACH, _MOST_TIMES) - 1)
     step = (most - least) / _BINS
     while least - below > sane[0]:
         below = 2 * below + step

@@ -42,8 +42,9 @@ async def listening(settings: ServerSettings, shared: Shared, routes: Sequence[R
     renewal = _Renewal(runner, settings.connection_age)
     for route in routes:
         handler = _Handler(route, shared, renewal)
+        add = app.router.add_post if route.request else app.router.add_get  # which also answers HEAD
         for path in route.paths:
-            app.router.add_route(route.verb, path, handler.call)
+            add(path, handler.call)
     document = _encoded(Reply(openapi_document(routes, needs_token=bool(shared.tokens))))
 
     async def describe(_: web.Request) -> web.Response:
