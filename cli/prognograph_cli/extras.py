@@ -16,7 +16,15 @@ _EXTRAS = {
         "torch",
         "yaml",
     ),
-    "server": ("aiohttp", "grpc_health", "grpc_reflection", "onnxruntime", "prometheus_client", "uvloop"),
+    "server": (
+        "aiohttp",
+        "grpc_health",
+        "grpc_reflection",
+        "jiter",
+        "onnxruntime",
+        "prometheus_client",
+        "uvloop",
+    ),
     "all": ("causaldata",),
 }
 

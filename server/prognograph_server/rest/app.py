@@ -1,6 +1,5 @@
 """The HTTP form of each call, and the port that it listens on."""
 
-import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -8,6 +7,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from aiohttp import web
+from pydantic_core import to_json
 
 from prognograph_core.errors import InputError, NotFoundError
 from prognograph_core.wire import address_of
@@ -20,7 +20,6 @@ from prognograph_server.settings import ServerSettings
 from prognograph_server.statuses import Failure, status_of
 
 _OPENAPI = "/openapi.json"
-_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
 _HEADERS = {"Content-Type": "application/json", "Cache-Control": "no-store"}
 _EXTRA_HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
@@ -75,7 +74,7 @@ class _Encoded(NamedTuple):
 
 
 def _encoded(reply: Reply) -> _Encoded:
-    text = _ENCODER.encode(reply.fields).encode()
+    text = to_json(reply.fields, inf_nan_mode="null")
     if reply.binary is None:
         return _Encoded(text, reply.status, _HEADERS | _EXTRA_HEADERS.get(reply.status, {}))
     headers = {"Content-Type": "application/octet-stream", JSON_LENGTH: str(len(text))}
