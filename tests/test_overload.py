@@ -120,10 +120,12 @@ def test_the_oldest_stalled_uploads_make_room_once_there_are_too_many(monkeypatc
         while not sound.done():
             await asyncio.sleep(0.005)
             door.end_overdue()
-        return sound.exception(), stalled[0].exception(), stalled[-1].done()
+        for task in stalled:
+            task.cancel()
+        return await asyncio.gather(*stalled, sound, return_exceptions=True)
 
-    of_sound, of_oldest, has_newest_ended = asyncio.run(crowd())
-    assert of_sound is None and "slow to arrive" in str(of_oldest) and not has_newest_ended
+    oldest, *_, newest, sound = asyncio.run(crowd())
+    assert sound is None and "slow to arrive" in str(oldest) and isinstance(newest, asyncio.CancelledError)
 
 
 def test_large_messages_are_refused(channel):

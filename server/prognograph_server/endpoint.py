@@ -85,9 +85,11 @@ class Endpoint[Context, Request, Reply](ABC):
 
     async def unary(self, context: Context) -> Reply | Failure:
         admission = self.shared.admission
-        admission.calls += 1
+        # Anyone may send a probe, so stalled ones must not fill the server.
+        is_counted = self.method not in PROBES
+        admission.calls += is_counted
         try:
-            if self.method not in PROBES:
+            if is_counted:
                 self.check_token(context)
                 admission.admit_call()
             if self.has_arrived(context):
@@ -100,7 +102,7 @@ class Endpoint[Context, Request, Reply](ABC):
         except Exception as error:
             return self.failure(error)
         finally:
-            admission.calls -= 1
+            admission.calls -= is_counted
 
     async def respond(self, payload: bytes, context: Context) -> tuple[Reply | Failure, Request | None]:
         """With the request, if it parsed."""
