@@ -43,7 +43,7 @@ class ModelCollector(Collector):
     def _predictions(self) -> Iterator[Metric]:
         predicted = HistogramMetricFamily(
             "prognograph_prediction",
-            "The last class's risk, or the number predicted.",
+            "The event's risk, or the number predicted.",
             labels=["model", "version"],
         )
         mean = _gauge("prediction_recent_mean", "The mean of about the last 200 predictions.")

@@ -25,7 +25,6 @@ from prognograph_server.logs import where_raised
 from prognograph_server.metrics import ServerMetrics
 from prognograph_server.models import Models
 from prognograph_server.predicting import Predictor
-from prognograph_server.rest.app import listening
 from prognograph_server.rest.inference import inference_routes
 from prognograph_server.rest.patients import patient_routes
 from prognograph_server.service import Service
@@ -113,6 +112,8 @@ class Server:
 
     async def _start_http(self, undo: AsyncExitStack) -> None:
         if self._settings.http_port is not None:
+            from prognograph_server.rest.app import listening  # aiohttp takes a tenth of a second to import
+
             routes = [
                 *patient_routes(self._predictor, self._service),
                 *inference_routes(self._inference, self._shared.models),
