@@ -166,6 +166,10 @@ def test_only_what_the_model_or_its_shadow_reads_is_sent_and_a_promotion_fails_n
         live.append("b")
         client.predict("m", row)
         assert sent[-1] == {"a", "b", "c"}
+        sent.clear()
+        with pytest.raises(pc.InvalidInputError, match="no column"):
+            client.predict("m", {"a": 1})
+        assert sent == [{"a"}]
 
 
 def test_a_promotion_midway_does_not_mix_two_versions():

@@ -17,6 +17,9 @@ class ModelColumns:
         self._known = self._unread.union(schema.input_names)
         self._sent = frozenset([*schema.input_names, *self._unread.intersection(of_shadow)])
 
+    def has_names_of(self, other: ModelColumns) -> bool:
+        return (self._sent, self._known) == (other._sent, other._known)
+
     def of_row(self, row: Row | pd.Series) -> Row:
         cells = {str(name): cell for name, cell in row.items()}
         self._check(cells)

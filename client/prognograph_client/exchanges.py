@@ -3,7 +3,6 @@
 import inspect
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -89,11 +88,16 @@ def predict(
     asked = Asked(model, version, contributions, horizons_of(horizon))
     known: KnownColumns = yield Recall()
     kept = known.get((model, version))
+    refusal = None
     if kept and kept.expiry > time.monotonic():
-        with suppress(InvalidInputError):  # a version that reads other columns may have gone live
+        try:
             return (yield from _predict(asked, rows, kept.columns, timeout))
+        except InvalidInputError as error:  # a version that reads other columns may have gone live
+            refusal = error
     columns = yield from columns_of(model, timeout, version=version)
     known[model, version] = KeptColumns(columns, time.monotonic() + _KEPT_SECONDS)
+    if refusal and kept and columns.has_names_of(kept.columns):
+        raise refusal
     return (yield from _predict(asked, rows, columns, timeout))
 
 
